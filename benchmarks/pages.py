@@ -1,11 +1,16 @@
 """How the web app's pages slow down as a store grows from 1,000 trials to 100,000.
 
-python benchmarks/pages.py
+python benchmarks/pages.py [STARTS]
 
-Each store has two scripted runs of five trials a task, so the large one has 10,000 tasks in each run. Both are served
-at once by the real command, and asked in turn. A first visit is timed until the page itself arrives, through any
-"working" pages, once another pair of runs has made the server load its libraries. A later visit is the median of
-several, each to another page of the grid and another transcript.
+The small store has two scripted runs of 500 trials, five a task, and 20 labels on the newer. It grows in two ways: to
+200 such runs, and to two runs of 50,000. Each is served by the real command, once a tiny pair of runs has made the
+server load its libraries. A first visit is timed until the page itself arrives, through any "working" pages, and is
+the median over several starts of the server (3 unless given). A later visit is the median of many, each to another page
+of the grid and another transcript.
+
+The server works ahead on large runs that are finished. "Worked ahead" waits until it says that it has. For "cold", each
+run is marked as one trial short, so that it does not. Small runs are never worked ahead, so both are set against a
+cold visit to the small store.
 """
 
 import json
@@ -14,17 +19,22 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from random import Random
 
-from surefoot.records import Message, ModelCall, Record, Run, Task, ToolCall, Usage
-from surefoot.store import Store
+from msgspec.structs import replace
 
-SIZES = (1000, 100_000)
+from surefoot.records import Message, ModelCall, Record, Run, Task, ToolCall, Usage
+from surefoot.records.labels import Label
+from surefoot.store import Store
+from surefoot.store.labels import Labels
+
+SMALL, LARGE = 100, 10_000  # tasks in a run
 REPEATS = 5
-VISITS = 15
+LABELS = 20
+VISITS = 5  # later ones, at each start
 MOST = 3.0
 PAGES = {
     "runs": "/",
@@ -35,6 +45,8 @@ PAGES = {
     "explain": "/runs/{new}/explain",
     "leaderboard": "/leaderboard?run={old}&run={new}",
     "comparison": "/compare?old={old}&new={new}",
+    "label": "/runs/{new}/label",
+    "criteria": "/runs/{new}/criteria",
 }
 
 
@@ -67,18 +79,34 @@ def save(store, name, tasks):
                 store.save_trial(run, record, task)
 
 
-def start(folder, trials, stack):
+def build(folder, tasks, others=0):
     with Store(folder) as store:
-        for name, tasks in {"a": 10, "b": 10, "old": trials // 2 // REPEATS, "new": trials // 2 // REPEATS}.items():
+        for name, size in ({"a": 10, "b": 10} | {f"r{n}": tasks for n in range(others)}).items():
+            save(store, name, size)
+        for name in ("old", "new"):
             save(store, name, tasks)
+        for run, size in (("b", 10), ("new", tasks)):
+            common = {"run": run, "labeller": "scripted", "sample": "random", "drawn_from": size * REPEATS}
+            for n in range(LABELS):
+                Labels(store).add(Label(task=f"t{n % 10}", repeat=n // 10, passed=n % 3 > 0, created=n, **common))
+    return folder
+
+
+def plan(folder, trials):
+    with Store(folder) as store:
+        for name in ("old", "new"):
+            store.save_run(replace(store.find(name), planned=trials))
+
+
+@contextmanager
+def serving(folder):
     words = [sys.executable, "-m", "surefoot", "serve", "--port", "0", "--json", "--store", folder]
-    server = stack.enter_context(subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
-    stack.callback(server.terminate)
-    url = json.loads(b"".join(server.stdout.readline() for _ in range(3)))["url"]
-    connection = HTTPConnection(url.removeprefix("http://"))
-    for path in PAGES.values():
-        visit(connection, path.format(old="a", new="b", page=1, task=0))
-    return connection
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = json.loads("".join(server.stdout.readline() for _ in range(3)))["url"]
+            yield HTTPConnection(url.removeprefix("http://")), server.stderr
+        finally:
+            server.terminate()
 
 
 def visit(connection, path):
@@ -92,26 +120,57 @@ def visit(connection, path):
             return time.perf_counter() - began
 
 
-def address(path, trials, dice):
-    tasks = trials // 2 // REPEATS
-    return path.format(old="old", new="new", page=dice.randint(1, tasks // 50), task=dice.randrange(tasks))
+def measure(folder, tasks, *, ahead=False):
+    """Each page's first visit and later ones, and how long the server worked ahead."""
+    dice, began = Random(0), time.perf_counter()
+
+    def address(path):
+        return path.format(old="old", new="new", page=dice.randint(1, tasks // 50), task=dice.randrange(tasks))
+
+    with serving(folder) as (connection, said):
+        if ahead:
+            next(line for line in said if line.startswith("Worked out"))
+        waited = time.perf_counter() - began
+        for path in PAGES.values():
+            visit(connection, path.format(old="a", new="b", page=1, task=0))
+        return {name: [visit(connection, address(p)) for _ in range(1 + VISITS)] for name, p in PAGES.items()}, waited
 
 
-def main():
-    dice, worst = Random(0), 0.0
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        servers = {trials: start(Path(folder) / str(trials), trials, stack) for trials in SIZES}
-        print(f"{'ms':12}{'first visit':>30}{'later visits':>30}")
-        print(" " * 12 + f"{SIZES[0]:>12,}{SIZES[1]:>10,}{'ratio':>8}" * 2)
-        for name, path in PAGES.items():
-            rounds = [[visit(servers[n], address(path, n, dice)) for n in SIZES] for _ in range(1 + VISITS)]
-            later = [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
-            worst = max(worst, later[1] / later[0])
-            cells = (f"{1000 * a:12,.1f}{1000 * b:10,.1f}{b / a:8.1f}" for a, b in (rounds[0], later))
-            print(f"{name:12}" + "".join(cells), flush=True)
-    print(f"Later visits are at most {worst:.1f} times slower. The limit is {MOST:.0f}.")
-    return worst > MOST
+def report(title, small, large, visits):
+    """Whether every page is within the limit."""
+    print(f"\n{title}\n{'ms':12}{'1,000':>10}{'100,000':>10}{'ratio':>8}")
+    over = []
+    for name in PAGES:
+        a, b = (statistics.median(t for times, _ in starts for t in times[name][visits]) for starts in (small, large))
+        print(f"{name:12}{1000 * a:10,.1f}{1000 * b:10,.1f}{b / a:8.1f}")
+        over += [name] * (b / a > MOST)
+    print(f"Over the limit of {MOST:.0f}: {'; '.join(over) or 'none'}.")
+    return not over
+
+
+def main(starts=3):
+    small, many, ahead, cold = [], [], [], []
+    with tempfile.TemporaryDirectory() as folder:
+        few = build(Path(folder, "small"), SMALL)
+        more = build(Path(folder, "many"), SMALL, others=2 * LARGE // SMALL - 2)
+        large = build(Path(folder, "large"), LARGE)
+        for start in range(starts):
+            print(f"Start {start + 1} of {starts}", file=sys.stderr)
+            small.append(measure(few, SMALL))
+            many.append(measure(more, SMALL))
+            plan(large, LARGE * REPEATS)
+            ahead.append(measure(large, LARGE, ahead=True))
+            plan(large, LARGE * REPEATS + 1)
+            cold.append(measure(large, LARGE))
+    first, later, waited = slice(1), slice(1, None), statistics.median(seconds for _, seconds in ahead)
+    met = [
+        report("(a) 100 times as many runs: first visit", small, many, first),
+        report(f"(b) Runs 100 times as large: first visit, worked ahead for {waited:.0f} s", small, ahead, first),
+        report("(b) Runs 100 times as large: later visits", small, cold, later),
+    ]
+    report("(b) Runs 100 times as large: first visit, cold (not in the exit status)", small, cold, first)
+    return not all(met)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*map(int, sys.argv[1:])))

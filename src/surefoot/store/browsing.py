@@ -1,8 +1,9 @@
-"""Reading a little of a large store. Nothing here takes longer as runs grow."""
+"""Reading a little of a large store. Only `outline` and `long_tasks` take longer as a run grows."""
 
 from typing import NamedTuple, TypeVar
 
 from surefoot.records import CONDITIONS, Run, Summary, Task
+from surefoot.records.summary import under_rules
 from surefoot.store.store import Store
 
 T = TypeVar("T")
@@ -22,6 +23,12 @@ class Tally(NamedTuple):
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.unscored
+
+
+class Version(NamedTuple):
+    trials: int  # which also moves with the run's settings, tasks and spends
+    labels: int | None
+    criteria: int | None
 
 
 class Search(NamedTuple):
@@ -50,13 +57,46 @@ class Browsing:
         query = "SELECT passed, failed, unscored, updated FROM tallies WHERE run = ?"
         return Tally(*self._db.execute(query, (self._store._number(run),)).fetchone())
 
-    def version(self, run: Run) -> tuple[int | None, ...]:
+    def version(self, run: Run) -> Version:
         """It changes whenever anything does that the run's figures rest on."""
         query = (
             "SELECT version, (SELECT max(rowid) FROM labels WHERE run = ?2), "
             "(SELECT max(rowid) FROM criteria WHERE run = ?2) FROM tallies WHERE run = ?1"
         )
-        return tuple(self._db.execute(query, (self._store._number(run), run.id)).fetchone())
+        return Version(*self._db.execute(query, (self._store._number(run), run.id)).fetchone())
+
+    def finished(self, trials: int, count: int) -> list[Run]:
+        """The newest complete runs of at least so many trials. Live traffic and recordings are never complete."""
+        query = (
+            "SELECT run FROM runs, (SELECT run AS own, passed + failed + unscored AS total FROM tallies) "
+            "WHERE own = number AND total >= ? AND total >= ifnull(json_extract(CAST(run AS TEXT), '$.planned'), 0) "
+            f"AND json_extract(CAST(run AS TEXT), '$.source') NOT IN ('monitor', 'recording') AND NOT ({_CANDIDATE}) "
+            "ORDER BY rank DESC LIMIT ?"
+        )
+        return self._store._decoded(Run, query, trials, count)
+
+    def share_tasks(self, one: Run, other: Run) -> bool:
+        query = "SELECT 1 FROM tasks a JOIN tasks b USING (id) WHERE a.run = ? AND b.run = ? LIMIT 1"
+        return bool(self._db.execute(query, (self._store._number(one), self._store._number(other))).fetchone())
+
+    def outline(self, run: Run) -> list[Summary]:
+        """Enough to rank tasks, in the order stored: one trial of each outcome and condition, and all rule-breakers."""
+        query = (
+            "SELECT summary FROM trials WHERE rowid IN (SELECT min(rowid) FROM trials WHERE run = ? GROUP BY task, "
+            "condition, outcome, CASE WHEN instr(CAST(summary AS TEXT), '\"violations\"') THEN rowid END) "
+            "ORDER BY rowid"
+        )
+        return self._store._decoded(Summary, query, self._store._number(run))
+
+    def long_tasks(self, run: Run, trials: int) -> list[str]:
+        """Those with more than so many trials."""
+        query = "SELECT task FROM trials WHERE run = ? GROUP BY task HAVING count(*) > ?"
+        return [task for (task,) in self._db.execute(query, (self._store._number(run), trials))]
+
+    def trials_of(self, run: Run, task: str) -> list[Summary]:
+        query = "SELECT summary FROM trials WHERE run = ? AND task = ? ORDER BY condition, repeat"
+        trials = self._store._decoded(Summary, query, self._store._number(run), task)
+        return [under_rules(trial, run.rules) for trial in trials]
 
     def task(self, run: Run, id: str) -> Task | None:
         query = "SELECT task FROM tasks WHERE run = ? AND id = ?"

@@ -11,10 +11,11 @@ from surefoot.store import Store
 from surefoot.store.labels import Labels
 from surefoot.studies.align.criteria.assessing import assess
 from surefoot.studies.align.judged import judged_checks
-from surefoot.studies.align.runs import Subject
-from surefoot.web.desk import bench_of
+from surefoot.web.desk import Desk
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, page, reading
+
+DESK = web.AppKey("criteria desk", Desk)  # apart from the labeller's, so that no keystroke waits for these figures
 
 
 class Edit(msgspec.Struct, forbid_unknown_fields=True):
@@ -24,6 +25,8 @@ class Edit(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def add_routes(app: web.Application) -> None:
+    options = app[OPTIONS]
+    app[DESK] = Desk(options.store, options.user, options.model)
     app.router.add_get("/runs/{run}/criteria", _show)
     app.router.add_post("/runs/{run}/criteria", _edit)
 
@@ -31,27 +34,23 @@ def add_routes(app: web.Application) -> None:
 async def _show(request: web.Request) -> web.Response:
     """With `unless`, nothing is worked out if the labels and criteria are as they were."""
 
-    def read(store: Store) -> dict[str, Any] | None:
-        run = find_run(store, request.match_info["run"])
-        labels = Labels(store)
-        stamp = f"{len(labels.history(run))}-{len(labels.criteria_history(run))}"
-        if request.query.get("unless") == stamp:
-            return None
-        return {"stamp": stamp, **_figures(store, run, request.app[OPTIONS].model)}
+    def read(store: Store) -> tuple[Run, str]:
+        run, labels = find_run(store, request.match_info["run"]), Labels(store)
+        return run, f"{len(labels.history(run))}-{len(labels.criteria_history(run))}"
 
-    values = await reading(request, read)
-    return web.Response(status=204) if values is None else page(request, "criteria.html", **values)
+    (run, stamp), desk = await reading(request, read), request.app[DESK]
+    if request.query.get("unless") == stamp:
+        return web.Response(status=204)
+    return page(request, "criteria.html", stamp=stamp, **await desk.do(lambda: figures(desk, run)))
 
 
-def _figures(store: Store, run: Run, model: str | None) -> dict[str, Any]:
+def figures(desk: Desk, run: Run) -> dict[str, Any]:
     judged = judged_checks(run.settings)
-    labelled = {label.criterion for label in Labels(store).current(run) if not label.version}
-    judges = {
-        name: Subject(store, run, name).alignment() if name in labelled else None
-        for name in dict.fromkeys(["", *judged])
-    }
+    with Store(desk.folder, create=False) as store:
+        labelled = {label.criterion for label in Labels(store).current(run) if not label.version}
+    judges = {name: desk.alignment(run, name) if name in labelled else None for name in dict.fromkeys(["", *judged])}
     try:
-        assessment, why_not = assess(bench_of(store, run, model)), None
+        assessment, why_not = assess(desk.bench(run)), None
     except InputError as error:
         assessment, why_not = None, str(error)
     return {"run": run, "judges": judges, "judged": judged, "assessment": assessment, "why_not": why_not}
@@ -59,11 +58,11 @@ def _figures(store: Store, run: Run, model: str | None) -> dict[str, Any]:
 
 async def _edit(request: web.Request) -> web.Response:
     edit = msgspec.json.decode(await request.read(), type=Edit)
+    run, desk = await reading(request, lambda store: find_run(store, request.match_info["run"])), request.app[DESK]
 
-    def write(store: Store) -> None:
-        run = find_run(store, request.match_info["run"])
-        bench = bench_of(store, run, request.app[OPTIONS].model)
-        with store.exclusive(run), store.transaction():
+    def write() -> None:
+        bench = desk.bench(run)
+        with bench.store.exclusive(run), bench.store.transaction():
             if next((each.version for each in bench.criteria() if each.name == edit.name), 0) != edit.version:
                 why = (
                     "was changed elsewhere. Reload to see it" if edit.version else "exists already. Choose another name"
@@ -74,5 +73,5 @@ async def _edit(request: web.Request) -> web.Response:
             else:
                 bench.set(edit.name, edit.text)
 
-    await reading(request, write)
+    await desk.do(write)
     return web.Response(status=204)

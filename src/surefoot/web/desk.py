@@ -11,6 +11,8 @@ from typing import Literal, TypeVar
 from surefoot.records import Run, TrialKey
 from surefoot.records.labels import Label
 from surefoot.store import Store
+from surefoot.store.browsing import Browsing, Version
+from surefoot.studies.align.assessing import Alignment
 from surefoot.studies.align.criteria.bench import Bench
 from surefoot.studies.align.criteria.choosing import applies
 from surefoot.studies.align.criteria.grading import Sitting
@@ -58,24 +60,41 @@ def bench_of(store: Store, run: Run, model: str | None) -> Bench:
     return Bench(store, run, run.settings.get("judge") or (full_name(model) if model else ""), _OUTPUTS)
 
 
+@dataclass
+class Seat:
+    """A topic's trials as they were read, and what is slow to work out from them."""
+
+    version: Version
+    source: Subject | Bench
+    queue: Queue | None = None
+    aligned: tuple[Version, Alignment] | None = None
+
+
+Seats = dict[tuple[str, str, bool], Seat]
+
+
 class Desk:
-    """One thread takes keystrokes in turn. It keeps each topic's trials, which are too slow to read for every key."""
+    """One thread takes requests in turn. It keeps each topic's trials, which are too slow to read for every one.
+
+    Call `place`, `bench` and `alignment` within `do`.
+    """
 
     def __init__(self, folder: Path, labeller: str, model: str | None) -> None:
-        self._folder, self._labeller, self._model = folder, labeller, model
+        self.folder, self._labeller, self._model = folder, labeller, model
         self._thread = ThreadPoolExecutor(1, "surefoot-labels")
-        self._kept: dict[tuple[str, str, bool], tuple[ExitStack, Subject | Bench]] = {}
+        self.seats: Seats = {}
 
     async def do(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     def place(self, topic: Topic, *, afresh: bool = False) -> Place:
-        """Call it within `do`."""
-        source, me = self._source(topic, afresh), (self._labeller, False)
+        seat, me = self._seat(topic, afresh), (self._labeller, False)
         pending: Pending
-        if isinstance(source, Subject):
-            pending, question = Queue(source, self._labeller, len(source.population)), source.question
+        if isinstance(source := seat.source, Subject):
             labels = source.random_sample([x for x in source.history() if (x.labeller, x.by_model) == me])
+            if seat.queue is None or set(seat.queue.done) != {label.key for label in labels}:  # labelled elsewhere
+                seat.queue = Queue(source, self._labeller, len(source.population))
+            pending, question = seat.queue, source.question
         else:
             criterion = source.named(topic.name) if topic.name else None
             pending = Sitting(source, criterion, self._labeller)
@@ -86,15 +105,52 @@ class Desk:
         pending.done = [label.key for label in labels]
         return Place(source.store, question, pending, labels)
 
-    def _source(self, topic: Topic, afresh: bool) -> Subject | Bench:
+    def bench(self, run: Run) -> Bench:
+        source = self._seat(Topic(run, "", grading=True), afresh=True).source
+        assert isinstance(source, Bench)
+        return source
+
+    def alignment(self, run: Run, name: str) -> Alignment:
+        seat = self._seat(Topic(run, name, grading=False), afresh=True)
+        assert isinstance(seat.source, Subject)
+        version = Browsing(seat.source.store).version(run)
+        if seat.aligned is None or seat.aligned[0] != version:
+            seat.aligned = version, seat.source.alignment()
+        return seat.aligned[1]
+
+    def adopt(self, seats: Seats) -> None:
+        """Take those that another desk has read, without moving anyone who is seated."""
+        self._thread.submit(self._adopt, seats)
+
+    def _adopt(self, seats: Seats) -> None:
+        for key, seat in seats.items():
+            if key in self.seats or len(self.seats) >= _KEPT:
+                _close(seat)
+            else:
+                self.seats[key] = seat
+
+    def _seat(self, topic: Topic, afresh: bool) -> Seat:
+        """`afresh` reads the run again if it has changed. A keystroke must not, or a growing run would void labels."""
         key = topic.run.id, topic.name, topic.grading
-        if afresh and key in self._kept:
-            self._kept.pop(key)[0].close()
-        if key not in self._kept:
-            if len(self._kept) >= _KEPT:
-                self._kept.pop(next(iter(self._kept)))[0].close()
+        if afresh and (seat := self.seats.get(key)) and seat.version != _version(seat.source.store, topic):
+            _close(self.seats.pop(key))
+        if key not in self.seats:
+            if len(self.seats) >= _KEPT:
+                _close(self.seats.pop(next(iter(self.seats))))
             with ExitStack() as stack:
-                store, run = stack.enter_context(Store(self._folder, create=False)), topic.run
+                store = stack.enter_context(Store(self.folder, create=False))
+                version, run = _version(store, topic), store.find(topic.run.id)
                 source = bench_of(store, run, self._model) if topic.grading else Subject(store, run, topic.name)
-                self._kept[key] = stack.pop_all(), source
-        return self._kept[key][1]
+                self.seats[key] = Seat(version, source)
+                stack.pop_all()
+        return self.seats[key]
+
+
+def _version(store: Store, topic: Topic) -> Version:
+    """Of what a source reads only once. Both kinds read labels on each use, and a bench its criteria too."""
+    version = Browsing(store).version(topic.run)
+    return Version(version.trials, None, None if topic.grading else version.criteria)
+
+
+def _close(seat: Seat) -> None:
+    seat.source.store.__exit__()

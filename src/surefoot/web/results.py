@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +14,7 @@ from surefoot.errors import InputError
 from surefoot.records import Run
 from surefoot.store import Store
 from surefoot.store.browsing import Browsing
+from surefoot.studies.stored import StoredRun, read_run
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, page, reading
 
@@ -23,6 +24,34 @@ _MOST_KEPT = 64
 _MOST_HELD = 500_000  # trials, over all the views that hold on to theirs
 _MOST_WAITING = 16
 _AT_ONCE = 2
+
+
+class Reader:
+    """Reads each run once, however many views are made of it."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._read: dict[str, StoredRun] = {}
+
+    def __call__(self, run: Run) -> StoredRun:
+        if run.id not in self._read:
+            self._read[run.id] = read_run(self.store, run)
+        return self._read[run.id]
+
+
+@dataclass(frozen=True)
+class View:
+    """`work` and its values must pickle, since ahead.py has another process do it."""
+
+    name: Hashable
+    work: Callable[[Reader, list[Run]], Values]
+    holds_trials: bool = False
+
+    def key(self, runs: Sequence[Run]) -> Hashable:
+        return self.name, *(run.id for run in runs)
+
+    def of(self, runs: Sequence[Run], read: Reader) -> Values:
+        return self.work(read, [read.store.find(run.id) for run in runs])  # found again, so as new as their version
 
 
 @dataclass
@@ -50,6 +79,15 @@ class Results:
             await asyncio.wait([job.outcome], timeout=PATIENCE)
         return job if job.outcome.done() or last is None or last.outcome.exception() else last
 
+    def has(self, key: Hashable, version: Hashable) -> bool:
+        return any(job and job.version == version for job in (self._kept.get(key), self._running.get(key)))
+
+    def offer(self, key: Hashable, version: Hashable, weight: int, values: Values) -> None:
+        if not self.has(key, version):
+            job = _Job(version, weight, asyncio.get_running_loop().create_future())
+            job.outcome.set_result(values)
+            self._keep(key, job)
+
     def _start(self, key: Hashable, version: Hashable, weight: int, work: Callable[[], Values]) -> _Job:
         if len(self._running) >= _MOST_WAITING:
             raise web.HTTPServiceUnavailable(text="too many views are being worked out.", headers={"Retry-After": "5"})
@@ -63,12 +101,11 @@ class Results:
                     future.set_exception(error)
 
         job = self._running[key] = _Job(version, weight, asyncio.wrap_future(future))
-        job.outcome.add_done_callback(lambda _: self._keep(key))
+        job.outcome.add_done_callback(lambda _: self._keep(key, self._running.pop(key)))
         threading.Thread(target=perform, daemon=True).start()  # it only reads, so stopping need not wait for it
         return job
 
-    def _keep(self, key: Hashable) -> None:
-        job = self._running.pop(key)
+    def _keep(self, key: Hashable, job: _Job) -> None:
         job.seconds = time.monotonic() - job.began
         if not isinstance(job.outcome.exception(), InputError | None):
             job.version = None  # so that it is tried again
@@ -85,15 +122,9 @@ RESULTS = web.AppKey("results", Results)
 
 
 async def worked_out(
-    request: web.Request,
-    view: Hashable,
-    names: Sequence[str],
-    work: Callable[[Store, list[Run]], Values],
-    show: Callable[[Values], web.Response],
-    *,
-    holds_trials: bool = False,
+    request: web.Request, view: View, names: Sequence[str], show: Callable[[Values], Awaitable[web.Response]] | str
 ) -> web.Response:
-    """`show` what `work` makes of the named runs, or else a page that says it is working and then asks again."""
+    """The view of the named runs, shown by a function or a template, or else a page that waits and asks again."""
 
     def look(store: Store) -> tuple[list[Run], Hashable, int]:
         browsing, runs = Browsing(store), [find_run(store, name) for name in names]
@@ -103,14 +134,14 @@ async def worked_out(
 
     def perform() -> Values:
         with Store(folder, create=False) as store:
-            return work(store, [store.find(run.id) for run in runs])  # found again, so none is older than `version`
+            return view.of(runs, Reader(store))
 
     folder = request.app[OPTIONS].store
     runs, version, trials = await reading(request, look)
-    key = view, *(run.id for run in runs)
-    job = await request.app[RESULTS].get(key, version, trials if holds_trials else 0, perform)
+    job = await request.app[RESULTS].get(view.key(runs), version, trials if view.holds_trials else 0, perform)
     if job.outcome.done():
-        return show(job.outcome.result() | {"stale": job.version != version})
+        values = job.outcome.result() | {"stale": job.version != version}
+        return page(request, show, **values) if isinstance(show, str) else await show(values)
     waited = time.monotonic() - job.began
     response = page(request, "working.html", status=202, runs=runs, trials=trials, waited=waited)
     response.headers["Refresh"] = "0"  # the next request waits too, so this is no busy loop

@@ -14,11 +14,11 @@ from surefoot.report.html.profile import profile_values
 from surefoot.report.html.transcript import transcript_html
 from surefoot.store import Store
 from surefoot.store.browsing import Browsing
-from surefoot.studies.stored import read_run
 from surefoot.web.pages import find_run, page, reading, whole_number
-from surefoot.web.results import Values, worked_out
+from surefoot.web.results import Reader, Values, View, worked_out
 
 PAGE = 50  # runs, or tasks
+_LONG = 100  # trials of one task, past which its row is kept, not read for each visit
 _FILTERS: dict[str, Callable[[list[Summary]], bool]] = {
     "all": lambda trials: True,
     "failed": lambda trials: any(trial.outcome == "failed" for trial in trials),
@@ -48,15 +48,31 @@ async def _runs(request: web.Request) -> web.Response:
     return page(request, "runs.html", everything=everything, now=time.time(), **await reading(request, read))
 
 
+def _profiled(read: Reader, runs: list[Run]) -> Values:
+    stored = read(runs[0])
+    return profile_values(stored.profile, stored.run, stored.trials)
+
+
+def _filtered(read: Reader, runs: list[Run]) -> Values:
+    run, browsing = runs[0], Browsing(read.store)
+    tasks = ranked_tasks(browsing.outline(run))
+    filters = {name: [own[0].task for own in tasks if fits(own)] for name, fits in _FILTERS.items()}
+    long = {task: _row(browsing, run, task) for task in browsing.long_tasks(run, _LONG)}
+    return {"run": run, "filters": filters, "long": long}
+
+
+def _row(browsing: Browsing, run: Run, task: str) -> Row | None:
+    """None if its traces have expired since the tasks were ranked."""
+    trials = browsing.trials_of(run, task)
+    return build_row(trials) if trials else None
+
+
+PROFILE = View("profile", _profiled)
+GRID = View("grid", _filtered, holds_trials=True)
+
+
 async def _profile(request: web.Request) -> web.Response:
-    def work(store: Store, runs: list[Run]) -> Values:
-        stored = read_run(store, runs[0])
-        return profile_values(stored.profile, stored.run, stored.trials)
-
-    def show(values: Values) -> web.Response:
-        return page(request, "run/profile.html", **values)
-
-    return await worked_out(request, "profile", [request.match_info["run"]], work, show)
+    return await worked_out(request, PROFILE, [request.match_info["run"]], "run/profile.html")
 
 
 async def _grid(request: web.Request) -> web.Response:
@@ -65,21 +81,21 @@ async def _grid(request: web.Request) -> web.Response:
         raise InputError(f'there is no filter "{chosen}". {suggest(chosen, _FILTERS)}')
     sought = request.query.get("find", "").strip()
 
-    def show(values: Values) -> web.Response:
-        rows: list[Row] = values["filters"][chosen]
+    async def show(values: Values) -> web.Response:
+        tasks: list[str] = values["filters"][chosen]
         if sought:
-            rows = [row for row in rows if sought.casefold() in row.task.casefold()]
-        paging, shown = _paging(request, number, len(rows)), rows[(number - 1) * PAGE : number * PAGE]
+            tasks = [task for task in tasks if sought.casefold() in task.casefold()]
+        paging, tasks = _paging(request, number, len(tasks)), tasks[(number - 1) * PAGE : number * PAGE]
+
+        def read(store: Store) -> list[Row]:
+            rows = (values["long"].get(task) or _row(Browsing(store), values["run"], task) for task in tasks)
+            return [row for row in rows if row]
+
+        shown = await reading(request, read)
         grid: Values = {"rows": shown, "conditions": conditions_of(shown), "paging": paging}
         return page(request, "run/trials.html", chosen=chosen, sought=sought, **grid, **values)
 
-    return await worked_out(request, "grid", [request.match_info["run"]], _filtered, show, holds_trials=True)
-
-
-def _filtered(store: Store, runs: list[Run]) -> Values:
-    tasks = [(own, build_row(own)) for own in ranked_tasks(store.summaries(runs[0]))]
-    filters = {name: [row for own, row in tasks if fits(own)] for name, fits in _FILTERS.items()}
-    return {"run": runs[0], "filters": filters}
+    return await worked_out(request, GRID, [request.match_info["run"]], show)
 
 
 async def _trial(request: web.Request) -> web.Response:

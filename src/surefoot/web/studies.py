@@ -1,5 +1,6 @@
 """The pages of studies that spend nothing: the leaderboard, a comparison, `explain`, and stored searches."""
 
+from functools import partial
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -8,11 +9,11 @@ from surefoot.errors import InputError
 from surefoot.records import Run, Summary
 from surefoot.store import Store
 from surefoot.store.browsing import Browsing
-from surefoot.studies.stored import read_run
 from surefoot.web.pages import find_run, page, reading, render
-from surefoot.web.results import Values, worked_out
+from surefoot.web.results import Reader, Values, View, worked_out
 from surefoot.web.runs import trial_key
 
+_METRIC = "accuracy"
 _MOST_RANKED = 50
 _MOST_TASKS = 50  # of each kind of change
 
@@ -25,48 +26,53 @@ def add_routes(app: web.Application) -> None:
     app.router.add_get("/tunes/{id}", _tune)
 
 
+def _explained(read: Reader, runs: list[Run]) -> Values:
+    from surefoot.studies.explain.explaining import explain
+
+    return {"run": runs[0], "explanation": explain(read(runs[0]))}
+
+
+def _ranked(read: Reader, runs: list[Run]) -> Values:
+    from surefoot.report.html.leaderboard import leaderboard_values
+    from surefoot.studies.leaderboard import leaderboard
+
+    return leaderboard_values(leaderboard([read(run) for run in runs]))
+
+
+def _compared(metric: str, read: Reader, runs: list[Run]) -> Values:
+    from surefoot.report.html.compare import comparison_values, telling_pairs
+    from surefoot.studies.compare.comparing import compare
+
+    old, new = map(read, runs)
+    found = compare(old, new, metric)
+    pairs = {key: _pair_link(runs, *pair) for key, pair in telling_pairs(found, old, new, _MOST_TASKS).items()}
+    return comparison_values(found, old, new, _MOST_TASKS) | {"pairs": pairs, "left_out": False, "runs": runs}
+
+
+EXPLAIN = View("explain", _explained)
+LEADERBOARD = View("leaderboard", _ranked)
+
+
+def comparison(metric: str = _METRIC) -> View:
+    return View(("compare", metric), partial(_compared, metric))
+
+
 async def _explain(request: web.Request) -> web.Response:
-    def work(store: Store, runs: list[Run]) -> Values:
-        from surefoot.studies.explain.explaining import explain
-
-        return {"run": runs[0], "explanation": explain(read_run(store, runs[0]))}
-
-    names = [request.match_info["run"]]
-    return await worked_out(request, "explain", names, work, lambda found: page(request, "run/explain.html", **found))
+    return await worked_out(request, EXPLAIN, [request.match_info["run"]], "run/explain.html")
 
 
 async def _leaderboard(request: web.Request) -> web.Response:
     names = request.query.getall("run", [])
     if not 2 <= len(names) <= _MOST_RANKED:
         raise InputError(f"a leaderboard is of 2 to {_MOST_RANKED} runs. Tick them in the list of runs.")
-
-    def work(store: Store, runs: list[Run]) -> Values:
-        from surefoot.report.html.leaderboard import leaderboard_values
-        from surefoot.studies.leaderboard import leaderboard
-
-        return leaderboard_values(leaderboard([read_run(store, run) for run in runs]))
-
-    return await worked_out(request, "leaderboard", names, work, lambda found: page(request, "ranking.html", **found))
+    return await worked_out(request, LEADERBOARD, names, "ranking.html")
 
 
 async def _compare(request: web.Request) -> web.Response:
     if len(ticked := request.query.getall("run", [])) == 2:  # from the list, which has the newest first
         raise web.HTTPSeeOther("/compare?" + urlencode({"old": ticked[1], "new": ticked[0]}))
-    metric = request.query.get("metric", "accuracy")
-
-    def work(store: Store, runs: list[Run]) -> Values:
-        from surefoot.report.html.compare import comparison_values, telling_pairs
-        from surefoot.studies.compare.comparing import compare
-
-        old, new = (read_run(store, run) for run in runs)
-        found = compare(old, new, metric)
-        pairs = {key: _pair_link(runs, *pair) for key, pair in telling_pairs(found, old, new, _MOST_TASKS).items()}
-        return comparison_values(found, old, new, _MOST_TASKS) | {"pairs": pairs, "left_out": False, "runs": runs}
-
-    def show(found: Values) -> web.Response:
-        return page(request, "comparison.html", **found)
-
-    return await worked_out(request, ("compare", metric), _old_and_new(request), work, show)
+    view = comparison(request.query.get("metric", _METRIC))
+    return await worked_out(request, view, _old_and_new(request), "comparison.html")
 
 
 def _old_and_new(request: web.Request) -> list[str]:
