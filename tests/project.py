@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 
 import psutil
+from forking import forked
 
 KEY = "sk-test-0123456789abcdefABCDEF"
 
@@ -27,6 +28,7 @@ class Done:
 class Project:
     def __init__(self, folder):
         self.folder = folder
+        self.forks = True  # a test of how commands start turns this off
         ours = ("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "OPENROUTER_", "SUREFOOT_STORE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.env["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin at each start, on cores that other tests need
@@ -60,11 +62,16 @@ class Project:
         return subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=pipe, stderr=pipe, encoding="utf-8")
 
     def cli(self, *arguments, code=0):
+        arguments = [*map(str, arguments)]
+        ended, out, err = (self.forks and forked(arguments, self.folder, self.env)) or self._afresh(arguments)
+        assert "Traceback" not in err, err
+        assert ended == code, f"exit {ended}\n{err}\n{out[:2000]}"
+        return Done(ended, out, err)
+
+    def _afresh(self, arguments):
         process = self.start(*arguments)
         out, err = process.communicate()
-        assert "Traceback" not in err, err
-        assert process.returncode == code, f"exit {process.returncode}\n{err}\n{out[:2000]}"
-        return Done(process.returncode, out, err)
+        return process.returncode, out, err
 
     def run(self, *arguments, code=0):
         return self.cli("run", *arguments, "--json", code=code).json

@@ -7,6 +7,7 @@ from project import value
 
 
 def test_the_starter_runs_at_once_and_every_command_reads_it(project):
+    project.forks = False  # so that each command has only what it imports itself
     project.write("agent.py", "mine = True")
     assert len(project.cli("init", "--json").json["files"]) == 4
     assert project.lines("agent.py") == ["mine = True"]
