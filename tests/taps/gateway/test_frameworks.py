@@ -97,7 +97,9 @@ def test_an_unchanged_agent_gets_the_whole_profile(unchanged, provider, agent):
     assert reshaped[0][0] == reshaped[1][0]  # a re-sent history never changes
 
 
-def test_with_sixteen_at_once_every_call_lands_in_its_own_trial(unchanged, provider):
+# Each worker takes seconds to import the SDKs, so the crowd does without them.
+@pytest.mark.parametrize(("agent", "at_once"), [("with_every_format.py", 2), ("with_no_sdk.py", 16)])
+def test_with_many_at_once_every_call_lands_in_its_own_trial(unchanged, provider, agent, at_once):
     def script(asked):
         number = int(asked.question.split()[2])
         tokens = {
@@ -115,9 +117,7 @@ def test_with_sixteen_at_once_every_call_lands_in_its_own_trial(unchanged, provi
     provider.script = script
     ways = [f"{format} {how}" for format in ("chat", "responses", "messages") for how in ("whole", "streamed")]
     tasks = [{"id": str(n), "input": f"{ways[n % 6]} {n}", "expected": "ok"} for n in range(24)]
-    unchanged.suite(
-        agent={"python": "with_every_format.py:answer"}, tasks=tasks, repeats=2, concurrency=16, prices=PRICES
-    )
+    unchanged.suite(agent={"python": f"{agent}:answer"}, tasks=tasks, repeats=2, concurrency=at_once, prices=PRICES)
     profile = unchanged.run()
     assert profile["trials"]["passed"] == 48
     counted = {
