@@ -23,8 +23,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from project import alive, until, value
 
+from surefoot.errors import InputError
 from surefoot.store import Store
 from surefoot.store.traces import Traces
+from surefoot.studies.monitor.receiving import otlp_protobuf
+from surefoot.studies.monitor.receiving.otlp_ids import all_valid
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
@@ -152,6 +155,7 @@ def test_order_repeats_and_encoding_make_no_difference_to_a_trial(project, serve
     assert (first.tool_calls[0].error, first.metadata["feedback"]) == ("no such order", [{"stars": 2}])
     assert [repr(records[trace_id(n)]).replace(trace_id(n), trace_id(1)) for n in range(1, 9)] == [repr(first)] * 8
     assert stored(project, "front") == {}  # traces began there, until a span showed who calls the model
+    until(lambda: [each["service"] for each in server.request("/v1/monitor").json["services"]] == ["shop"])
 
     with Store(project.folder / ".surefoot") as store:
         last = Traces(store).changes()[-1]
@@ -186,7 +190,11 @@ def test_replies_follow_the_specification(project, served):
             assert json.loads(reply[2])["message"] if kind == JSON else Status.FromString(reply[2]).message
     assert json.loads(post(server, mixed)[2])["partialSuccess"]["rejectedSpans"] == "2"
     assert ExportTraceServiceResponse.FromString(post(server, mixed, PROTOBUF)[2]).partial_success.rejected_spans == 2
+    for ids in ({"traceId": "", "spanId": ""}, {"traceId": trace_id(0)}, {"spanId": "00" * 8}, {"spanId": "ab" * 9}):
+        two = {"resourceSpans": [*export([chat(3, 2) | ids])["resourceSpans"], *good["resourceSpans"]]}
+        assert ExportTraceServiceResponse.FromString(post(server, two, PROTOBUF)[2]).partial_success.rejected_spans == 1
     assert post(server, good, "text/plain")[0] == 415
+    assert "another site" in Status.FromString(post(server, good, PROTOBUF, Origin="null")[2]).message
     assert b"startTimeUnixNano" in post(server, export([chat(1, 2) | {"startTimeUnixNano": "soon"}]))[2]
     deep = b'{"resourceSpans":[{"resource":{"attributes":[{"value":' + b'{"arrayValue":{"values":[' * 50_000
     for bad in (b"[]", b"\xff", deep, {"resourceSpans": 3}, {"resource_spans": [{}]}):
@@ -210,6 +218,44 @@ def whatever_is_acknowledged_becomes_a_trial_or_is_no_agents_work(project, serve
         each["attributes"] += [{"key": f"gen_ai.{key}", "value": rng.choice(odd)} for key in rng.sample(keys, 2)]
     assert post(server, export([*spans, span(999, 1, http__route="/health")], "odd"))[0] == 200
     assert set(stored(project, "odd")) == {trace_id(trace) for trace in range(101, 301)}
+
+
+def test_the_quick_check_of_protobuf_agrees_with_reading_every_span():
+    rng, whole, seen = random.Random(3), binary(export([chat(1, 2), span(2, 1), span(3, 1)])), set()
+    for _ in range(3000):
+        body = bytearray(whole)
+        body[rng.randrange(len(body))] = rng.choice([0, 255, rng.randrange(256)])
+        try:
+            request = otlp_protobuf.decode(body := bytes(body))
+        except InputError:
+            with pytest.raises(InputError):
+                otlp_protobuf.rejected(body)
+            seen.add(None)
+            continue
+        count = sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
+        seen.add(lost := count - len(list(otlp_protobuf.spans(request))))
+        assert (otlp_protobuf.rejected(body), all_valid(body)) == (lost, not lost)
+    assert seen >= {None, 0, 1}
+
+
+def test_a_token_is_asked_for_in_otlp_and_an_endless_trace_is_not_scored(project, served):
+    project.env["SUREFOOT_TOKEN"] = token = "0123456789abcdef"
+    project.write("monitor.yaml", "{settle: 0, rules: [{name: no-deletes, never_call: delete}]}")
+    server, key = served("--config", "monitor.yaml"), {"Authorization": f"Bearer {token}"}
+    for kind, message in ((JSON, lambda body: json.loads(body)["message"]), (PROTOBUF, Status.FromString)):
+        status, headers, body = post(server, export([]), kind)
+        assert (status, headers["Content-Type"], headers["WWW-Authenticate"]) == (401, kind, "Bearer")
+        assert "needs its token" in str(message(body))
+    post(server, export([chat(1, 1, 0), *(span(1, id, 1) for id in range(2, 10_002))]), **key)
+    stored(project)
+    post(server, export([chat(1, 20_000), span(2, 1, gen_ai__tool__name="search")]), **key)
+    until(lambda: stored(project)[trace_id(2)].held == ("no-deletes",))
+    endless = stored(project)[trace_id(1)]
+    assert (endless.outcome, endless.held, "over 10,000 spans" in endless.error) == ("unscored", (), True)
+    counts = [line for line in server.request("/metrics", headers=key).text.splitlines() if "checks_total{" in line]
+    assert [float(line.split()[-1]) for line in counts] == [1]
+    with Store(project.folder / ".surefoot") as store:
+        assert len(Traces(store).spans(trace_id(1))) == 10_001
 
 
 def test_overload_is_retryable_and_what_was_acknowledged_survives_kill_9(project, served):

@@ -6,6 +6,8 @@ import ipaddress
 import re
 import sys
 import traceback
+from collections.abc import Callable
+from functools import lru_cache
 
 import msgspec
 from aiohttp import web
@@ -19,6 +21,8 @@ from surefoot.web.pages import page
 
 MAX_REQUEST_BYTES = 2**20  # a route that needs more says so, with `request.clone(client_max_size=...)`
 TOKEN_HEADER = "Surefoot-Token"  # for clients whose Authorization header is taken
+# By path, for routes whose protocol says how a refusal looks.
+REFUSALS = web.AppKey("refusals", dict[str, Callable[[web.Request, int, str], web.Response]])
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,512}")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
 _HEADERS = {
@@ -32,6 +36,7 @@ _HEADERS = {
 }
 
 
+@lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -81,8 +86,10 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def refusal(request: web.Request, status: int, message: str) -> web.Response:
-    """A page for a browser, and {"error": ...} for anything else."""
+    """In the route's own form if it has one. Otherwise a page for a browser, and {"error": ...} for anything else."""
     message = one_line(message, 1000)
+    if own := request.app.get(REFUSALS, {}).get(request.path):
+        return own(request, status, message)
     if "text/html" in request.headers.get("Accept", ""):
         return page(request, "refusal.html", status=status, code=status, message=message)
     return web.json_response({"error": message}, status=status)

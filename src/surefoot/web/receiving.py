@@ -8,13 +8,13 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from surefoot.errors import InputError, SurefootError, Unfinished
+from surefoot.errors import Unfinished
 from surefoot.studies.monitor.options import read_options
-from surefoot.studies.monitor.receiving.encodings import ENCODINGS, Encoding
+from surefoot.studies.monitor.receiving.encodings import ENCODINGS
 from surefoot.studies.monitor.receiving.outcomes import read_outcomes
 from surefoot.studies.monitor.receiving.receiver import Receiver
 from surefoot.web.bodies import read_body
-from surefoot.web.guard import MAX_REQUEST_BYTES
+from surefoot.web.guard import MAX_REQUEST_BYTES, REFUSALS
 from surefoot.web.options import OPTIONS
 
 RECEIVER = web.AppKey("receiver", Receiver)
@@ -36,6 +36,7 @@ def add_routes(app: web.Application) -> None:
 
     app.cleanup_ctx.append(running)
     app.router.add_post("/v1/traces", routes.traces)
+    app.setdefault(REFUSALS, {})["/v1/traces"] = _failure
     app.router.add_post("/v1/outcomes", routes.outcomes)
 
 
@@ -46,15 +47,10 @@ class _Routes:
 
     async def traces(self, request: web.Request) -> web.Response:
         if (form := _FORMS.get(request.content_type)) is None:
-            return _failure(ENCODINGS["protobuf"], 415, f"Content-Type must be {' or '.join(_FORMS)}.")
+            raise web.HTTPUnsupportedMediaType(text=f"Content-Type must be {' or '.join(_FORMS)}.")
         encoding = ENCODINGS[form]
-        try:
-            with self._admitted():
-                rejected = await self._receiver.export(form, await read_body(request, MAX_EXPORT_BYTES))
-        except web.HTTPError as error:
-            return _failure(encoding, error.status, error.text or error.reason)
-        except SurefootError as error:
-            return _failure(encoding, 400 if isinstance(error, InputError) else 503, str(error))
+        with self._admitted():
+            rejected = await self._receiver.export(form, await read_body(request, MAX_EXPORT_BYTES))
         body = encoding.partial_success(rejected, _NO_IDS) if rejected else encoding.success()
         return web.Response(body=body, content_type=encoding.CONTENT_TYPE)
 
@@ -78,7 +74,8 @@ class _Routes:
             self._under_way -= 1
 
 
-def _failure(encoding: Encoding, status: int, message: str) -> web.Response:
+def _failure(request: web.Request, status: int, message: str) -> web.Response:
+    encoding = ENCODINGS[_FORMS.get(request.content_type, "protobuf")]
     headers = _LATER if status == 503 else None
     body = encoding.failure(message.encode(errors="replace").decode())
     return web.Response(status=status, body=body, content_type=encoding.CONTENT_TYPE, headers=headers)

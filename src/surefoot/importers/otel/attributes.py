@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -32,7 +33,7 @@ class Evaluation(NamedTuple):
 
 def first(span: Span, *names: str) -> Any:
     for name in names:
-        if (value := span.attributes.get(name)) not in (None, "", "__REDACTED__"):
+        if name in span.attributes and (value := span.attributes[name]) not in (None, "", "__REDACTED__"):
             return value
     return None
 
@@ -68,8 +69,8 @@ def model_of(span: Span) -> str | None:
 
 
 def usage_of(span: Span, calls: int | None = 1) -> Usage:
-    def tokens(openinference: str, *genai: str) -> float | None:
-        return _number(first(span, *(f"gen_ai.usage.{name}" for name in genai), f"llm.token_count.{openinference}"))
+    def tokens(*names: str) -> float | None:
+        return _number(first(span, *_token_keys(*names)))
 
     cost = _number(first(span, "llm.cost.total", "gen_ai.usage.cost"))
     taken = _number(first(span, "llm.cost.prompt", "gen_ai.usage.input_cost"))
@@ -85,6 +86,11 @@ def usage_of(span: Span, calls: int | None = 1) -> Usage:
         total=tokens("total", "total_tokens"),
         calls=calls,
     )
+
+
+@cache
+def _token_keys(openinference: str, *genai: str) -> tuple[str, ...]:
+    return *(f"gen_ai.usage.{name}" for name in genai), f"llm.token_count.{openinference}"
 
 
 def request_of(span: Span) -> list[Message]:
@@ -114,6 +120,9 @@ def reply_of(span: Span) -> Message | None:
 
 
 def evaluations_of(span: Span) -> list[Evaluation]:
+    names = " ".join(span.attributes)
+    if not span.events and "evaluation" not in names and "annotation" not in names:  # most spans, so worth a shortcut
+        return []
     listed = []
     for fields in (span.attributes, *(fields for name, fields in span.events if name == "gen_ai.evaluation.result")):
         keys = {"name": "name", "score": "score.value", "label": "score.label", "explanation": "explanation"}
@@ -136,6 +145,8 @@ def in_judged_trace(span: Span) -> Span:
 
 
 def _number(value: Any) -> float | None:
+    if value is None:
+        return None
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

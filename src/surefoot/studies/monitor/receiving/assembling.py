@@ -5,6 +5,7 @@ stdin, wakes when more comes there, and when that closes, as it does if the serv
 """
 
 import fcntl
+import gc
 import os
 import select
 import sqlite3
@@ -25,10 +26,11 @@ from surefoot.models.providers import Providers
 from surefoot.records import Run
 from surefoot.store import Store
 from surefoot.store.traces import Traces
+from surefoot.store.watch import Watch
 from surefoot.studies.monitor.options import MonitorOptions
 from surefoot.studies.monitor.receiving.encodings import read_spans
 from surefoot.studies.monitor.receiving.inbox import Inbox, received
-from surefoot.studies.monitor.receiving.trials import is_rooted, trial_of
+from surefoot.studies.monitor.receiving.trials import MOST_SPANS, is_rooted, trial_of
 
 UNNAMED = "unknown_service"  # OpenTelemetry's own word
 _BATCH_SPANS = 2000  # to a transaction, during which other writers wait
@@ -85,9 +87,11 @@ class Assembler:
 
     def _add(self, batch: dict[Path, list[Span]]) -> None:
         changed: dict[str, float] = {}
+        traces = {span.trace for spans in batch.values() for span in spans}
+        full = {trace for trace in traces if len(self._traces.spans(trace)) > MOST_SPANS}
         for path, spans in batch.items():
             when = received(path)
-            for span in spans:
+            for span in (span for span in spans if span.trace not in full):
                 if self._traces.add_span(span.trace, span.id, span.end or 0, msgspec.json.encode(span)):
                     changed[span.trace] = when
         for trace, when in changed.items():
@@ -104,7 +108,7 @@ class Assembler:
 
     def _run(self, service: str) -> Run:
         if service not in self._runs:
-            self._runs = {run.name: run for run in self._store.runs() if run.source == "monitor"}
+            self._runs = {run.name: run for run in Watch(self._store).services()}
         if service not in self._runs:
             self._runs[service] = Run(id=Store.new_id(), name=service, created=time.time(), source="monitor")
             self._store.save_run(self._runs[service])
@@ -123,7 +127,9 @@ def _work(folder: str) -> None:
         assembler = Assembler(store, options)
         with suppress(BrokenPipeError):
             os.write(1, b"ready\n")
-        os.nice(5)  # in a burst, acknowledging comes first
+        # In a burst, acknowledging comes first. Much lower, and a busy machine would stall it with the store locked.
+        os.nice(5)
+        gc.freeze()  # or each collection would go through the price list again
         swept, listening = 0.0, True
         while True:
             assembler.drain()

@@ -17,8 +17,8 @@ class Encoding(Protocol):
     def decode(self, body: bytes) -> Any:
         """A request, or an InputError."""
 
-    def rejected(self, request: Any) -> int:
-        """How many of its spans lack valid ids."""
+    def rejected(self, body: bytes) -> int:
+        """How many of its spans lack valid ids, or the InputError that `decode` would raise."""
 
     def spans(self, request: Any) -> Iterator[Span]:
         """The others."""

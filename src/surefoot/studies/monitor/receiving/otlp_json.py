@@ -107,8 +107,8 @@ def decode(body: bytes) -> Request:
     return request
 
 
-def rejected(request: Request) -> int:
-    scopes = (scope for group in request.resource_spans or () for scope in group.scope_spans or ())
+def rejected(body: bytes) -> int:
+    scopes = (scope for group in decode(body).resource_spans or () for scope in group.scope_spans or ())
     return sum(not _has_ids(span) for scope in scopes for span in scope.spans or ())
 
 

@@ -15,6 +15,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from surefoot.errors import InputError
 from surefoot.importers.otel.spans import Span, error_text, service_of
+from surefoot.studies.monitor.receiving.otlp_ids import all_valid
 
 CONTENT_TYPE = "application/x-protobuf"
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
@@ -27,10 +28,11 @@ def decode(body: bytes) -> ExportTraceServiceRequest:
         raise InputError("the body is not an ExportTraceServiceRequest. Check its Content-Type and encoding.") from None
 
 
-def rejected(request: ExportTraceServiceRequest) -> int:
-    return sum(
-        not _has_ids(span) for group in request.resource_spans for scope in group.scope_spans for span in scope.spans
-    )
+def rejected(body: bytes) -> int:
+    if all_valid(body):
+        return 0
+    groups = decode(body).resource_spans
+    return sum(not _has_ids(span) for group in groups for scope in group.scope_spans for span in scope.spans)
 
 
 def spans(request: ExportTraceServiceRequest) -> Iterator[Span]:

@@ -58,9 +58,8 @@ class Receiver:
         encoding = ENCODINGS[form]
 
         def prepare() -> tuple[int, str, bytes]:
-            request = encoding.decode(body)
-            kept = (OWN, self._encode(encoding.spans(request))) if self._redactor else (form, body)
-            return encoding.rejected(request), *kept
+            kept = (OWN, self._encode(encoding.spans(encoding.decode(body)))) if self._redactor else (form, body)
+            return encoding.rejected(body), *kept
 
         rejected, kept_as, kept = await _aside(prepare, bool(self._redactor) or len(body) > _QUICK_BYTES)
         await self._put(kept_as, kept)
@@ -93,10 +92,11 @@ class Receiver:
     async def _keep_assembling(self) -> None:
         pipe = asyncio.subprocess.PIPE
         while True:
-            # In a session of its own, Ctrl-C reaches it only as the end of its input.
+            # In a process group of its own, Ctrl-C reaches it only as the end of its input. A session of its own would
+            # undo its low priority, since Linux can share the processor evenly between sessions.
             assembler = await asyncio.create_subprocess_exec(
                 sys.executable, "-P", "-m", _ASSEMBLER, self._inbox.store,
-                stdin=pipe, stdout=pipe, start_new_session=True,
+                stdin=pipe, stdout=pipe, process_group=0,
             )  # fmt: skip
             assert assembler.stdin is not None and assembler.stdout is not None
             assembler.stdin.write(msgspec.json.encode(self.options) + b"\n")

@@ -16,11 +16,14 @@ from surefoot.studies.monitor.options import MonitorOptions
 from surefoot.studies.monitor.receiving import outcomes
 
 GATEWAY_SCOPE = "surefoot.gateway"
+MOST_SPANS = 10_000  # of a trace, which is rebuilt whenever one is added
 
 
 def trial_of(spans: Sequence[Span], options: MonitorOptions, prices: Prices) -> Found | None:
     """None while no span shows an agent's work."""
     trace = spans[0].trace
+    if len(spans) > MOST_SPANS and any(map(kind_of, spans)):
+        return _unread(spans, f"it has over {MOST_SPANS:,} spans. Give each of the agent's runs a trace of its own.")
     try:
         found = to_trial(
             (_priced(span, prices) for span in spans),
@@ -28,9 +31,7 @@ def trial_of(spans: Sequence[Span], options: MonitorOptions, prices: Prices) -> 
             judged=options.crashes == "failed",
         )
     except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError) as error:
-        why = f"its spans could not be read ({describe(error)})"
-        record = Record(task=trace, ending="harness", error=why, held=())
-        return Found(next((span.service for span in spans if span.service), None), Task(trace), record)
+        return _unread(spans, f"its spans could not be read ({describe(error)})")
     if found is None:
         return None
     stated = [chance for value in _values(spans, outcomes.CONFIDENCE) if (chance := amount(value)) is not None]
@@ -50,6 +51,15 @@ def trial_of(spans: Sequence[Span], options: MonitorOptions, prices: Prices) -> 
 def is_rooted(spans: Sequence[Span]) -> bool:
     """Nothing says that a call through the gateway was a trial's last."""
     return any(not span.parent and span.scope not in (outcomes.SCOPE, GATEWAY_SCOPE) for span in spans)
+
+
+def is_unread(record: Record) -> bool:
+    return record.ending == "harness" and not record.events
+
+
+def _unread(spans: Sequence[Span], why: str) -> Found:
+    record = Record(task=spans[0].trace, ending="harness", error=why, held=())
+    return Found(next((span.service for span in spans if span.service), None), Task(record.task), record)
 
 
 def _values(spans: Sequence[Span], attribute: str) -> list[Any]:

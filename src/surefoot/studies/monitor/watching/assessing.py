@@ -10,6 +10,7 @@ from surefoot.graders import grade
 from surefoot.graders.base import NoVerdict
 from surefoot.records import Message, Outcome, Record, Run, Task, UncheckedRule
 from surefoot.store.traces import Change
+from surefoot.studies.monitor.receiving.trials import is_unread
 from surefoot.studies.monitor.watching.checks import Checks
 from surefoot.studies.monitor.watching.judging import Judging
 
@@ -34,7 +35,9 @@ async def assess(checks: Checks, judging: Judging, change: Change, run: Run, rec
     """Unless `live`, the judge is not called, and a trace that needs it is left due."""
     quiet_at = change.received + checks.options.wait
     ended = change.rooted or time.time() >= quiet_at
-    if not (checks.graders or checks.rules):
+    if unread := is_unread(record):  # with no events, it would seem to keep every rule
+        record = replace(record, unchecked=tuple(UncheckedRule(r.name, "it was not read.") for r in checks.rules))
+    if unread or not (checks.graders or checks.rules):
         return Assessed(change, run, record, record.outcome, ended, None if ended else quiet_at)
     sampled = ended and chance("sample", change.trace) < checks.options.sample
     waiting = False

@@ -10,6 +10,7 @@ from surefoot.records import Metric, Record, Run, TrialKey, Usage, as_text
 from surefoot.records.alert import Alert
 from surefoot.stats.change import FALSE_ALARM_EVERY
 from surefoot.store import Store
+from surefoot.store.browsing import Browsing
 from surefoot.store.watch import DAY, HOUR, MINUTE, Tally, Watch, add
 from surefoot.studies.monitor.watching.checks import Checks
 from surefoot.studies.monitor.watching.evaluation import Evaluation, evaluation_of
@@ -143,7 +144,9 @@ def _fitting(watch: Watch, run: Run, now: float) -> str:
 def briefs(store: Store, period: str | None) -> list[Brief]:
     watch = Watch(store)
     with watch.snapshot():
-        return [_read(watch, run, period)[0] for run in watch.services()]
+        # A late span can move a service's only trace to another.
+        used = [run for run in watch.services() if Browsing(store).tally(run).total or watch.total(run.id)]
+        return [_read(watch, run, period)[0] for run in used]
 
 
 def overview(store: Store, checks: Checks, run: Run, period: str | None) -> Overview:
@@ -205,7 +208,7 @@ def _actions(total: Tally, ever: Tally, evaluated: Tally) -> list[Action]:
         )
         for name in now | first | evaluated
     ]
-    return sorted(actions, key=lambda action: -action.share)
+    return sorted(actions, key=lambda action: (-action.share, -(action.share_in_evaluation or 0)))
 
 
 def why_bad(record: Record) -> str:
