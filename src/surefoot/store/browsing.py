@@ -83,7 +83,7 @@ class Browsing:
         """Enough to rank tasks, in the order stored: one trial of each outcome and condition, and all rule-breakers."""
         query = (
             "SELECT summary FROM trials WHERE rowid IN (SELECT min(rowid) FROM trials WHERE run = ? GROUP BY task, "
-            "condition, outcome, CASE WHEN instr(CAST(summary AS TEXT), '\"violations\"') THEN rowid END) "
+            "condition, outcome, CASE WHEN CAST(summary AS TEXT) GLOB '*violations*' THEN rowid END) "
             "ORDER BY rowid"
         )
         return self._store._decoded(Summary, query, self._store._number(run))
