@@ -49,7 +49,7 @@ def headline(board: Leaderboard) -> str:
     if not any(rank.rank for rank in board.ranks):
         return "These runs share no scored task, so they cannot be ranked."
     if len(leaders) == 1 and leaders[0].worst_rank == 1:
-        return f"One of {len(board.runs)} runs is clearly the most accurate."
+        return f"The first of these {len(board.runs)} runs is clearly the most accurate."
     if len(leaders) > 1:
         return f"{len(leaders)} of {len(board.runs)} runs are tied for the best accuracy."
     return "No run is clearly more accurate than all the others."

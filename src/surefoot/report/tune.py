@@ -20,6 +20,7 @@ from surefoot.studies.tune.result import TuneResult
 _COLOURS = {"gain": "green", "no real gain": "yellow", "worse": "red", "unfinished": "yellow"}
 _ROWS = 8
 BIASED = "Candidates' estimates are from the search tasks, where the winner is flattered by selection."
+UNEVEN = "A candidate that was dropped early ran few trials, so its estimate is rough and may lie above the winner's."
 
 
 def shown(value: Any, limit: int = 60) -> str:
@@ -56,7 +57,8 @@ def holdout_rows(result: TuneResult) -> list[tuple[str, str, str, str]]:
     own, best, key = result.default, result.best, result.objective
     mine, winners = (numbers.estimate(side.holdout, glossary.form(key)) for side in (own, best))
     rows = [(glossary.label(key), mine, winners, difference(key, result.difference))]
-    if own.cost.value is not None and best.cost.value is not None and key != "cost_per_trial":
+    costs = own.cost.value, best.cost.value
+    if None not in costs and any(costs) and key != "cost_per_trial":
         change = difference("cost_per_trial", result.cost_difference)
         rows.append(("cost per trial", cost(own.cost.value), cost(best.cost.value), change))
     return rows

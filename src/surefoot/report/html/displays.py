@@ -98,12 +98,15 @@ def result(call: ToolCall, queried: Any = None) -> list[Part]:
     return [_record("Result", value)]
 
 
-def _record(caption: str, value: Any) -> Part:
+def fields(value: Any) -> list[tuple[str, str]]:
     """A field a line, if it is too long for one line and short enough to show whole."""
-    if isinstance(value, dict) and _ONE_LINE < len(_json(value)) <= _WHOLE:
-        shown = [(_cell(name, 60), each if isinstance(each, str) else _json(each)) for name, each in value.items()]
-        return Part(caption, "fields", shown)
-    return Part(caption, "text", value)
+    if not (isinstance(value, dict) and _ONE_LINE < len(_json(value)) <= _WHOLE):
+        return []
+    return [(_cell(name, 60), each if isinstance(each, str) else _json(each)) for name, each in value.items()]
+
+
+def _record(caption: str, value: Any) -> Part:
+    return Part(caption, "fields", shown) if (shown := fields(value)) else Part(caption, "text", value)
 
 
 def _json(value: Any) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from surefoot.records import plain
 from surefoot.report import compare, glossary, leaderboard, numbers, wording
 from surefoot.report.explain import blame_text, composition, rare, replay
+from surefoot.report.html import displays
 from surefoot.report.text import one_line, safe_text
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def shared_environment() -> "Environment":
         policy=f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'",
     )
     environment.filters.update(line=one_line, excerpt=excerpt, unrooted=unrooted, plain=plain, grouped="{:,}".format)
+    environment.filters.update(fields=displays.fields)
     return environment
 
 

@@ -111,7 +111,10 @@ def _nest(events: Sequence[Event]) -> list[Node]:
 def _tree(events: Sequence[Event]) -> list[Node]:
     kinds = {ModelCall: "model", ToolCall: "tool", Fault: "fault", Step: "step", UserTurn: "user"}
     stack, queried = [Node("root")], None
+    marked = {_disturbance(event) for event in events if isinstance(event, ModelCall | ToolCall)}
     for event in events:
+        if isinstance(event, Fault) and event.delivered and (event.tool, event.kind) in marked:
+            continue  # the call shows it
         path = event.step[:_MAX_DEPTH]
         for depth, name in enumerate(path, 1):
             if depth >= len(stack) or stack[depth].name != name:
@@ -126,3 +129,7 @@ def _tree(events: Sequence[Event]) -> list[Node]:
             node.name = event.name
             stack.append(node)
     return stack[0].children
+
+
+def _disturbance(call: ModelCall | ToolCall) -> tuple[str | None, str | None]:
+    return call.name if isinstance(call, ToolCall) else None, call.fault

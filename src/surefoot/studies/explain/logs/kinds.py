@@ -10,8 +10,9 @@ from msgspec import Struct
 from surefoot.records import ExpectedCall, ModelCall, Record, Task, ToolCall, TrialKey
 from surefoot.records.summary import call_fits, match_calls
 from surefoot.studies.explain.logs.advice import BY_RULE, OTHER
-from surefoot.studies.explain.logs.moves import Move, Part, result_of
+from surefoot.studies.explain.logs.moves import Move, Part
 from surefoot.studies.explain.refs import TrialRef
+from surefoot.studies.tool_results import result_of
 
 CONFIDENT = 0.8
 _EXAMPLES = 3

@@ -1,22 +1,16 @@
 """A trial as a list of moves: its tool calls, steps and model calls, each with how it went."""
 
 import json
-import re
 from typing import Any, Literal, NamedTuple
 
-from surefoot.records import ModelCall, Record, Step, ToolCall, as_text
+from surefoot.records import ModelCall, Record, Step, ToolCall
 from surefoot.studies.parting import in_order
+from surefoot.studies.tool_results import ERROR_CHARACTERS, error_of, is_empty
 
 PartKind = Literal["tool", "step", "model"]
 State = Literal["ok", "erred", "empty", "fault"]
 MODEL = "(model)"
 
-_READ = 300  # characters of an error; its cause comes first, and patterns stay quick
-# Many tools report an error as their result. "Errors found: 0" and "Error rates fell" are not that.
-_ERROR = re.compile(
-    r"\s*(?:\w*(?:error|exception)(?: \d{3})?\s*(?::|$)|error (?:executing|calling)|traceback \()", re.I
-)
-_ROWS = ("rows", "results", "items", "records", "data", "hits", "matches")
 _UNFINISHED = "the trial ended during this call"
 
 
@@ -52,13 +46,9 @@ def moves_of(record: Record) -> list[Move]:
             moves.append(Move(Part("tool", event.name), state, problem, canonical(event.arguments), event.step, event))
         else:
             state = "fault" if event.fault else "erred" if event.error else "ok"
-            problem = event.fault or (event.error or "")[:_READ]
+            problem = event.fault or (event.error or "")[:ERROR_CHARACTERS]
             moves.append(Move(Part("model", MODEL), state, problem, "", event.step, event))
     return moves
-
-
-def result_of(call: ToolCall) -> Any:
-    return call.shown if call.result is None else call.result
 
 
 def canonical(value: Any) -> str:
@@ -67,7 +57,12 @@ def canonical(value: Any) -> str:
 
 def _step(step: Step) -> Move:
     return Move(
-        Part("step", step.name), "erred" if step.error else "ok", (step.error or "")[:_READ], "", step.step, step
+        Part("step", step.name),
+        "erred" if step.error else "ok",
+        (step.error or "")[:ERROR_CHARACTERS],
+        "",
+        step.step,
+        step,
     )
 
 
@@ -76,25 +71,6 @@ def _how_it_went(call: ToolCall, record: Record) -> tuple[State, str]:
         return "fault", call.fault
     if call.error == _UNFINISHED and "tool calls" in (record.error or ""):
         return "ok", ""  # it only happened to be the call that went past the limit
-    if call.error is not None:
-        return "erred", call.error[:_READ]
-    result = result_of(call)
-    if isinstance(result, str):
-        if _ERROR.match(result[:_READ]):
-            return "erred", result[:_READ]
-        result = _parsed(result.strip())
-    if isinstance(result, dict):
-        if result.get("error") or result.get("isError") is True or result.get("status") == "error":
-            return "erred", as_text(result.get("error") or result)[:_READ]
-        result = next((result[key] for key in _ROWS if isinstance(result.get(key), list)), result)
-    return "empty" if isinstance(result, str | list | tuple | dict) and not result else "ok", ""
-
-
-def _parsed(text: str) -> Any:
-    """A log of messages has every result as text."""
-    if text.startswith(("{", "[")) and len(text) < 2000:
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            pass
-    return text
+    if (error := error_of(call)) is not None:
+        return "erred", error
+    return "empty" if is_empty(call) else "ok", ""

@@ -12,8 +12,9 @@ from typing import Literal
 from msgspec import Struct
 
 from surefoot.records import Condition, Record, Step, ToolCall, TrialKey, as_text
-from surefoot.studies.explain.logs.moves import Move, State, canonical, moves_of, result_of
+from surefoot.studies.explain.logs.moves import Move, State, canonical, moves_of
 from surefoot.studies.explain.refs import TrialRef
+from surefoot.studies.tool_results import result_of
 
 MAX_PARTINGS = 200
 _SHOWN = 200

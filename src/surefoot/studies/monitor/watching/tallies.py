@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from surefoot.graders.base import Rule
 from surefoot.records import Record
 from surefoot.store.watch import Tally
+from surefoot.studies.tool_results import error_of
 
 BINS_A_DOUBLING = 16  # of latency, so each is 4.4% wide
 CONFIDENCE_BINS = 10
@@ -54,7 +55,7 @@ def _tools(record: Record, early: bool) -> Tally:
         return {}
     kind = "early" if early else "mix"
     mix = mix_of([call.name for call in calls])
-    failed = {call.name[:_LONGEST_NAME] for call in calls if call.error is not None}
+    failed = {call.name[:_LONGEST_NAME] for call in calls if error_of(call) is not None}
     return {
         "used_tools": bool(calls),
         "tool_errors": bool(failed),
