@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo test lint bench pins postgres
+.PHONY: setup demo test lint bench pins postgres bytecode model
 
 setup: .venv/.everything
 
@@ -38,9 +38,17 @@ postgres: | $(BIN)/python
 	  micromamba create --quiet --yes --prefix $$folder/env --override-channels -c conda-forge postgresql=18 pgvector && \
 	  ln -sfn $$folder/env .venv/postgres; }
 
+# For CI, where the installer compiles nothing. What cannot be compiled is not meant for this Python.
+bytecode: setup
+	@$(BIN)/python -m compileall -qq -x '/tests/|/site-packages/pip/' .venv/lib || true
+
+# The tests' real model, fetched ahead of them. If that fails, they say why.
+model: setup
+	-@$(BIN)/python -c 'from surefoot.models.local import fetch, names; fetch.fetch(names.parse("SmolLM2-360M"))'
+
 # Pin what is installed now: names and versions, and no addresses.
 pins:
-	$(BIN)/python -m pip list --format=freeze --exclude surefoot --exclude pip --exclude setuptools > constraints.txt
+	$(BIN)/python -m pip list --format=freeze --exclude surefoot --exclude pip --exclude setuptools --exclude uv > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Surefoot needs Python 3.11 or later: make PYTHON=python3.12")'
