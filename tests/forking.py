@@ -26,6 +26,7 @@ LIBRARIES = [
 # Python or a library reads these as it starts, so a fork would not notice a change in them.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "HOME", "XDG_", "MPL", "SSL_", "LD_", "OPENBLAS_", "AIOHTTP_")
 
+_USUAL = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
 _servers = {}
 _calls = Counter()
 
@@ -36,18 +37,14 @@ def forked(arguments, folder, env):
         return None
     if threading.current_thread() is not threading.main_thread():  # a server runs one command at a time
         return None
-    usual = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    if _at_start(env) != _at_start(usual):
+    if _at_start(env) != _at_start(_USUAL):
         return None
     # Forks share their parent's hash seed. Two parents take turns, so that a result which depends on it still differs.
     _calls[command := tuple(arguments[:1])] += 1
     if (turn := _calls[command] % 2) not in _servers:
         _servers[turn] = _Server(_at_start(env))
-    server = _servers[turn]
-    if server.env != _at_start(env):
-        return None
     try:
-        return server.run(arguments, folder, env)
+        return _servers[turn].run(arguments, folder, env)
     except BaseException:  # such as the test's time limit
         _servers.pop(turn).close()
         raise
@@ -59,7 +56,6 @@ def _at_start(env):
 
 class _Server:
     def __init__(self, env):
-        self.env = env
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             # Pipes, as each fork will have: Python sets up its streams by what they are at its start.
