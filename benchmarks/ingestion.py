@@ -5,7 +5,7 @@
 Each round starts every server afresh and sends it the same made-up traces over four connections.
 - parse: aiohttp, and protobuf's parser or `json.loads`. Protobuf's parser makes no Python values.
 - read: that, and then every span's ids, times and attributes read into Python values.
-- acknowledged: Surefoot until its last 200, by when all is checked and in the inbox. Assembling runs meanwhile.
+- acknowledged: Surefoot until its last 200, by when all is checked and in the inbox. Assembling waits for a lull.
 - assembled: Surefoot until the last trial is in the store. Trials and tokens are checked.
 """
 

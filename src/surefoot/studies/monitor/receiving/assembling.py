@@ -6,6 +6,7 @@ stdin, wakes when more comes there, and when that closes, as it does if the serv
 
 import fcntl
 import gc
+import math
 import os
 import select
 import sqlite3
@@ -36,6 +37,7 @@ UNNAMED = "unknown_service"  # OpenTelemetry's own word
 _BATCH_SPANS = 2000  # to a transaction, during which other writers wait
 _DAY = 86_400
 _SWEEP_SECONDS = 60
+_LULL_SECONDS, _BURST_SECONDS = 0.02, 1
 _decode = msgspec.json.Decoder(Span).decode
 
 
@@ -138,8 +140,17 @@ def _work(folder: str) -> None:
                 swept = time.time()
             if not listening:
                 return
-            if select.select([0], [], [], pause)[0]:
-                listening = bool(os.read(0, 2**16))
+            listening = _wait(pause)
+
+
+def _wait(seconds: float) -> bool:
+    """For requests, and then for a lull in them, which leaves the cores to a burst. False once the server has gone."""
+    latest = math.inf
+    while time.monotonic() < latest and select.select([0], [], [], seconds)[0]:
+        if not os.read(0, 2**16):
+            return False
+        seconds, latest = _LULL_SECONDS, min(latest, time.monotonic() + _BURST_SECONDS)
+    return True
 
 
 if __name__ == "__main__":

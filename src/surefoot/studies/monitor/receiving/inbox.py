@@ -36,9 +36,14 @@ class Inbox:
     def put(self, form: str, body: bytes) -> None:
         self._last = max(time.time_ns(), self._last + 1)
         path = f"{self._prefix}{self._last}-{os.getpid()}.{form}"
-        # Path objects would add a tenth to the time that a small request takes.
-        with open(path + _UNFINISHED, "wb") as file:  # noqa: PTH123
-            file.write(body)
+        # Path and file objects would add to the time that every request takes.
+        file = os.open(path + _UNFINISHED, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        try:
+            rest = memoryview(body)
+            while rest:
+                rest = rest[os.write(file, rest) :]
+        finally:
+            os.close(file)
         os.rename(path + _UNFINISHED, path)  # noqa: PTH104
         self._count(path, len(body))
 
