@@ -158,6 +158,8 @@ def test_order_repeats_and_encoding_make_no_difference_to_a_trial(project, serve
     until(lambda: [each["service"] for each in server.request("/v1/monitor").json["services"]] == ["shop"])
 
     with Store(project.folder / ".surefoot") as store:
+        assert [run.name for run in store.runs()] == ["shop"]
+        assert "shop" in (listed := server.request("/").text) and "front" not in listed
         last = Traces(store).changes()[-1]
         post(server, export([chat(1, 2)]))
         server.request("/v1/outcomes", {"trace": last.trace, "passed": True})

@@ -61,7 +61,7 @@ class Price(Options, frozen=True):
 def read_extras(reply: Json) -> Extras:
     """From a reply in any format. A field of the wrong type counts as absent."""
     usage = _at(reply, "usage")
-    if _is_ordinary(reply, usage):
+    if not reply or _is_ordinary(reply, usage):
         return _NONE
     iterations, items = _list(usage, "iterations"), _list(reply, "output")
     compactions = [part for part in iterations if _at(part, "type") == "compaction"]

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeVar
 
 from surefoot.records import CONDITIONS, Run, Summary, Task
 from surefoot.records.summary import under_rules
-from surefoot.store.store import Store
+from surefoot.store.store import LISTED, Store
 
 T = TypeVar("T")
 _CANDIDATE = (
@@ -45,12 +45,13 @@ class Browsing:
 
     def runs(self, skip: int, count: int, *, candidates: bool) -> list[Run]:
         """Newest first, with or without the candidates of searches."""
-        query = f"SELECT run FROM runs WHERE ? OR NOT ({_CANDIDATE}) ORDER BY rank DESC LIMIT ? OFFSET ?"
+        query = f"SELECT run FROM runs WHERE {LISTED} AND (? OR NOT ({_CANDIDATE})) ORDER BY rank DESC LIMIT ? OFFSET ?"
         return self._store._decoded(Run, query, candidates, count, skip)
 
     def run_counts(self) -> tuple[int, int]:
         """All runs, and those that are candidates of searches."""
-        runs, candidates = self._db.execute(f"SELECT count(*), total({_CANDIDATE}) FROM runs").fetchone()
+        query = f"SELECT count(*), total({_CANDIDATE}) FROM runs WHERE {LISTED}"
+        runs, candidates = self._db.execute(query).fetchone()
         return runs, int(candidates)
 
     def tally(self, run: Run) -> Tally:

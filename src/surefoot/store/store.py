@@ -23,6 +23,11 @@ FILE = "surefoot.db"
 LATEST = "latest"
 _KEY = "run = ? AND task = ? AND condition = ? AND repeat = ?"
 _NOT_A_STUDYS = "json_extract(CAST(run AS TEXT), '$.source') IN ('run', 'import')"
+# A late span, or retention, can leave a monitored service without trials. Its run is kept for the next, and not listed.
+LISTED = (
+    "(json_extract(CAST(run AS TEXT), '$.source') IS NOT 'monitor' "
+    "OR (SELECT passed + failed + unscored FROM tallies WHERE tallies.run = number))"
+)
 _PAGE = 100
 _COPIED = {"tasks": "id, task", "trials": "task, condition, repeat, outcome, summary, record", "spends": "id, spend"}
 
@@ -141,7 +146,7 @@ class Store:
 
     def runs(self) -> list[Run]:
         """Newest first."""
-        return self._decoded(Run, "SELECT run FROM runs ORDER BY rank DESC")
+        return self._decoded(Run, f"SELECT run FROM runs WHERE {LISTED} ORDER BY rank DESC")
 
     def find(self, name: str = LATEST) -> Run:
         """A run by its id, by its name (the newest of that name), or `latest`."""
