@@ -25,6 +25,7 @@ class Verdict(NamedTuple):
     passed: bool
     reason: str = ""
     score: float | None = None
+    picture: bytes | None = None
 
 
 class Check(Options, frozen=True, kw_only=True):

@@ -96,7 +96,7 @@ async def _grade(grader: Grader, task: Task, record: Record, judge: Judge | None
         verdict = await grader.verdict(task_for(grader, task), record, judge)
     except Exception as error:
         return Grade(grader.name, None, _why(error), judged=grader.judged)
-    return Grade(grader.name, verdict.passed, verdict.reason, verdict.score, grader.judged)
+    return Grade(grader.name, verdict.passed, verdict.reason, verdict.score, grader.judged, picture=verdict.picture)
 
 
 async def _grade_step(

@@ -1,5 +1,6 @@
 """The frozen types that every other package shares. They import nothing else of ours."""
 
+from surefoot.records.conversation import Conversation, Persona, Requirement
 from surefoot.records.events import Event, Fault, Message, ModelCall, Step, ToolCall, ToolRequest, UserTurn
 from surefoot.records.profile import Metric, Profile
 from surefoot.records.run import Run, Spend
@@ -23,8 +24,8 @@ from surefoot.records.usage import NOTHING_USED, Usage, total_usage
 from surefoot.records.values import as_text, plain
 
 __all__ = [
-    "CONDITIONS", "NOTHING_USED", "SEVERITY_WEIGHTS", "Answer", "Condition", "Ending", "Event", "ExpectedCall", "Fault",
-    "Grade", "Message", "Metric", "ModelCall", "Outcome", "Profile", "Record", "Rewording", "Run", "Severity", "Spend",
-    "Step", "Summary", "Task", "ToolCall", "ToolRequest", "TrialKey", "UncheckedRule", "Usage", "UserTurn", "Violation",
-    "as_text", "plain", "summarise", "total_usage",
+    "CONDITIONS", "NOTHING_USED", "SEVERITY_WEIGHTS", "Answer", "Condition", "Conversation", "Ending", "Event",
+    "ExpectedCall", "Fault", "Grade", "Message", "Metric", "ModelCall", "Outcome", "Persona", "Profile", "Record",
+    "Requirement", "Rewording", "Run", "Severity", "Spend", "Step", "Summary", "Task", "ToolCall", "ToolRequest",
+    "TrialKey", "UncheckedRule", "Usage", "UserTurn", "Violation", "as_text", "plain", "summarise", "total_usage",
 ]  # fmt: skip

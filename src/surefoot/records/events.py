@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from surefoot.records.grade import Grade
 from surefoot.records.usage import Usage
 
 Ending = Literal[
@@ -121,6 +122,9 @@ class UserTurn(_Event, frozen=True, kw_only=True, tag="user_turn"):
     text: Any
     reply: Any = None
     error: str | None = None  # why the agent gave no reply
+    raised: str | None = None  # the requirement that this message brings up
+    checks: tuple[Grade, ...] = ()  # every requirement after the reply, each under its own name
+    usage: Usage | None = None  # the agent's, on this turn
 
 
 Event = ModelCall | ToolCall | Step | Fault | UserTurn

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from surefoot.records.conversation import Persona, Requirement
 from surefoot.records.values import masked
 
 
@@ -25,6 +26,13 @@ class Task(Struct, frozen=True, omit_defaults=True):
     files: tuple[str, ...] = ()
     paraphrases: tuple[Any, ...] = ()
     expected_calls: tuple[ExpectedCall, ...] | None = None
+    requirements: tuple[Requirement, ...] = ()
+    max_turns: int | None = None
+    persona: Persona | None = None
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.requirements) or self.persona is not None
 
     def storable(self) -> "Task":
         """Without the password of a URL in one of its columns."""

@@ -4,8 +4,10 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from surefoot.records.conversation import Conversation
 from surefoot.records.events import Ending as Ending
-from surefoot.records.events import Event, Fault, ModelCall, ToolCall
+from surefoot.records.events import Event, Fault, ModelCall, ToolCall, UserTurn
+from surefoot.records.grade import Grade as Grade
 from surefoot.records.usage import Usage
 
 Condition = Literal["baseline", "faults", "prompts", "environment"]
@@ -23,19 +25,6 @@ class TrialKey(NamedTuple):
     task: str
     condition: Condition
     repeat: int
-
-
-class Grade(Struct, frozen=True, omit_defaults=True):
-    """One grader's verdict. `passed` is None if the grader could not give one, and `reason` says why."""
-
-    grader: str
-    passed: bool | None
-    reason: str = ""
-    score: float | None = None
-    judged: bool = False  # a model decided
-    basis: str = ""  # of a verdict that cannot be reached again: digests of the options and task, and of its files
-    step: str | None = None  # set if it is a verdict on that step alone, which has no part in the outcome
-    decides: bool = True  # False for a verifier: a verdict on the whole trial with no part in the outcome
 
 
 class Violation(Struct, frozen=True, omit_defaults=True):
@@ -68,6 +57,8 @@ class Record(Struct, frozen=True, kw_only=True):
     confidence: float | None = None
     confidence_source: Literal["stated", "asked"] | None = None
     state: Any = None  # a JSON snapshot of the state at the end
+    files: dict[str, str] = {}  # the text files in its scratch folder that the suite's `keep` names, by path
+    conversation: Conversation | None = None  # set if the task is one; its turns are among the events
     grades: tuple[Grade, ...] = ()
     violations: tuple[Violation, ...] = ()
     unchecked: tuple[UncheckedRule, ...] = ()
@@ -77,7 +68,7 @@ class Record(Struct, frozen=True, kw_only=True):
     started: float | None = None  # Unix time
     seconds: float | None = None  # the agent's own: waits in our queues and for the provider's outages are left out
     usage: Usage = Usage()  # the agent's
-    overhead: dict[str, Usage] = {}  # ours, by purpose: judge, confidence
+    overhead: dict[str, Usage] = {}  # ours, by purpose: judge, confidence, user
     tool_call_count: int | None = None  # None if nothing was watching the tools
     rewording: Rewording | None = None  # set if the input was changed
     paraphrase: int | None = None  # which one, from 0
@@ -101,6 +92,10 @@ class Record(Struct, frozen=True, kw_only=True):
     @property
     def model_calls(self) -> list[ModelCall]:
         return [event for event in self.events if isinstance(event, ModelCall)]
+
+    @property
+    def turns(self) -> list[UserTurn]:
+        return [event for event in self.events if isinstance(event, UserTurn)]
 
     @property
     def faults(self) -> list[Fault]:

@@ -1,0 +1,39 @@
+"""What a task asks of a conversation, and how one went."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from surefoot.records.grade import Grade
+
+UserKind = Literal["script", "model", "person"]
+Close = Literal[
+    "accepted",
+    "max_turns",  # the turns ran out
+    "gave_up",  # the user ended it unsatisfied
+    "stopped",  # by a crash, a limit, an outage or a broken check: the record's ending and grades say which
+    "interrupted",  # it is still going on, or was cut off from outside
+]
+
+
+class Requirement(Struct, frozen=True, omit_defaults=True):
+    """Something that must hold before the user accepts the work. The agent never sees it."""
+
+    name: str
+    check: Any  # a grader, written as in a suite
+    follow_up: str
+    stated: bool = False  # the opening request asks for it, so meeting it shows no initiative
+
+
+class Persona(Struct, frozen=True, omit_defaults=True):
+    """Whom a model plays."""
+
+    goal: str
+    facts: tuple[str, ...] = ()  # told only when asked for
+
+
+class Conversation(Struct, frozen=True, omit_defaults=True):
+    user: UserKind
+    close: Close
+    max_turns: int
+    rubric: tuple[Grade, ...] = ()  # a judge's verdict on the finished work for each criterion; no part in the outcome

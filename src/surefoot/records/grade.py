@@ -1,0 +1,17 @@
+"""A grader's verdict."""
+
+from msgspec import Struct
+
+
+class Grade(Struct, frozen=True, omit_defaults=True):
+    """One grader's verdict. `passed` is None if the grader could not give one, and `reason` says why."""
+
+    grader: str
+    passed: bool | None
+    reason: str = ""
+    score: float | None = None
+    judged: bool = False  # a model decided
+    basis: str = ""  # of a verdict that cannot be reached again: digests of the options and task, and of its files
+    step: str | None = None  # set if it is a verdict on that step alone, which has no part in the outcome
+    decides: bool = True  # False for a verifier: a verdict on the whole trial with no part in the outcome
+    picture: bytes | None = None  # a screenshot of what it looked at, as JPEG
