@@ -1,0 +1,1 @@
+"""The ready tasks: their data, and checks that drive a labelling page in a browser."""
