@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "demo",
     "init": "init",
     "run": "run",
+    "talk": "talk",
     "import": "import_",
     "runs": "runs",
     "report": "report",

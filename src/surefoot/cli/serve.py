@@ -16,6 +16,7 @@ def command(
         str | None, typer.Option(envvar="SUREFOOT_TOKEN", metavar="TEXT", help="What every client must present.")
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="How to monitor live traffic.")] = None,
+    suite: Annotated[Path | None, typer.Option(metavar="FILE", help="A suite whose agent you can talk to.")] = None,
     db: Databases = None,
     model: common.ModelName = None,
     docs: Annotated[
@@ -34,6 +35,7 @@ def command(
     Example: surefoot serve --port 8000
 
     --db, --docs, --model, --param and --budget are for the analyst's page, and work as in `surefoot ask`.
+    --budget also replaces the budget of --suite, which all its conversations share.
     """
     import asyncio
 
@@ -47,6 +49,7 @@ def command(
         port=port,
         token=token,
         config=config,
+        suite=suite,
         databases=db or (),
         model=model,
         documents=docs or (),

@@ -26,6 +26,7 @@ AREAS = [
     "labelling",
     "criteria",
     "ask",
+    "talk",
     "ahead",
 ]
 _QUIET = logging.Logger("surefoot.web", logging.CRITICAL)  # a client's bad request could put its key in a log

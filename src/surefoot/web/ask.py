@@ -5,41 +5,36 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from aiohttp import web
 
+from surefoot.web.following import PAUSE_SECONDS, Sent, Text, follow
 from surefoot.web.options import OPTIONS, Options
-from surefoot.web.pages import page, render, whole_number
+from surefoot.web.pages import page
 
 if TYPE_CHECKING:
     from surefoot.web.conversation import Conversation
 
 _MOST = 20  # conversations held open. Each is in the store after every turn
-_WAIT_SECONDS, _PAUSE_SECONDS = 1.5, 0.04
-_Text = Annotated[str, msgspec.Meta(max_length=20_000)]
 
 
-class _Sent(msgspec.Struct, forbid_unknown_fields=True, tag_field="do", tag=str.lower):
+class Say(Sent):
+    text: Text
+
+
+class Stop(Sent):
     pass
 
 
-class Say(_Sent):
-    text: _Text
-
-
-class Stop(_Sent):
-    pass
-
-
-class Mark(_Sent):
+class Mark(Sent):
     part: int
     right: bool
-    answer: _Text = ""
+    answer: Text = ""
 
 
-class Note(_Sent):
+class Note(Sent):
     part: int
     keep: bool
 
@@ -85,7 +80,7 @@ async def _stopping(app: web.Application) -> AsyncIterator[None]:
     for conversation in conversations:
         conversation.stop()
     while time.monotonic() < deadline and any(each.state != "idle" for each in conversations):
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(PAUSE_SECONDS)
 
 
 def _analyst(request: web.Request) -> _Analyst:
@@ -138,18 +133,5 @@ async def _act(request: web.Request) -> web.Response:
 
 
 async def _follow(request: web.Request) -> web.Response:
-    """The parts that have changed since a version. While the analyst works, it waits a little for one."""
-    conversation, seen = _conversation(request), whole_number(request, "since", 0)
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        await asyncio.sleep(_PAUSE_SECONDS)  # first, so that quick words come in batches
-        version, state, parts = conversation.since(seen)
-        if parts or state != "working" or time.monotonic() > deadline:
-            break
-    session = conversation.session
-
-    def shown() -> dict[str, Any]:
-        html = [{"number": part.number, "html": render("ask/part.html", part=part)} for part in parts]
-        return {"version": version, "state": state, "parts": html, "bill": render("ask/bill.html", session=session)}
-
-    return web.json_response(await asyncio.to_thread(shown))
+    conversation = _conversation(request)
+    return await follow(request, conversation.since, "ask", conversation=conversation)

@@ -15,6 +15,7 @@ class Options:
     port: int = 0
     token: str | None = field(default=None, repr=False)
     config: Path | None = None  # for monitoring
+    suite: Path | None = None  # whose agent a person may talk to
     # For the analyst:
     databases: Sequence[str] = field(default=(), repr=False)  # a URL may hold a password
     model: str | None = None

@@ -1,0 +1,126 @@
+"""`surefoot talk`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from surefoot.cli import common
+from surefoot.cli.common import command_line, say
+from surefoot.errors import InputError, Unfinished
+
+if TYPE_CHECKING:
+    from surefoot.runner.conversing.person_host import Host
+    from surefoot.suite import Suite
+
+
+def command(
+    suite: Annotated[Path | None, typer.Argument(help="The suite file. Default: surefoot.yaml.")] = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="The task. Repeat it for several.")] = None,
+    name: Annotated[str | None, typer.Option(help="A name for the run. Default: the suite's, with -talk.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write your follow-ups as a script (.yaml or .jsonl).")
+    ] = None,
+    stored: Annotated[
+        str | None, typer.Option("--from", metavar="RUN", help="Save a stored run's conversations, and hold none.")
+    ] = None,
+    model: common.ModelName = None,
+    param: common.Params = None,
+    budget: common.Budget = None,
+    json: common.Json = False,
+    store: common.StoreFolder = None,
+) -> None:
+    """Be the user yourself: steer the agent through a task until you accept its work.
+
+    Example: surefoot talk --task labeller --save script.yaml
+    """
+    from surefoot.api import finished_profile
+    from surefoot.runner.conversing.person_host import Host
+    from surefoot.runner.conversing.person_script import script_format
+    from surefoot.runner.opening import open_suite
+    from surefoot.store import Store
+    from surefoot.suite import Overrides
+
+    if save is not None:
+        script_format(save)
+    if stored is not None:
+        if save is None or suite or task or name or model or param or budget is not None:
+            raise InputError("--from only saves what is stored. Write it like: surefoot talk --from RUN --save FILE")
+        saved = _save(stored, save, store)
+        if json:
+            common.print_json({"file": str(save), "tasks": saved})
+        return
+    with common.stdout_kept_clean():
+        loaded, _ = open_suite(
+            suite, Overrides(model=model, params=common.parse_params(param), budget=budget), None, store
+        )
+    ids, host, interrupted = _chosen(loaded, task), Host(loaded, store, name), False
+    try:
+        with common.stdout_kept_clean() if json else nullcontext():
+            _converse(host, ids)
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        host.close()
+    with Store(store, create=False) as opened:
+        kept = any(run.id == host.run.id for run in opened.runs()) and opened.outcomes(host.run)
+        if kept and sum(kept.values()):
+            say(f"Stored. To read it: {command_line('report', host.run.id, store=store)}")
+            _offer_script(host.run.id, save, store)
+        if interrupted:
+            raise KeyboardInterrupt
+        profile = finished_profile(opened, host.run, host.control.halted)
+    if json:
+        common.print_json(profile)
+    if profile.trials.unscored or profile.trials.total < len(ids):
+        raise typer.Exit(Unfinished.exit_code)
+
+
+def _chosen(suite: "Suite", ids: list[str] | None) -> list[str]:
+    from surefoot.runner.conversing.person_host import find_task
+
+    every = list(suite.tasks)
+    if not ids and every[1:]:
+        listed = ", ".join(every[:20]) + (", …" if every[20:] else "")
+        raise InputError(f"the suite has {len(every):,} tasks. Choose with --task: {listed}")
+    return [find_task(suite, id).id for id in ids or every]
+
+
+def _converse(host: "Host", ids: list[str]) -> None:
+    from surefoot.cli.talk_terminal import TalkTerminal
+    from surefoot.report.progress import plan_lines
+
+    say("\n".join(plan_lines(host.start())[1:]))
+    terminal = TalkTerminal(host)
+    for id in ids:
+        if host.control.halted or not terminal.hold(id):
+            break
+
+
+def _offer_script(run: str, path: Path | None, store: Path | None) -> None:
+    later = command_line("talk", "--from", run, "--save", "script.yaml", store=store)
+    if path is None:
+        say(f"To save it as a script: {later}")
+        return
+    try:
+        _save(run, path, store)
+    except InputError as error:
+        say(f"Not saved: {error}")
+
+
+def _save(name: str, path: Path, store: Path | None) -> list[str]:
+    from surefoot.report.numbers import count
+    from surefoot.runner.conversing.person_script import script_format, script_text, scripts, unreviewed
+    from surefoot.store import Store
+
+    with Store(store, create=False) as opened:
+        run = opened.find(name)
+        tasks = scripts(opened.tasks(run), opened.records(run))
+    common.write_file(path, script_text(tasks, script_format(path)))
+    say(f'To put it to another agent, write "tasks: {path}" in a suite.')
+    if judged := unreviewed(tasks):
+        say(f'Review {count(judged, "requirement")} named review-…, decided by a model: the suite needs "judge".')
+    if files := sorted({file for task in tasks for file in task.files}):
+        say(f"These are looked for beside it: {', '.join(files)}")
+    return [task.id for task in tasks]

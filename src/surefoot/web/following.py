@@ -1,0 +1,40 @@
+"""What the pages that hold a conversation share: how a move is sent, and how new parts are waited for."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import web
+
+from surefoot.web.pages import render, whole_number
+
+Text = Annotated[str, msgspec.Meta(max_length=20_000)]
+PAUSE_SECONDS = 0.04
+_WAIT_SECONDS = 1.5
+
+
+class Sent(msgspec.Struct, forbid_unknown_fields=True, tag_field="do", tag=str.lower):
+    pass
+
+
+async def follow(
+    request: web.Request, since: Callable[[int], tuple[int, str, list[Any]]], area: str, **values: Any
+) -> web.Response:
+    """The parts that have changed since a version. While the agent works, it waits a little for one.
+
+    The area's templates part.html and bill.html are given `values`.
+    """
+    seen, deadline = whole_number(request, "since", 0), time.monotonic() + _WAIT_SECONDS
+    while True:
+        await asyncio.sleep(PAUSE_SECONDS)  # first, so that quick words come in batches
+        version, state, parts = since(seen)
+        if parts or state != "working" or time.monotonic() > deadline:
+            break
+
+    def shown() -> dict[str, Any]:
+        html = [{"number": part.number, "html": render(f"{area}/part.html", part=part, **values)} for part in parts]
+        return {"version": version, "state": state, "parts": html, "bill": render(f"{area}/bill.html", **values)}
+
+    return web.json_response(await asyncio.to_thread(shown))
