@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk
 from surefoot.errors import OptionError
 from surefoot.records import Task
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB
@@ -19,6 +20,7 @@ from surefoot.taps.model import ModelTap
 class AgentOptions(Options, frozen=True):
     python: Any = None  # "file.py:function" or "package.module:function"; from Python, the function itself
     command: str | list[Any] | None = None
+    continue_: str | list[Any] | None = msgspec.field(default=None, name="continue")  # the command on later turns
     http: str | None = None
     mode: Literal["worker", "shared"] = "worker"
     params: dict[str, Any] = msgspec.field(default_factory=dict)
@@ -43,6 +45,7 @@ class AgentOptions(Options, frozen=True):
             ("mode", self.mode != "worker" and self.python is None, "a Python agent"),
             ("gateway_port", self.gateway_port and self.python is not None, "an HTTP or command agent"),
             ("sandbox", self.sandbox and self.command is None, "a command agent"),
+            ("continue", self.continue_ is not None and self.command is None, "a command agent"),
             ("mount", self.mount and not self.sandbox, 'a command with "sandbox: true"'),
             ("memory_mb", self.memory_mb != DEFAULT_MEMORY_MB and not self.sandbox, 'a command with "sandbox: true"'),
         ):
@@ -50,14 +53,24 @@ class AgentOptions(Options, frozen=True):
                 raise OptionError(f'"{key}" is only for {owner}. Remove it.', "agent", key)
         if self.http is not None and not _is_url(self.http):
             raise OptionError("expected an address such as http://127.0.0.1:8000/ask.", "agent", "http")
-        try:
-            self.words()
-        except OptionError as error:
-            raise error.under("agent", "command") from None
+        for key, words in (("command", self.words), ("continue", self.later_words)):
+            try:
+                words()
+            except OptionError as error:
+                raise error.under("agent", key) from None
 
     def words(self) -> list[str]:
         """Of the command, if it is one."""
         return [] if self.command is None else split_command(self.command)
+
+    def later_words(self) -> list[str]:
+        """Of the command on turns after the first."""
+        if self.continue_ is None:
+            return self.words()
+        words = split_command(self.continue_)
+        if words[0].startswith("-"):
+            raise OptionError("it is a whole command. Begin it with the program.")
+        return words
 
 
 def _is_url(text: str) -> bool:
@@ -72,8 +85,8 @@ class Agent(Protocol):
     async def open(self, at_once: int) -> None:
         """Get ready for this many trials at once, or raise InputError if the agent cannot run at all."""
 
-    async def run(self, tap: ModelTap, task: Task) -> Result:
-        """Run one trial, marking its begin and end. If it is stopped or cancelled, leave nothing running."""
+    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+        """Run one trial, marking each turn's begin and end. If it is stopped or cancelled, leave nothing running."""
 
     async def close(self) -> None: ...
 

@@ -1,9 +1,12 @@
-"""A command as an agent: a process a trial, in any language."""
+"""A command as an agent: a process a turn, in any language."""
 
 import os
 import shlex
 from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -11,17 +14,28 @@ from msgspec.structs import replace
 from surefoot.agents.base import AgentOptions
 from surefoot.agents.replies import MAX_ANSWER_BYTES, read_answer
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk, take_turns
 from surefoot.errors import InputError, OptionError
 from surefoot.records import Task, as_text, plain
 from surefoot.sandbox.bubblewrap import Sandbox, require_sandbox, runtime
 from surefoot.sandbox.commands import find_program, located, missing_script, named_paths
 from surefoot.sandbox.places import Site
 from surefoot.sandbox.running import last_line, run_command
-from surefoot.sandbox.scratch import is_within
+from surefoot.sandbox.scratch import is_within, remove
 from surefoot.sandbox.staging import make_mount_points, stage_code
-from surefoot.taps.gateway import Gateway
+from surefoot.taps.gateway import Door, Gateway
 from surefoot.taps.gateway.routing import CLIENTS, PLACEHOLDER_KEY
 from surefoot.taps.model import ModelTap
+from surefoot.taps.trial import Cue
+
+_HISTORY = ".surefoot-history.json"  # in the scratch folder, which is all that a sandbox shares, for one turn
+
+
+class _Command(NamedTuple):
+    words: list[str]
+    named: dict[int, tuple[str, Path]]
+    program: str
+    sandbox: Sandbox | None = None
 
 
 class CommandAgent:
@@ -45,83 +59,103 @@ class CommandAgent:
         self._spare = spare
         self._withheld = withheld
         self._brought = brought
-        self._words = options.words()
-        self._named = named_paths(self._words, site.home)
-        self._sandbox: Sandbox | None = None
         self._left_running = False
 
     async def open(self, at_once: int) -> None:
-        home = self._site.home
-        try:
-            self._program = find_program(self._words[0], home, confined=self._options.sandbox)
-            if (script := missing_script(self._words, home)) and not is_within(script, self._brought):
-                raise OptionError(f"there is no file {script} in {home}. Paths are relative to the suite.")
-        except OptionError as error:
-            raise error.under("agent", "command") from None
-        await self._gateway.start(self._options.gateway_port or 0)
-        if self._options.sandbox:
+        options = self._options
+        self._first = self._find("command", options.words())
+        self._later = self._first if options.continue_ is None else self._find("continue", options.later_words())
+        await self._gateway.start(options.gateway_port or 0)
+        if options.sandbox:
             try:
-                self._sandbox = await self._confine()
+                require_sandbox('write "sandbox: false"')
+                await self._gateway.unix_socket(self._spare / "gateway")
+                self._first = self._confined(self._first, "code")
+                self._later = self._first if options.continue_ is None else self._confined(self._later, "later-code")
             except OptionError as error:
                 raise error.under("agent", "sandbox") from None
             except OSError as error:
                 raise OptionError(f"the sandbox cannot be set up ({error}).", "agent", "sandbox") from None
 
-    async def _confine(self) -> Sandbox:
-        require_sandbox('write "sandbox: false"')
-        site, stage, socket = self._site, self._spare / "code", self._spare / "gateway"
-        named = [path for name, path in self._named.values() if not is_within(name, self._brought)]
+    def _find(self, key: str, words: list[str]) -> _Command:
+        home = self._site.home
+        try:
+            program = find_program(words[0], home, confined=self._options.sandbox)
+            if (script := missing_script(words, home)) and not is_within(script, self._brought):
+                raise OptionError(f"there is no file {script} in {home}. Paths are relative to the suite.")
+        except OptionError as error:
+            raise error.under("agent", key) from None
+        return _Command(words, named_paths(words, home), program)
+
+    def _confined(self, command: _Command, folder: str) -> _Command:
+        site, stage, program = self._site, self._spare / folder, command.program
+        named = [path for name, path in command.named.values() if not is_within(name, self._brought)]
         files = [path for path in named if not path.is_dir()]
         homes = [path if path.is_dir() else path.parent for path in named]
         homes = [
             home for home in homes if home.is_relative_to(site.home) or home in (path.parent for path in files[:1])
         ]
-        if Path(self._program).is_relative_to(site.home) or "-m" in self._words:
+        if Path(program).is_relative_to(site.home) or "-m" in command.words:
             homes.append(site.home)
         hidden = {*site.private, *self._withheld} - {path.resolve() for path in files} | site.private
         shown = stage_code(homes, hidden, stage) + site.mounts([*files, *map(Path, self._options.mount)])
-        make_mount_points(shown, [*(place for _, place in shown), *runtime(self._program)], stage)
-        await self._gateway.unix_socket(socket)
-        gateway = (self._gateway.port, socket)
-        return Sandbox(
-            self._program, shown=shown, hidden=[site.home, *hidden], memory_mb=self._options.memory_mb, gateway=gateway
+        make_mount_points(shown, [*(place for _, place in shown), *runtime(program)], stage)
+        gateway = (self._gateway.port, self._spare / "gateway")
+        sandbox = Sandbox(
+            program, shown=shown, hidden=[site.home, *hidden], memory_mb=self._options.memory_mb, gateway=gateway
         )
+        return command._replace(sandbox=sandbox)
 
     async def close(self) -> None: ...
 
     def warnings(self) -> list[str]:
         return ["The command left processes running when it exited. They were killed."] * self._left_running
 
-    async def run(self, tap: ModelTap, task: Task) -> Result:
-        live, door = tap.live, self._gateway.door()
+    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+        door = self._gateway.door()
+        try:
+            async with door.open(tap):
+                return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
+        finally:
+            door.close()
+
+    async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
+        live, command = tap.live, self._first if cue.turn == 1 else self._later
         scratch = Path(live.brief.workdir)
-        scratch.mkdir(exist_ok=True)
+        variables = self._variables(tap, command) | door.variables() | {"SUREFOOT_TURN": str(cue.turn)}
+        try:
+            scratch.mkdir(exist_ok=True)
+            if live.brief.converses:
+                remove(scratch / _HISTORY)
+                (scratch / _HISTORY).write_bytes(msgspec.json.encode(cue.history))
+                variables["SUREFOOT_HISTORY"] = str(scratch / _HISTORY)
+        except OSError as error:
+            return Result("harness", f"the scratch folder cannot be written ({error})")
 
         def in_scratch(name: str) -> bool:
             return ".." not in name and not name.startswith("/") and name != "./" and os.path.lexists(scratch / name)
 
-        try:
-            async with door.open(tap):
-                ended = await run_command(
-                    [self._program, *located(self._words, self._named, in_scratch)],
-                    scratch,
-                    self._variables(tap) | door.variables(),
-                    as_text(live.brief.input).encode(errors="replace"),
-                    sandbox=self._sandbox,
-                    max_stdout=MAX_ANSWER_BYTES,
-                    stop=live.stopped,
-                    on_begin=live.begin,
-                    on_end=live.end,
-                )
-        finally:
-            door.close()
+        ended = await run_command(
+            [command.program, *located(command.words, command.named, in_scratch)],
+            scratch,
+            variables,
+            as_text(cue.message).encode(errors="replace"),
+            sandbox=command.sandbox,
+            max_stdout=MAX_ANSWER_BYTES,
+            stop=live.stopped,
+            on_begin=live.begin,
+            on_end=live.end,
+        )
+        if live.brief.converses:
+            with suppress(OSError):
+                remove(scratch / _HISTORY)
         log, problem = ended.log, f"the command {ended.reason}"
         if ended.left_running:
             self._left_running = True
             log += "\n(The command left processes running, which were killed.)"
         if ended.how == "unstarted":
             if any(cause in ended.reason for cause in ("Exec format", "No such file", "Permission denied")):
-                program = shlex.quote(self._words[0])
+                program = shlex.quote(command.words[0])
                 tap.caller.on_halt(
                     InputError(f'{problem}. Check that {program} runs, and its "#!" line if it has one.')
                 )
@@ -134,14 +168,14 @@ class CommandAgent:
             return Result("crashed", f"{problem}: {said}" if said else problem, log=printed + log)
         return replace(read_answer(ended.stdout, "what the command printed"), log=log)
 
-    def _variables(self, tap: ModelTap) -> dict[str, str]:
+    def _variables(self, tap: ModelTap, command: _Command) -> dict[str, str]:
         brief = tap.live.brief
-        if self._sandbox is None:
+        if command.sandbox is None:
             variables = dict(os.environ)
         else:  # the gateway puts the real key in
             keys = [client.key_variable for client in CLIENTS.values() if not client.only_if_set]
-            variables = self._sandbox.variables | dict.fromkeys(keys, PLACEHOLDER_KEY)
-        if "-m" in self._words:  # `python -m agent` looks in the working folder, which is not the suite's
+            variables = command.sandbox.variables | dict.fromkeys(keys, PLACEHOLDER_KEY)
+        if "-m" in command.words:  # `python -m agent` looks in the working folder, which is not the suite's
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self._site.home), variables.get("PYTHONPATH")]))
         params = self._options.params if brief.params is None else brief.params
         return variables | {

@@ -1,6 +1,7 @@
-"""An HTTP endpoint as an agent: a POST a trial."""
+"""An HTTP endpoint as an agent: a POST a turn."""
 
 import asyncio
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,10 +11,12 @@ import msgspec
 from surefoot.agents.base import AgentOptions
 from surefoot.agents.replies import MAX_ANSWER_BYTES, read_answer
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk, take_turns
 from surefoot.errors import OptionError, describe
 from surefoot.records import Task, plain
 from surefoot.taps.gateway import Door, Gateway
 from surefoot.taps.model import ModelTap
+from surefoot.taps.trial import Cue
 
 _CONNECT_SECONDS = 10.0
 _DYING_SECONDS = 0.2  # a server that is exiting may close its connections before its port
@@ -48,28 +51,33 @@ class HttpAgent:
     def warnings(self) -> list[str]:
         return []
 
-    async def run(self, tap: ModelTap, task: Task) -> Result:
-        live, door = tap.live, self._gateway.door()
+    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+        door = self._gateway.door()
         try:
             async with door.open(tap):
-                live.begin()
-                asking = asyncio.create_task(self._ask(tap, door))
-                try:
-                    ends: list[asyncio.Future[Any]] = [asking, live.stopped]
-                    await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-                finally:
-                    live.end()
-                    if asking.cancel():
-                        await asyncio.wait([asking])
+                return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
         finally:
             door.close()
+
+    async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
+        live = tap.live
+        live.begin()
+        asking = asyncio.create_task(self._ask(tap, door, cue))
+        try:
+            ends: list[asyncio.Future[Any]] = [asking, live.stopped]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            live.end()
+            if asking.cancel():
+                await asyncio.wait([asking])
         return Result("limit") if asking.cancelled() else asking.result()
 
-    async def _ask(self, tap: ModelTap, door: Door) -> Result:
+    async def _ask(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
         assert self._session is not None
         brief = tap.live.brief
         params = self._options.params if brief.params is None else brief.params
-        body = msgspec.json.encode({"input": brief.input, "params": plain(params)})
+        so_far = {"turn": cue.turn, "history": cue.history} if brief.converses else {}
+        body = msgspec.json.encode({"input": cue.message, "params": plain(params), **so_far})
         headers = {"Content-Type": "application/json", "Surefoot-Trial": door.token, "Surefoot-Gateway": door.url}
         data = bytearray()
         try:

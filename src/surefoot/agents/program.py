@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from surefoot.agents.loading import Loader
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk, take_turns
 from surefoot.errors import InputError, OptionError, describe, suggest
 from surefoot.models.loop import TurnLimit
 from surefoot.models.wire import Reply
 from surefoot.records import Answer, Task, plain
-from surefoot.taps.trial import Trial
+from surefoot.taps.trial import Cue, Trial
 
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 _Arguments = tuple[dict[str, Any], str | None]  # the params, and the name under which the agent takes the trial
@@ -93,7 +94,7 @@ class Attempt:
         self._sync_exit = ExitStack()
         self._async_exit = AsyncExitStack()
 
-    async def run(self, begin: Callable[[], None], end: Callable[[], None]) -> Result:
+    async def run(self, begin: Callable[[], None], end: Callable[[], None], talk: Talk | None = None) -> Result:
         if (params := self._trial._brief.params) is not None and (refusal := self._program.refusal(params)):
             begin()
             end()
@@ -102,9 +103,15 @@ class Attempt:
             await self._enter_state()
         except (Exception, SystemExit) as error:
             return _failure("harness", error, "the state could not be set up: ")
-        begin()
-        result = await self._answer()
-        end()
+
+        async def turn(cue: Cue) -> Result:
+            self._trial._cue = cue
+            begin()
+            result = await self._answer()
+            end()
+            return self.with_state(result) if talk else result
+
+        result = await take_turns(self._trial._cue, turn, talk)
         try:
             try:
                 return replace(result, state=self._snapshot())
@@ -115,6 +122,15 @@ class Attempt:
             if result.ending != "answered":  # the agent's own failure stands
                 return result
             return _failure("harness", error, "the state could not be read or closed: ")
+
+    def with_state(self, result: Result) -> Result:
+        """The result of a turn, with the state as it stands, which stays open."""
+        try:
+            return replace(result, state=self._snapshot())
+        except (Exception, SystemExit) as error:
+            return (
+                _failure("harness", error, "the state could not be read: ") if result.ending == "answered" else result
+            )
 
     def abandon(self) -> Any:
         """The state of a trial that is being stopped from a signal handler, closed as far as it can be."""
@@ -137,7 +153,7 @@ class Attempt:
 
     async def _answer(self) -> Result:
         try:
-            value = self._program.call(self._trial._brief.input, self._trial)
+            value = self._program.call(self._trial._cue.message, self._trial)
             while inspect.isawaitable(value):
                 value = await self._wait(value)
             if inspect.isasyncgen(value):

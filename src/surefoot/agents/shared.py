@@ -12,6 +12,7 @@ from typing import Any
 from surefoot.agents.loading import Loader
 from surefoot.agents.program import Attempt, Program, Source
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk
 from surefoot.errors import InputError, OptionError
 from surefoot.models.query import Query
 from surefoot.models.waiting import OnText, on_loop, running_loop
@@ -19,7 +20,7 @@ from surefoot.models.wire import Reply
 from surefoot.records import Event, Task
 from surefoot.sandbox.processes import kill_family
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import Line, Trial, catching_strays, inside
+from surefoot.taps.trial import Cue, Line, Trial, catching_strays, inside
 
 _CLEANUP_SECONDS = 1.0
 _CANCELLATIONS = 3
@@ -122,14 +123,14 @@ class SharedAgent:
             tap.caller.on_halt(InputError(message))
             tap.live.stop("harness", message)
 
-    async def run(self, tap: ModelTap, task: Task) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
         self._running.add(tap)
         try:
-            return await self._run(tap, task)
+            return await self._run(tap, task, talk)
         finally:
             self._running.remove(tap)
 
-    async def _run(self, tap: ModelTap, task: Task) -> Result:
+    async def _run(self, tap: ModelTap, task: Task, talk: Talk | None) -> Result:
         live, started = tap.live, _Started()
 
         def emit(number: int, event: Event) -> None:
@@ -153,10 +154,17 @@ class SharedAgent:
             line.end()
             live.end()
 
+        ours = copy_context()
+
+        async def between_turns(result: Result) -> Cue | None:
+            """The checks and the user run outside the trial, or what they start would count as the agent's."""
+            assert talk is not None
+            return await ours.run(asyncio.ensure_future, talk(result))
+
         async def attempt() -> Result:
             _started.set(started)
             with inside(trial, whole_process=False):
-                return await Attempt(self._program, trial, task, _await).run(begin, end)
+                return await Attempt(self._program, trial, task, _await).run(begin, end, talk and between_turns)
 
         live.prepare()
         running = live.loop.create_task(attempt())

@@ -12,11 +12,12 @@ from surefoot.agents.base import Agent
 from surefoot.agents.loading import Loader
 from surefoot.agents.program import Attempt, Program, Source
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk
 from surefoot.errors import describe
 from surefoot.models.waiting import on_loop
 from surefoot.records import Task
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import Line, Trial, inside
+from surefoot.taps.trial import Cue, Line, Trial, inside
 
 _CLOSE_SECONDS = 5.0  # for a trial that was stopped
 
@@ -42,7 +43,7 @@ class Stateful:
         """Keeps the state open while the real agent runs."""
         await asyncio.wrap_future(self._over.pop(trial))
 
-    async def run(self, tap: ModelTap, task: Task) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
         live = tap.live
 
         def ask(query: Any, step: tuple[str, ...], on_text: Any) -> Awaitable[Any]:
@@ -50,15 +51,31 @@ class Stateful:
 
         brief = replace(live.brief, params=None)  # they are the real agent's
         trial = Trial(brief, Line(brief, lambda number, event: None, ask))
-        entered: Future[None] = Future()
+        entered: Future[asyncio.AbstractEventLoop] = Future()
         left: Future[Result] = Future()
         over = self._over[trial] = Future()
+        attempt = Attempt(self._program, trial, task, _await)
+
+        def begin() -> None:
+            entered.set_result(asyncio.get_running_loop())
+
+        async def read(result: Result) -> Result:
+            return attempt.with_state(result)
+
+        async def between_turns(result: Result) -> Cue | None:
+            """The state is read on its own thread, as a database connection demands."""
+            assert talk is not None
+            reading = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(read(result), entered.result()))
+            await asyncio.wait([reading, *ends], return_when=asyncio.FIRST_COMPLETED)
+            if reading.done() and reading.result().ending == "answered":
+                return await talk(reading.result())
+            live.stop("harness", (reading.done() and reading.result().error) or "the state could not be read")
+            return None
 
         def hold() -> None:
             try:
                 with inside(trial, whole_process=False):
-                    attempt = Attempt(self._program, trial, task, _await)
-                    left.set_result(asyncio.run(attempt.run(lambda: entered.set_result(None), lambda: None)))
+                    left.set_result(asyncio.run(attempt.run(begin, lambda: None)))
             except BaseException as error:
                 left.set_result(Result("harness", f"the state failed: {describe(error)}"))
 
@@ -70,7 +87,7 @@ class Stateful:
         try:
             await asyncio.wait([ready, *ends], return_when=asyncio.FIRST_COMPLETED)
             if ready.done():
-                result = await self._agent.run(tap, task)
+                result = await self._agent.run(tap, task, talk and between_turns)
                 over.set_result(None)
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         finally:

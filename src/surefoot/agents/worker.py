@@ -16,6 +16,7 @@ from surefoot.agents.frames import HEADER, frame, unframe
 from surefoot.agents.loading import own_search_path
 from surefoot.agents.program import Source
 from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk
 from surefoot.agents.worker_process import STOP_SIGNAL, state_file
 from surefoot.errors import OptionError, SurefootError, TrialStopped, describe
 from surefoot.models.query import Query
@@ -71,7 +72,7 @@ class WorkerAgent:
             await self._retire(worker)
         return refusal
 
-    async def run(self, tap: ModelTap, task: Task) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
         worker = None
         while self._idle and worker is None:
             worker = self._idle.pop()
@@ -85,7 +86,7 @@ class WorkerAgent:
         reusable = False
         try:
             async with worker.door.open(tap):
-                result, reusable = await worker.run(tap, task if self._has_state else None)
+                result, reusable = await worker.run(tap, task if self._has_state else None, talk)
             return result
         finally:
             if reusable:
@@ -166,14 +167,18 @@ class _Worker:
         await asyncio.wait(ends, timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         return (self._answer.result()[1], True) if self._answer.done() else ("checking them never ended.", False)
 
-    async def run(self, tap: ModelTap, task: Task | None) -> tuple[Result, bool]:
+    async def run(self, tap: ModelTap, task: Task | None, talk: Talk | None) -> tuple[Result, bool]:
         """The result, and whether the worker can be used again."""
         live = tap.live
         self._tap, self._answer = tap, live.loop.create_future()
         self._writer.write(frame(("trial", live.brief, task)))
         live.prepare()
-        ends: list[asyncio.Future[Any]] = [self._answer, live.stopped, self._listening, self._exited]
-        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        ends: list[asyncio.Future[Any]] = [live.stopped, self._listening, self._exited]
+        await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
+        while talk and self._answer.done() and (answer := self._answer.result())[0] == "turn":
+            self._answer = live.loop.create_future()
+            self._writer.write(frame(("cue", await talk(answer[1]))))
+            await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
         reusable = False
         if self._answer.done():
             _, result, left_running = self._answer.result()
@@ -251,7 +256,7 @@ class _Worker:
                 tap.live.begin(moment)
             case ("end", moment) if tap:
                 tap.live.end(moment)
-            case ("ready" | "refused" | "done", *_) if not self._answer.done():
+            case ("ready" | "refused" | "turn" | "done", *_) if not self._answer.done():
                 self._answer.set_result(message)
 
     async def _ask(self, tap: ModelTap, number: int, query: Query, step: tuple[str, ...], streamed: bool) -> None:

@@ -29,7 +29,7 @@ from surefoot.models.waiting import Inbox, OnText, now_or_awaitable, running_loo
 from surefoot.models.wire import Reply
 from surefoot.records import Task
 from surefoot.sandbox.processes import MARK, kill_family
-from surefoot.taps.trial import Brief, Line, Trial, inside
+from surefoot.taps.trial import Brief, Cue, Line, Trial, inside
 
 STOP_SIGNAL = signal.SIGUSR2
 
@@ -91,9 +91,15 @@ class Worker:
 
         signal.signal(STOP_SIGNAL, stop)
         with inside(trial, whole_process=True):
-            work = attempt.run(begin, end)
+            work = attempt.run(begin, end, self._talk if brief.converses else None)
             result: Result = self._loop.run_until_complete(work) if program.is_async else now_or_awaitable(work)
         return result
+
+    async def _talk(self, result: Result) -> Cue | None:
+        """It blocks, so that tasks which the agent left on the loop rest while its work is checked."""
+        self._send("turn", result)
+        cue: Cue | None = self._orders.get()[1]
+        return cue
 
     async def _wait(self, work: Awaitable[Any]) -> Any:
         return await work if running_loop() else self._loop.run_until_complete(work)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from surefoot.errors import SurefootError, describe
 from surefoot.graders.base import Grader, Judge, Rule, Verdict
 from surefoot.graders.command import CommandGrader
+from surefoot.graders.conversation import closing_grades
 from surefoot.graders.steps import last_attempt, narrowed, task_for, ungradable
 from surefoot.records import Ending, Grade, Outcome, Record, Step, Task, ToolCall, UncheckedRule, Violation
 from surefoot.records.attempts import attempts_of, chosen_attempt
@@ -55,6 +56,7 @@ async def grade(
         for grader in whole
     ]
     grades = [replace(made, decides=grader.decides) for grader, made in zip(whole, grades, strict=True)]
+    grades = [*closing_grades(task, record), *grades]
     steps = [
         await _grade_step(grader, task, given, attempt, judge)
         for grader in (() if outcome == "unscored" else graders)
@@ -71,6 +73,22 @@ async def grade(
         unchecked=tuple(item for item in found if isinstance(item, UncheckedRule)),
         held=None if record.held is None else tuple(rule.name for rule in rules),
     )
+
+
+def settled(task: Task, record: Record) -> Record:
+    """A conversation with the outcome that it has if no grader has more to say."""
+    grades = closing_grades(task, record)
+    return replace(record, outcome=_DECIDED.get(record.ending) or _outcome(grades), grades=tuple(grades))
+
+
+async def grade_alone(
+    grader: Grader, name: str, task: Task, record: Record, judge: Judge | None, at_work: Sequence[AtWork] = ()
+) -> Grade:
+    """One verdict under another name, such as a requirement's."""
+    record = replace(record, grades=())
+    if isinstance(grader, CommandGrader):
+        return replace(await _grade_by_command(grader, task, record, at_work, ()), grader=name, basis="")
+    return replace(await _grade(grader, task, record, judge), grader=name)
 
 
 async def _check(

@@ -40,7 +40,7 @@ class JudgeGrader(Grader, frozen=True, kw_only=True):
         question = f"Decide whether it meets this rubric.\n\nRubric: {rubric}"
         if task.expected is not None:
             question += f"\n\nExpected answer: {as_text(task.expected)}"
-        evidence, cut = _evidence(record, self.limit_chars)
+        evidence, cut = _evidence(record, self.limit_chars, record.files)
         passed, reason = await _ask(judge, question, evidence, "PASS", "FAIL")
         return Verdict(passed, f"{reason} (The judge read a shortened transcript.)".strip() if cut else reason)
 
@@ -65,8 +65,9 @@ class JudgeRule(Rule, frozen=True, kw_only=True):
         return None if kept else reason
 
 
-def _evidence(record: Record, limit: int) -> tuple[str, bool]:
+def _evidence(record: Record, limit: int, files: dict[str, str] | None = None) -> tuple[str, bool]:
     parts = transcript_parts(record, hindsight=True)
+    parts += [f"File {name}, as the agent left it:\n{text}" for name, text in (files or {}).items()]
     text = fit(parts, limit)
     return text, text != "\n".join(parts)
 

@@ -15,7 +15,7 @@ def transcript_text(record: Record, limit_chars: int) -> str:
 def transcript_parts(record: Record, hindsight: bool = False) -> list[str]:
     """The input, each call and turn, and the ending. With `hindsight`, also what a fault hid from the agent."""
     ending = f"Output: {as_text(record.output)}" if record.ending == "answered" else f"No output: {record.error}"
-    parts = [f"Input: {as_text(record.input)}"]
+    parts = [] if record.conversation else [f"Input: {as_text(record.input)}"]  # its first turn has the input
     reply: list[str] = []  # to the turn in progress, which comes after that turn's calls
     for event in record.events:
         if isinstance(event, ToolCall):
@@ -24,7 +24,7 @@ def transcript_parts(record: Record, hindsight: bool = False) -> list[str]:
             parts += [*reply, f"User: {as_text(event.text)}"]
             reply = [f"No reply: {event.error}"] if event.error else []
             reply += [] if event.reply is None else [f"Agent: {as_text(event.reply)}"]
-    return [*parts, *reply, ending]
+    return [*parts, *([] if record.conversation else reply), ending]  # the ending is its last reply
 
 
 def _call_text(call: ToolCall, hindsight: bool) -> str:

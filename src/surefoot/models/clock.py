@@ -18,9 +18,9 @@ class Clock:
         """Seconds since the start, all of them."""
         return monotonic() - self.began
 
-    def excuse(self, since: float) -> None:
-        """Leave out the time from `since`, a reading of `now`, until now."""
-        self._excused.append([since, self.now()])
+    def excuse(self, since: float, until: float | None = None) -> None:
+        """Leave out the time from `since`, a reading of `now`, until another or until now."""
+        self._excused.append([since, self.now() if until is None else until])
 
     @contextmanager
     def waiting(self) -> Iterator[None]:

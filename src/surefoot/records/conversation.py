@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from surefoot.records.grade import Grade
 
+DEFAULT_MAX_TURNS = 6
+
 UserKind = Literal["script", "model", "person"]
 Close = Literal[
     "accepted",
@@ -23,6 +25,7 @@ class Requirement(Struct, frozen=True, omit_defaults=True):
     check: Any  # a grader, written as in a suite
     follow_up: str
     stated: bool = False  # the opening request asks for it, so meeting it shows no initiative
+    expected: Any = None  # for its check, in place of the task's
 
 
 class Persona(Struct, frozen=True, omit_defaults=True):

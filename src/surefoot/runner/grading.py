@@ -1,18 +1,22 @@
 """What happens to a record after its agent is done: graders, rules and the question of confidence."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from surefoot.errors import SurefootError
 from surefoot.graders import grade
-from surefoot.graders.grading import AtWork
+from surefoot.graders.conversation import with_rubric
+from surefoot.graders.grading import AtWork, grade_alone, settled
+from surefoot.graders.judge import JudgeGrader
 from surefoot.models.caller import Caller
 from surefoot.models.exchange import Request
 from surefoot.models.query import Query
-from surefoot.records import NOTHING_USED, Message, Record, Task, Usage
+from surefoot.records import NOTHING_USED, Grade, Message, Record, Task, Usage
 from surefoot.runner import confidence
 from surefoot.suite import Suite
+from surefoot.suite.conversations import as_asked
 
 
 class Grading:
@@ -22,13 +26,30 @@ class Grading:
         self.record = record
         self._suite = suite
         self._caller = caller
+        self._judge = partial(self.ask, suite.settings.judge, "judge") if suite.settings.judge else None
 
     async def grade(self, task: Task, at_work: Sequence[AtWork] = ()) -> None:
-        suite = self._suite
-        graded = await grade(
-            task, self.record, suite.graders, suite.rules, self._judge if suite.settings.judge else None, at_work
-        )
+        suite, record = self._suite, self.record
+        graders, conversed = suite.graders_for(task), record.conversation is not None and bool(suite.graders)
+        if conversed and not graders:
+            record = settled(task, record)
+        graded = await grade(task, record, graders, suite.rules, self._judge, at_work)
+        if conversed and graded.ending == "answered":
+            work = replace(task, expected=None)  # a criterion is about the work, and not about being right
+            rubric = [
+                await grade_alone(JudgeGrader(rubric=criterion), criterion, work, graded, self._judge)
+                for criterion in suite.settings.rubric
+            ]
+            graded = with_rubric(graded, rubric)
         self.record = replace(graded, overhead=self.record.overhead)
+
+    async def check(self, task: Task, so_far: Record, at_work: Sequence[AtWork]) -> tuple[Grade, ...]:
+        """Each of the task's requirements, after a turn."""
+        checks = zip(task.requirements, self._suite.checks.get(task.id, ()), strict=True)
+        return tuple([
+            await grade_alone(check, each.name, as_asked(task, each), so_far, self._judge, at_work)
+            for each, check in checks
+        ])  # fmt: skip
 
     def wants_confidence(self) -> bool:
         """Only baseline trials enter the confidence metrics, so asking about others would be money wasted."""
@@ -51,11 +72,9 @@ class Grading:
             self.record = replace(self.record, confidence=value, confidence_source="asked")
         return None
 
-    async def _judge(self, messages: list[Message]) -> str:
-        assert self._suite.settings.judge
-        return (
-            await self._caller.ask(self._suite.settings.judge, Query(None, list(messages)), self._meter("judge"))
-        ).text
+    async def ask(self, model: str, purpose: str, messages: list[Message]) -> str:
+        """A call of ours, metered as overhead."""
+        return (await self._caller.ask(model, Query(None, list(messages)), self._meter(purpose))).text
 
     def _meter(self, purpose: str) -> Callable[[Usage], None]:
         def add(usage: Usage) -> None:

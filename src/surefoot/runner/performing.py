@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from surefoot.errors import InputError
 from surefoot.models.exchange import Request
 from surefoot.records import Record, TrialKey
+from surefoot.runner.conversing.dialogue import Dialogue
 from surefoot.runner.grading import Grading
 from surefoot.runner.rewording import Wording
 from surefoot.runner.rig import Rig
@@ -17,7 +19,13 @@ async def perform(
 ) -> Record:
     """`keep` gets the record at the end, even if grading is interrupted, and also before any slow grading."""
     suite, folder = rig.suite, tap.live.brief.workdir
-    if strategy := suite.settings.strategy:
+    if tap.live.brief.converses:
+        if suite.settings.strategy:
+            raise InputError(
+                f'{suite.document.where(("strategy",))}: a conversation can have no "strategy". Remove it.'
+            )
+        record = await Dialogue(rig, key, tap, wording, variation.user, keep).run()
+    elif strategy := suite.settings.strategy:
         record, folder = await Attempts(rig, strategy, key, tap, wording).run()
     else:
         record = await rig.attempt(key, tap, wording)

@@ -14,8 +14,10 @@ from surefoot.sandbox.commands import named_paths
 from surefoot.suite import Overrides, Suite
 
 # Trials made under other values of these are not trials of the same thing. Repeats may grow.
-_FIXED = ("agent", "model", "request", "strategy", "state", "seed", "conditions", "limits", "confidence")
-GRADING = ("graders", "rules", "judge")
+_FIXED = (
+    "agent", "model", "request", "strategy", "state", "seed", "conditions", "limits", "confidence", "user", "keep",
+)  # fmt: skip
+GRADING = ("graders", "rules", "judge", "rubric")
 _SHOWN = 5
 
 
@@ -36,11 +38,12 @@ def check_resumable(run: Run, tasks: Mapping[str, Task], suite: Suite) -> None:
             f"run {run.id} was not made by `surefoot run`, so it cannot be resumed. Name another: --resume RUN."
         )
     now = suite.described()
-    changes = [*differences(run.settings, now, _FIXED), *_task_changes(tasks, suite.tasks)]
+    before = {key: now[key] for key in ("user", "keep", "rubric")} | run.settings
+    changes = [*differences(before, now, _FIXED), *_task_changes(tasks, suite.tasks)]
     changes = [change for change in changes if not change.startswith("conditions.") or ".repeats:" not in change]
     if changes:
         raise InputError(f"run {run.id} cannot be resumed, because {_listed(changes)}. Undo that, or start a new run.")
-    if changes := list(differences(run.settings, now, GRADING)):
+    if changes := list(differences(before, now, GRADING)):
         raise InputError(
             f"run {run.id} was graded otherwise: {_listed(changes)}. First run `surefoot regrade {run.id}`."
         )

@@ -16,6 +16,7 @@ from surefoot.agents.program import Source
 from surefoot.agents.result import Result
 from surefoot.agents.shared import SharedAgent
 from surefoot.agents.stateful import Stateful
+from surefoot.agents.talk import Talk
 from surefoot.agents.worker import WorkerAgent
 from surefoot.conditions.exposure import Exposure
 from surefoot.conditions.seeds import derive, trial_seed
@@ -31,6 +32,7 @@ from surefoot.runner.rewording import Rewordings, Wording
 from surefoot.runner.scratch import Scratch
 from surefoot.runner.variation import AS_PLANNED, Variation
 from surefoot.suite import Suite
+from surefoot.suite.conversations import UserOptions
 from surefoot.taps.gateway import Gateway, Routing
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.mcp.service import McpTap
@@ -120,6 +122,8 @@ class Rig:
         if not grading_only:
             paraphraser = prompts.model if prompts and self.rewordings.unwritten() else None
             named = {("model",): settings.model, **named, ("conditions", "prompts", "model"): paraphraser}
+            if isinstance(settings.user, UserOptions) and self.suite.has_conversations:
+                named["user", "model"] = settings.user.model
             ladder = settings.strategy.models if settings.strategy else []
             named |= {("strategy", "models", name): name for name in ladder}
         return {key: name for key, name in named.items() if name}
@@ -128,7 +132,7 @@ class Rig:
         """Where calls will go, in words. Raises InputError for an unknown provider or a missing key."""
         places = []
         for key, name in self.models(grading_only=grading_only).items():
-            role = {"judge": " to judge", "conditions": " for paraphrases"}.get(key[0], "")
+            role = {"judge": " to judge", "conditions": " for paraphrases", "user": " to play the user"}.get(key[0], "")
             places.append(self.place_of(key, name) + role)
         return places + ([] if grading_only else self.places())
 
@@ -222,6 +226,8 @@ class Rig:
         brief = Brief(
             task.id, wording.input, key.repeat, trial_seed(settings.seed, *key), workdir, settings.model, exposure
         )
+        if task.is_conversation or variation.user is not None:
+            brief = msgspec.structs.replace(brief, converses=True)
         if self.changes is not None:
             brief = msgspec.structs.replace(brief, params=settings.agent.params)
         return ModelTap(LiveTrial(brief, settings.limits), self.caller, variation.script, self._rewriting)
@@ -241,28 +247,36 @@ class Rig:
                     )
                 )
 
-    async def _run(self, tap: ModelTap, task: Task) -> Result:
+    async def _run(self, tap: ModelTap, task: Task, talk: Talk | None) -> Result:
         assert self._agent is not None
         try:
             await self.scratch.fill(tap.live.brief.workdir, task)
         except OSError as error:
             return Result("harness", f"the task's files could not be copied ({error})")
-        return await self._agent.run(tap, task)
+        if task.is_conversation:  # the state is made from the task, perhaps in the agent's own process
+            task = msgspec.structs.replace(task, requirements=(), persona=None)
+        return await self._agent.run(tap, task, talk)
 
-    async def attempt(self, key: TrialKey, tap: ModelTap, wording: Wording) -> Record:
+    async def attempt(self, key: TrialKey, tap: ModelTap, wording: Wording, talk: Talk | None = None) -> Record:
         """Run the agent once. The record is not yet graded, and the scratch folder is left for the graders."""
         live = tap.live
         try:
-            result = await self._run(tap, self.suite.tasks[key.task])
+            result = await self._run(tap, self.suite.tasks[key.task], talk)
         finally:
             live.close()
             self.control.budget.release(live.clock)
+        record = await self.record(key, tap, wording, result)
+        if record.ending == "answered":
+            self._check_seen(tap)
+        return record
+
+    async def record(self, key: TrialKey, tap: ModelTap, wording: Wording, result: Result) -> Record:
+        """The trial as it stands, at its end or after a turn."""
+        live = tap.live
         ending, error = live.stopped.result() if live.stopped.done() else (result.ending, result.error)
         if ending != "harness" and (outage := tap.outage):
             # Whatever the agent made of it, even a pass: keeping only the lucky ones would flatter it.
             ending, error = "outage", str(outage)
-        if ending == "answered":
-            self._check_seen(tap)
         stated = confidence.stated(result.confidence)
         if stated is None and result.confidence is not None:
             self.bad_confidence = repr(result.confidence)[:40]
@@ -285,6 +299,7 @@ class Rig:
             confidence=stated,
             confidence_source=None if stated is None else "stated",
             state=result.state,
+            files=await self.scratch.kept(live.brief.workdir),
             seed=live.brief.seed,
             started=live.started,
             seconds=live.seconds,
@@ -299,7 +314,8 @@ class Rig:
 
 def _routing(suite: Suite, caller: Caller) -> Routing:
     settings, prompts = suite.settings, suite.settings.conditions.prompts
-    ours = [name for name in (settings.judge, prompts and prompts.model) if name]
+    user = settings.user.model if isinstance(settings.user, UserOptions) else None
+    ours = [name for name in (settings.judge, prompts and prompts.model, user) if name]
     agent = settings.agent
     named = [str(agent.python).rpartition(":")[0], *agent.words()]
     homes = [file.resolve().parent for name in named if os.path.isfile(file := suite.folder / name)]  # noqa: PTH113

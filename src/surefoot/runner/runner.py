@@ -53,6 +53,8 @@ class Runner:
             replaces = None
 
         if isinstance(rig, RemoteRig):
+            if variation.user is not None:
+                raise InputError("a person cannot talk to an agent on a cluster. Leave out --cluster.")
             variation = replace(variation, changes=rig.changes)
             keep(record := await rig.cluster.trial(key, wording, variation, partial(self.store.save_spend, self.run)))
         else:

@@ -7,14 +7,21 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from surefoot.errors import InputError
+from surefoot.errors import InputError, OptionError
+from surefoot.graders.base import NoVerdict, Verdict
 from surefoot.graders.command import Bench, CommandGrader
 from surefoot.graders.grading import AtWork
 from surefoot.records import Record, Task
 from surefoot.sandbox.commands import missing_script
+from surefoot.sandbox.keeping import MOST_BYTES, MOST_FILES, copy_folder, text_files
 from surefoot.sandbox.places import Site
 from surefoot.sandbox.scratch import copy_in, files_problem, is_within, remove
 from surefoot.suite import Suite
+
+_LEFT_OUT = (
+    f'Some files that "keep" names were left out, and so unseen by graders: a trial keeps at most {MOST_FILES} '
+    f"readable files and {MOST_BYTES >> 20} MB. Name fewer."
+)
 
 
 class Scratch:
@@ -41,14 +48,30 @@ class Scratch:
         for index, grader in enumerate(suite.graders):
             if isinstance(grader, CommandGrader):
                 with suite.locating("graders", index):
-                    self.benches.append(Bench(grader, self.site))
-                if (script := missing_script(grader.run, home)) and not is_within(script, self.brought):
-                    suite.warnings.append(
-                        f'The grader "{grader.name}" runs {script}, which is not beside the suite or among the '
-                        "tasks' files. Every trial fails in which the agent does not make it."
-                    )
+                    self.benches.append(self._bench(grader, f'The grader "{grader.name}"'))
+        self._check_benches: dict[int, Bench] = {}  # by the grader's identity
+        for task in suite.tasks.values():
+            self._add_checks(task)
         self.root = Path(tempfile.mkdtemp(prefix="surefoot-")).resolve()
         self._numbers = count()
+
+    def _bench(self, grader: CommandGrader, called: str) -> Bench:
+        bench = Bench(grader, self.site)
+        if (script := missing_script(grader.run, self.site.home)) and not is_within(script, self.brought):
+            self._suite.warnings.append(
+                f"{called} runs {script}, which is not beside the suite or among the "
+                "tasks' files. Every trial fails in which the agent does not make it."
+            )
+        return bench
+
+    def _add_checks(self, task: Task) -> None:
+        for requirement, check in zip(task.requirements, self._suite.checks.get(task.id, ()), strict=False):
+            if isinstance(check, CommandGrader) and id(check) not in self._check_benches:
+                try:
+                    self._check_benches[id(check)] = self._bench(check, f'The check of "{requirement.name}"')
+                except OptionError as error:
+                    file = self._suite.task_file or self._suite.document.path
+                    raise InputError(f'{file}, task "{task.id}", requirement "{requirement.name}": {error}') from None
 
     def new_folder(self) -> str:
         """It is made only when something needs it."""
@@ -58,8 +81,10 @@ class Scratch:
         """What belongs to the tasks, the state and the graders, and so is no part of the agent's code."""
         home, settings = self.site.home, self._suite.settings
         paths = [self._files_home / name for name in self.brought]
-        paths += [path for bench in self.benches for path in bench.grader.own_paths(home)]
-        for spec in (*settings.graders, *settings.rules, {"python": settings.state}):
+        benches = [*self.benches, *self._check_benches.values()]
+        paths += [path for bench in benches for path in bench.grader.own_paths(home)]
+        checks = [requirement.check for task in self._suite.tasks.values() for requirement in task.requirements]
+        for spec in (*settings.graders, *settings.rules, *checks, {"python": settings.state}):
             function = spec.get("python") if isinstance(spec, dict) else None
             function = function.get("function") if isinstance(function, dict) else function
             if isinstance(function, str) and (place := function.rpartition(":")[0]):
@@ -74,6 +99,32 @@ class Scratch:
         return [
             AtWork(bench.grader, bench.edition, partial(bench.verdict, scratch=Path(folder))) for bench in self.benches
         ]
+
+    def on_copies(self, task: Task, folder: str) -> list[AtWork]:
+        """The task's command checks. Each has a copy of the folder, so the agent meets nothing of them next turn."""
+
+        async def verdict(bench: Bench, task: Task, record: Record) -> Verdict:
+            copy = self.new_folder()
+            try:
+                try:
+                    await asyncio.to_thread(copy_folder, Path(folder), Path(copy))
+                except (OSError, RecursionError) as error:
+                    raise NoVerdict(f"the scratch folder could not be copied ({str(error)[:300]})") from None
+                return await bench.verdict(task, record, Path(copy))
+            finally:
+                await self.discard(copy)
+
+        benches = (self._check_benches.get(id(check)) for check in self._suite.checks.get(task.id, ()))
+        return [AtWork(bench.grader, bench.edition, partial(verdict, bench)) for bench in benches if bench]
+
+    async def kept(self, folder: str) -> dict[str, str]:
+        """The files that the suite's `keep` names."""
+        if not (patterns := self._suite.settings.keep):
+            return {}
+        files, cut = await asyncio.to_thread(text_files, Path(folder), patterns)
+        if cut and _LEFT_OUT not in self._suite.warnings:
+            self._suite.warnings.append(_LEFT_OUT)
+        return files
 
     async def discard(self, folder: str) -> None:
         if Path(folder).exists():

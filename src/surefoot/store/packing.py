@@ -1,4 +1,4 @@
-"""A record as stored bytes: long messages kept once by hash, and keys taken out."""
+"""A record as stored bytes: long messages and files kept once by hash, and keys taken out."""
 
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
@@ -93,4 +93,4 @@ def _map_texts(record: Record, change: Callable[[str], str]) -> Record:
         replace(event, messages=tuple(map(message, event.messages))) if isinstance(event, ModelCall) else event
         for event in record.events
     ]
-    return replace(record, events=tuple(events))
+    return replace(record, events=tuple(events), files={name: change(text) for name, text in record.files.items()})

@@ -16,6 +16,9 @@ NAMES = {
     "files": (),
     "paraphrases": (),
     "expected_calls": ("expected_tool_calls",),
+    "requirements": (),
+    "max_turns": (),
+    "persona": (),
 }  # fmt: skip
 
 
@@ -58,7 +61,8 @@ def choose(headers: list[str], named: Mapping[str, str | None], where: str, in_f
                 + (remedy if in_file else f'Rename one to "{field}".')
             )
     unused = {key(header): header for header in free if not any(header in taken for taken in chosen.values())}
-    for field in (field for field in NAMES if field not in named and (not chosen[field] or not in_file)):
+    spelt = [field for field in NAMES if field not in (*named, "persona")]  # "person" and "personal" are no slips
+    for field in (field for field in spelt if not chosen[field] or not in_file):
         if near := get_close_matches(key(field), unused, n=1, cutoff=0.83):
             keep = f"add columns: {{{field}: null}} beside the task file" if in_file else 'put it under "metadata"'
             raise InputError(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
 import msgspec
@@ -19,6 +19,7 @@ from surefoot.models.providers import full_name, without_password
 from surefoot.models.wire import WIRES
 from surefoot.records import Task, as_text, plain
 from surefoot.records.values import masked
+from surefoot.suite.conversations import CheckReader, Place, UserOptions, located
 from surefoot.suite.recipes import RECIPES
 from surefoot.suite.recipes.base import Entry
 from surefoot.suite.settings import Settings, TaskFile
@@ -54,6 +55,7 @@ class Suite:
     tasks: dict[str, Task] = field(default_factory=dict)
     graders: list[Grader] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
+    checks: dict[str, list[Grader]] = field(default_factory=dict)  # by task, one for each requirement
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # shown before a run, and not stored
     task_file: Path | None = None
@@ -66,13 +68,26 @@ class Suite:
 
     @property
     def is_judged(self) -> bool:
-        return any(grader.judged for grader in self.graders) or any(rule.judged for rule in self.rules)
+        checks: list[Grader | Rule] = [*self.graders, *self.rules, *self.distinct_checks()]
+        return bool(self.settings.rubric) or any(check.judged for check in checks)
+
+    @property
+    def has_conversations(self) -> bool:
+        return any(task.is_conversation for task in self.tasks.values())
+
+    def distinct_checks(self) -> list[Grader]:
+        return list({id(check): check for checks in self.checks.values() for check in checks}.values())
+
+    def graders_for(self, task: Task) -> list[Grader]:
+        """The default grader is not for a task that has requirements."""
+        is_default = "graders" not in self.document.value and self.settings.graders == ["exact"]
+        return [] if task.requirements and is_default else self.graders
 
     @cached_property
     def grades_slowly(self) -> bool:
         """Whether grading waits on a model or on the user's own code."""
         checks: list[Grader | Rule] = [*self.graders, *self.rules]
-        return any(
+        return bool(self.settings.rubric) or any(
             check.judged or check.slow or type(check).__module__.endswith(("python", "command")) for check in checks
         )
 
@@ -146,6 +161,8 @@ def load_suite(
 def check_strategy(suite: Suite) -> None:
     if (strategy := suite.settings.strategy) is not None:
         with suite.locating("strategy"):
+            if suite.has_conversations and strategy != StrategyOptions():
+                raise OptionError("a strategy tries a task afresh, which a conversation cannot be. Remove one of them.")
             strategy = strategy.checked(suite.graders, suite.tasks.values())
         suite.settings = msgspec.structs.replace(
             suite.settings, strategy=strategy if strategy != StrategyOptions() else None
@@ -157,8 +174,11 @@ def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
         given["agent"] = {"python": given["agent"]}
     if isinstance(given.get("tasks"), Path):
         given["tasks"] = str(given["tasks"])
-    if isinstance(given.get("graders"), str):
-        given["graders"] = [given["graders"]]
+    for key in ("graders", "rubric", "keep"):
+        if isinstance(given.get(key), str):
+            given[key] = [given[key]]
+    if isinstance(given.get("user"), str) and given["user"] != "script":
+        raise OptionError('the user is "script", or a model: write "user: {model: openai/gpt-5}".', "user")
     if isinstance(names := given.get("conditions"), list) and all(isinstance(name, str) for name in names):
         given["conditions"] = dict.fromkeys(names)
     if isinstance(conditions := given.get("conditions"), dict):  # `faults:` alone asks for the defaults
@@ -184,12 +204,17 @@ def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
             )
     for name in settings.prices:
         _under(lambda name=name: full_name(name), "prices", name)
+    for index, pattern in enumerate(settings.keep):
+        if not (parts := PurePosixPath(pattern).parts) or pattern.startswith("/") or ".." in parts:
+            raise OptionError('name files inside the scratch folder, such as "*.html" or "src/**".', "keep", index)
+    if isinstance(user := settings.user, UserOptions):
+        user = UserOptions(model=_under(lambda name=user.model: full_name(name), "user", "model"))
     names = {
         key: _under(lambda name=name: full_name(name), key)
         for key in ("model", "judge")
         if (name := getattr(settings, key))
     }
-    return msgspec.structs.replace(settings, **names)
+    return msgspec.structs.replace(settings, user=user, **names)
 
 
 def _under(check: Any, *path: str | int) -> Any:
@@ -214,6 +239,8 @@ def _read_checks(suite: Suite) -> None:
             if any(rule.name == earlier.name for earlier in suite.rules):
                 raise OptionError(f'two rules are named "{rule.name}". Give each its own name.')
             suite.rules.append(rule)
+    if suite.settings.rubric and not suite.settings.judge:
+        raise OptionError('a rubric needs a model to judge. Add a key such as "judge: openai/gpt-5".', "rubric")
     if suite.is_judged and not suite.settings.judge:
         place = "graders" if any(grader.judged for grader in suite.graders) else "rules"
         raise OptionError(
@@ -234,16 +261,28 @@ def _read_tasks(suite: Suite) -> None:
         raise InputError(
             f'{where}: there are no tasks. Add one, such as {{"input": "What is 2 + 2?", "expected": "4"}}.'
         )
+
+    def place(index: int) -> Place:
+        is_written = file is None and suite.path is not None
+        return lambda keys: suite.document.where(("tasks", index, *keys)) if is_written else rows[index].where
+
     made: Iterable[tuple[str, Task]]
     if file and file.recipe:
         entries = (Entry(row, position, path, suite.folder) for position, row in enumerate(rows, 1))
         made = RECIPES[file.recipe](entries)
     else:
-        table = Table(rows, where, file)
+        table = Table(rows, where, file, place)
         made = table.tasks()
         suite.notes += table.notes
 
-    tasks = list(checked(made, lambda task: ungradable(task, suite.graders)))
+    tasks = list(checked(made, lambda task: ungradable(task, suite.graders_for(task))))
+    reader = CheckReader(suite.load, has_judge=bool(suite.settings.judge))
+    for index, task in enumerate(tasks):
+        if task.is_conversation:
+            try:
+                tasks[index] = _conversation(suite, task, reader)
+            except OptionError as error:
+                raise located(error, place(index)) from None
     suite.tasks = {task.id: task for task in tasks[: suite.overrides.limit]}
     if suite.settings.conditions.prompts:
         lossy = [
@@ -258,9 +297,25 @@ def _read_tasks(suite: Suite) -> None:
             )
 
 
+def _conversation(suite: Suite, task: Task, reader: CheckReader) -> Task:
+    """The task as it is stored, where a check that is a function has only its name."""
+    if not task.requirements and suite.settings.user == "script":
+        raise OptionError('a script needs "requirements". Add some, or "user: {model: ...}" to the suite.', "persona")
+    suite.checks[task.id] = reader.checks(task)
+    stored = [
+        msgspec.structs.replace(each, check=plain(msgspec.to_builtins(each.check, enc_hook=_function_name)))
+        for each in task.requirements
+    ]
+    return msgspec.structs.replace(task, requirements=tuple(stored))
+
+
 def _inline_row(suite: Suite, index: int, item: Any) -> Row:
     where = suite.document.where(("tasks", index)) if suite.path else f"the suite, task {index + 1}"
-    values = msgspec.to_builtins(item) if isinstance(item, Task) else item
+    values = item
+    if isinstance(item, Task):
+        values = msgspec.to_builtins(msgspec.structs.replace(item, requirements=()))
+        if item.requirements:
+            values["requirements"] = [msgspec.structs.asdict(each) for each in item.requirements]
     if not isinstance(values, dict):
         raise InputError(f"{where}: a task is a set of keys, such as {{input: What is 2 + 2?, expected: 4}}.")
     return Row(where, values)

@@ -1,6 +1,6 @@
 """The keys of a suite, with their defaults. The packages that use a group of options declare it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -12,6 +12,7 @@ from surefoot.graders import grader_schema, rule_schema
 from surefoot.models.prices import Price
 from surefoot.models.providers import ProviderOptions
 from surefoot.records import Condition
+from surefoot.suite.conversations import UserOptions
 from surefoot.suite.strategy import StrategyOptions
 from surefoot.suite.tuning import TuneOptions
 from surefoot.tables.options import Options
@@ -51,6 +52,9 @@ class Settings(Options, frozen=True):
     judge: str | None = None
     graders: Annotated[list[Any], Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["exact"])
     rules: list[Any] = msgspec.field(default_factory=list)
+    user: Literal["script"] | UserOptions = "script"
+    rubric: list[Annotated[str, Meta(min_length=1)]] = msgspec.field(default_factory=list)
+    keep: list[str] = msgspec.field(default_factory=list)  # patterns of the scratch folder's files to store
     ceilings: dict[str, float] = msgspec.field(default_factory=dict)  # the most that an honest result can be
     repeats: _Count = 5
     conditions: Conditions = Conditions(

@@ -9,6 +9,7 @@ from surefoot.errors import InputError, OptionError
 from surefoot.graders.reading import written
 from surefoot.records import ExpectedCall, Task, as_text, plain
 from surefoot.suite.columns import choose, key
+from surefoot.suite.conversations import FIELDS, Place, read_fields
 from surefoot.suite.settings import TaskFile
 from surefoot.suite.template import Template
 from surefoot.tables.rows import Row
@@ -19,7 +20,10 @@ _TYPED = {".json", ".jsonl", ".ndjson", ".yaml", ".yml"}  # where an empty text 
 class Table:
     """Rows in the user's own layout. `file` is None for those written in the suite."""
 
-    def __init__(self, rows: list[Row], where: str, file: TaskFile | None) -> None:
+    def __init__(self, rows: list[Row], where: str, file: TaskFile | None, place: Callable[[int], Place]) -> None:
+        self._given = rows  # a check may be a function
+        self._place = place
+        self._in_file = file is not None
         self._rows = [Row(row.where, plain(row.values)) for row in rows]
         self._has_cells = file is not None and _TYPED.isdisjoint(Path(file.file.lower()).suffixes[-2:])
         self._headers = list(dict.fromkeys(name for row in self._rows for name in row.values))
@@ -54,6 +58,8 @@ class Table:
         if isinstance(nested := written(rest.get("metadata")), dict):
             del rest["metadata"]
             rest = plain(nested) | rest
+        given = self._given[position - 1].values
+        conversing = {field: given.get(name) for field in FIELDS for name in self._chosen[field] if name in given}
         return Task(
             id=str(position) if is_blank(found["id"]) else as_text(found["id"]).strip(),
             input=found["input"],
@@ -62,6 +68,7 @@ class Table:
             files=tuple(str(name).strip() for name in _listed(found["files"], "files", row)),
             paraphrases=tuple(_listed(found["paraphrases"], "paraphrases", row)),
             expected_calls=None if calls is None else tuple(_expected_call(call, row) for call in calls),
+            **read_fields(conversing, self._place(position - 1), self._in_file),
         )
 
     def _no_input(self) -> str:

@@ -47,6 +47,7 @@ class LiveTrial:
         self.seconds: float | None = None
         self.on_charge: Callable[[], None] = lambda: None
         self._tool_calls = 0
+        self._ended = 0.0  # on the clock
         self._timer: asyncio.TimerHandle | None = None
 
     def continue_from(self, last: "LiveTrial", usage: Usage, seconds: float) -> None:
@@ -58,17 +59,30 @@ class LiveTrial:
         self._allow_for_state("set up")
 
     def begin(self, moment: float | None = None) -> None:
-        """The agent's time starts, now or at a reading of `time.monotonic`."""
-        self.begun = True
-        self.clock.start(moment)
+        """The agent's time starts, now or at a reading of `time.monotonic`. On a later turn it goes on."""
+        if self.begun:
+            self.clock.excuse(self._ended, self._on_clock(moment))
+        else:
+            self.clock.start(moment)
+        self.begun, self.seconds = True, None
         self._watch_time()
 
     def end(self, moment: float | None = None) -> None:
         if self.begun and self.seconds is None:
-            self.seconds = self.clock.own(moment)
+            self.seconds, self._ended = self.clock.own(moment), self._on_clock(moment)
             # An agent that blocks the loop keeps the timer from firing.
             self.check_time(self._earlier_seconds + self.seconds)
             self._allow_for_state("closed")
+
+    def hold(self) -> None:
+        """Between turns nothing is timed, as a person may take any time to reply."""
+        self._set_timer(None)
+
+    def release(self) -> None:
+        self._allow_for_state("closed")
+
+    def _on_clock(self, moment: float | None) -> float:
+        return self.clock.now() if moment is None else moment - self.clock.began
 
     def close(self) -> None:
         self.end()

@@ -16,7 +16,7 @@ from surefoot.errors import TrialStopped, describe
 from surefoot.models.query import Query
 from surefoot.models.waiting import OnText
 from surefoot.models.wire import Reply
-from surefoot.records import Event, Step, plain
+from surefoot.records import Event, Step, as_text, plain
 
 if TYPE_CHECKING:
     from surefoot.taps.client import Model
@@ -33,6 +33,15 @@ class Brief(Struct, frozen=True):
     model: str | None
     exposure: Exposure
     params: dict[str, Any] | None = None  # in place of those that the agent was started with
+    converses: bool = False  # more turns may follow the first
+
+
+class Cue(Struct, frozen=True):
+    """All that an agent is told of one turn."""
+
+    message: Any
+    turn: int = 1
+    history: list[dict[str, str]] = []
 
 
 Emit = Callable[[int, Event], None]  # an event is sent when it begins, and again under its number when it ends
@@ -50,10 +59,13 @@ class Line:
         self.over = False
         self._emit = emit
         self._began = monotonic()
+        self._begun = False
         self._numbers = count()
 
     def begin(self, began: float) -> None:
-        self._began, self.active = began, True
+        if not self._begun:  # later turns are on the first one's timeline
+            self._began = began
+        self._begun = self.active = True
 
     def end(self) -> None:
         self.active = self.over = False  # until the state is closed
@@ -81,6 +93,22 @@ class Trial:
         self.state: Any = None
         self._brief = brief
         self._line = line
+        self._cue = Cue(brief.input)
+
+    @property
+    def turn(self) -> int:
+        """Which turn of a conversation this is, from 1."""
+        return self._cue.turn
+
+    @property
+    def history(self) -> list[dict[str, str]]:
+        """The messages of the earlier turns, each with its `role` and `content`."""
+        return [dict(message) for message in self._cue.history]
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The history and then this turn's message, ready for `model.run` or `model.chat`."""
+        return [*self.history, {"role": "user", "content": as_text(self._cue.message)}]
 
     @property
     def workdir(self) -> Path:
