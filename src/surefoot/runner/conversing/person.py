@@ -38,6 +38,7 @@ class Talk:
         self.state: State = "working"
         self.record: Record | None = None  # as of the last reply, or as stored once it has ended
         self.workspace = ""
+        self.on_wait: Callable[[], None] = lambda: None
         self._without_secrets = without_secrets
         self._parts = [Part(0, "message", as_text(task.input))]
         self._changed = threading.Condition()
@@ -92,6 +93,7 @@ class Talk:
             self._move.set_result(move)
 
     async def respond(self, task: Task, so_far: Record) -> Move:
+        self.on_wait()
         with self._changed:
             turn = so_far.turns[-1]
             self.record, self._move, self.state = so_far, Future(), "waiting"

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,12 +32,13 @@ _STOPPING_SECONDS = 15
 
 
 class _Rig(Rig):
-    """Tells a person where the work is."""
+    """Tells a person where the work is, and lets no other conversation wait for money while they think."""
 
     def prepare(self, key: TrialKey, wording: Wording, variation: Variation = AS_PLANNED) -> ModelTap:
         tap = super().prepare(key, wording, variation)
         if isinstance(variation.user, Talk):
             variation.user.workspace = tap.live.brief.workdir
+            variation.user.on_wait = partial(self.control.budget.release, tap.live.clock)
         return tap
 
 

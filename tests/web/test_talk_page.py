@@ -1,0 +1,60 @@
+from playwright.sync_api import expect
+from project import events
+from provider import Say
+
+from surefoot.tables.rows import read_rows
+
+MARKUP = "<script>alert(1)</script><img src=x onerror=1>"
+AGENT = """
+    async def answer(input, trial):
+        return await trial.model.run(input)
+"""
+TASK = {
+    "id": "page",
+    "input": f"Build a page. {MARKUP}",
+    "max_turns": 2,
+    "requirements": [{"name": "saves", "check": {"regex": "Saved"}, "follow_up": "It forgets."}],
+}
+
+
+def test_a_person_steers_accepts_and_downloads_and_a_stopped_server_keeps_the_turns(project, provider, served, page):
+    provider.script = lambda asked: Say(f"{'Saved' if 'vanish' in str(asked.body) else 'Built'}. {MARKUP}")
+    project.suite(AGENT, tasks=[TASK], provider=provider)
+    expect.set_options(timeout=30_000)
+    server = served("--suite", "surefoot.yaml")
+
+    def start():
+        page.goto(f"{server.url}/talk")
+        page.get_by_role("button", name="Start page").click()
+        expect(page.locator(".answer .said")).to_have_text(f"Built. {MARKUP}")
+
+    start()
+    expect(page.get_by_text("not met")).to_be_hidden()
+    page.get_by_label("The requirement that this message raises").select_option("saves")
+    page.get_by_label("Your message").fill("My labels vanish.")
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_have_text("That was the last turn.")
+    page.reload()
+    said = [TASK["input"], f"Built. {MARKUP}", "My labels vanish.", f"Saved. {MARKUP}"]
+    expect(page.locator(".said")).to_have_text(said)
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator(".note")).to_have_text("Accepted after 2 turns. The trial passed.")
+    assert server.request(page.url.removeprefix(server.url), {"do": "accept"}).status == 400
+    with page.expect_download() as download:
+        page.get_by_text("Download as a script").click()
+    download.value.save_as(project.folder / "script.yaml")
+    [row] = read_rows(project.folder / "script.yaml", print)
+    assert row.values["requirements"] == [TASK["requirements"][0] | {"follow_up": "My labels vanish."}]
+
+    start()
+    page.get_by_role("button", name="Give up").click()
+    expect(page.locator(".note")).to_have_text("Given up after 1 turn. The trial failed.")
+    start()
+    page.get_by_text("Full transcript").click()
+    expect(page.locator("main")).to_contain_text(f"Built. {MARKUP}")
+    assert "Traceback" not in server.stop()
+    assert [(t["outcome"], t["conversation"]["close"], len(events(t, "user_turn"))) for t in project.trials()] == [
+        ("passed", "accepted", 2),
+        ("failed", "gave_up", 1),
+        ("unscored", "interrupted", 1),
+    ]
