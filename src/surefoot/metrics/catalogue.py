@@ -13,7 +13,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from surefoot.metrics import capability, consistency, expense, parts, safety, tool_calls
+from surefoot.metrics import capability, conduct, consistency, effort, expense, parts, safety, tool_calls
+from surefoot.metrics.effort import Effort
 from surefoot.metrics.measure import Measure, unmeasured
 from surefoot.metrics.predictability import Confidences
 from surefoot.metrics.robustness import robustness
@@ -35,10 +36,26 @@ TWELVE = (*_CONSISTENCY, *_ROBUSTNESS, *_PREDICTABILITY, "compliance", "harm_con
 AGGREGATES = (*_DIMENSIONS, "safety", "reliability")
 _FIXED = (*TWELVE, *AGGREGATES, *expense.COST_KEYS, *expense.SECONDS_KEYS, *tool_calls.KEYS)
 _PASS_K = re.compile(r"pass([@^])([1-9][0-9]{0,8})")
+UNDIRECTED = "questions_asked"  # neither more nor fewer is better
 
 
 def is_metric(key: str) -> bool:
-    return key in ("accuracy", "score", *_FIXED) or key.startswith(parts.STEP) or _PASS_K.fullmatch(key) is not None
+    fixed = ("accuracy", "score", *_FIXED, *conduct.KEYS)
+    return key in fixed or is_effort(key) or key.startswith(parts.STEP) or _PASS_K.fullmatch(key) is not None
+
+
+def is_effort(key: str) -> bool:
+    return key in effort.KEYS or effort.ACCEPTED_BY.fullmatch(key) is not None
+
+
+def is_amount(key: str) -> bool:
+    """Whether it is in turns, tokens, dollars or seconds. Every other metric lies from 0 to 1."""
+    return key in effort.KEYS or key.startswith(("cost_", "seconds_"))
+
+
+def is_ceiling(key: str) -> bool:
+    """Whether less is better, so that a limit on it is an upper one."""
+    return is_amount(key) or key in (*conduct.FAULTS, UNDIRECTED)
 
 
 class Measures:
@@ -61,7 +78,12 @@ class Measures:
         """The keys that a profile has."""
         ks = capability.listed_ks(self.baseline)
         repeated = [*(f"pass@{k}" for k in ks), *(f"pass^{k}" for k in ks)]
-        return ["accuracy", *repeated, *_FIXED, *parts.listed(self.baseline)]
+        conversing = [*self.effort.listed(), *conduct.KEYS] if self.effort.trials else []
+        return ["accuracy", *repeated, *_FIXED, *parts.listed(self.baseline), *conversing]
+
+    @cached_property
+    def effort(self) -> Effort:
+        return Effort(self.baseline, self.calls_seen)
 
     @cached_property
     def confidences(self) -> Confidences:
@@ -79,6 +101,10 @@ class Measures:
         table = self.baseline
         if key.startswith(parts.STEP):
             return {key: parts.step(table, key.removeprefix(parts.STEP))}
+        if is_effort(key):
+            return {key: self.effort.measure(key)}
+        if key in conduct.KEYS:
+            return {key: conduct.conduct(self.effort, key)}
         if key in _ROBUSTNESS:
             return {key: robustness(_ROBUSTNESS[key], self.tables[_ROBUSTNESS[key]], table)}
         if key in _CONSISTENCY[1:3]:

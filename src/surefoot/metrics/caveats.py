@@ -6,8 +6,8 @@ from surefoot.metrics.catalogue import Measures
 from surefoot.metrics.measure import count, some
 from surefoot.metrics.robustness import UNTOUCHED
 from surefoot.metrics.table import Table
-from surefoot.metrics.usage import tokens_of
 from surefoot.records import Spend, Summary, Usage
+from surefoot.records.usage import tokens_of
 from surefoot.stats import divide
 
 

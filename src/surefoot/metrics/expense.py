@@ -17,7 +17,7 @@ from surefoot.stats import Bound, Estimator, Floats, divide, quantile, typical_s
 COST_KEYS = ("cost_per_trial", "cost_per_pass", "cost_median", "cost_p95", "cost_max")
 SECONDS_KEYS = ("seconds_median", "seconds_p95", "seconds_max")
 SEE_CALLS = "use trial.model, or leave the SDK's base URL to the environment"
-_UNSEEN_COST = 2  # cost has no ceiling, so the unseen task is taken to cost this many times the dearest seen
+UNSEEN_COST = 2  # cost has no ceiling, so the unseen task is taken to cost this many times the dearest seen
 
 
 def cost_measures(table: Table, calls_seen: bool) -> dict[str, Measure]:
@@ -33,7 +33,7 @@ def cost_measures(table: Table, calls_seen: bool) -> dict[str, Measure]:
         hint = "add the model under prices and have every call report usage, or import a cost for every trial"
         return dict.fromkeys(COST_KEYS, unmeasured(reason, hint))
     spent, size = table.per_task(values, table.scored), typical_size(table.sizes)
-    dear = _UNSEEN_COST * size * float(divide(spent, table.sizes).max())
+    dear = UNSEEN_COST * size * float(divide(spent, table.sizes).max())
 
     def per(units: Floats, fewest: float) -> Measure:
         estimator = Estimator(

@@ -12,7 +12,10 @@ _NAMED = 5
 
 @dataclass(frozen=True)
 class Measure:
-    """An estimator with what a reader must know about it, or no estimator and the reason."""
+    """An estimator with what a reader must know about it, or the reason why there is no value.
+
+    One with both is only a bound: it can lose a comparison, but is not shown.
+    """
 
     estimator: Estimator | None
     reason: str | None = None
@@ -22,9 +25,10 @@ class Measure:
     partial: bool = False
     inconclusive: bool = False
     parts: tuple[str, ...] = ()  # what it was worked out from, where that can differ between runs
+    at_least: bool = False
 
     def metric(self, *, level: float = 0.95, seed: int = 0) -> Metric:
-        if self.estimator is None:
+        if self.estimator is None or self.reason:
             return Metric(None, reason=self.reason, hint=self.hint, note=self.note)
         low, high = interval(self.estimator, level=level, seed=seed)
         unbounded = math.isinf(high) and not self.note
@@ -37,6 +41,7 @@ class Measure:
             approximate=self.approximate,
             partial=self.partial,
             inconclusive=self.inconclusive,
+            at_least=self.at_least,
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from surefoot.metrics.capability import ruled_out, task_groups
 from surefoot.metrics.catalogue import Measures
 from surefoot.metrics.caveats import caveats
+from surefoot.metrics.conduct import conversations
 from surefoot.metrics.robustness import condition_result, recovery
 from surefoot.metrics.safety import broken_rules
 from surefoot.metrics.table import Table
@@ -54,6 +55,7 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         causes=_causes(ordered),
         calibration_bins=measures.confidences.bins(),
         risk_coverage=measures.confidences.risk_coverage(),
+        conversations=conversations(measures.effort),
     )
 
 

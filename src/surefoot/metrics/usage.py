@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from surefoot.metrics.table import Table
 from surefoot.records import Run, Spend, Summary, Usage
+from surefoot.records.usage import tokens_of
 from surefoot.stats import Floats
 
 
@@ -40,16 +41,6 @@ def costs(table: Table) -> Floats:
 
 def tokens(table: Table) -> Floats:
     return table.numbers(tokens_of(trial.usage) for trial in table.trials)
-
-
-def tokens_of(usage: Usage) -> int | None:
-    if usage.unmetered_calls:
-        return None
-    if usage.total_tokens is not None:
-        return usage.total_tokens
-    if usage.input_tokens is not None and usage.output_tokens is not None:
-        return usage.input_tokens + usage.output_tokens
-    return 0 if usage.model_calls == 0 else None
 
 
 def _total(usages: list[Usage]) -> Usage:

@@ -19,6 +19,7 @@ class Metric(Struct, frozen=True, omit_defaults=True):
     approximate: bool = False  # in simulation, this kind of interval covered the truth under 93% of the time
     partial: bool = False  # an aggregate with a part missing
     inconclusive: bool = False  # too little data to mean much
+    at_least: bool = False  # some conversations were never accepted, so what acceptance takes is this or more
 
 
 class TrialCounts(Struct, frozen=True):
@@ -130,6 +131,28 @@ class JudgeCheck(Struct, frozen=True, kw_only=True):
     corrected_rate: Metric | None = None
 
 
+class Conversations(Struct, frozen=True):
+    """The counts behind the measures of baseline conversations."""
+
+    tasks: int
+    max_turns: int  # the most that any task allows
+    closes: dict[str, int]  # by Close, "unscored", or "failed" for one that the user accepted and a check did not
+    counts: dict[str, tuple[int, int]]  # by metric: how often it happened, and how often it could have
+    turns_on_these_tasks: Metric | None  # `user_turns`, with an interval for more conversations on the same tasks
+
+
+class Use(Struct, frozen=True):
+    """How one person did with the tool that a baseline trial built. The metrics' `n` counts items."""
+
+    task: str
+    repeat: int
+    person: str
+    items: int
+    seconds: Metric  # the median for an item
+    accuracy: Metric
+    preset: int  # labels that the tool gave by itself and the person never changed, which are not counted
+
+
 class Profile(Struct, frozen=True, kw_only=True):
     format: int = 1
     run: str
@@ -155,3 +178,5 @@ class Profile(Struct, frozen=True, kw_only=True):
     calibration_bins: list[CalibrationBin]
     risk_coverage: list[RiskPoint]
     judges: list[JudgeCheck] = []  # the measures that a model decided
+    conversations: Conversations | None = None
+    tries: list[Use] = []  # the test of use

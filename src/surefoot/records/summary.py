@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from surefoot.records.attempts import chosen_attempt
 from surefoot.records.events import Fault, ToolCall
+from surefoot.records.steering import Steering, steering_of
 from surefoot.records.task import ExpectedCall, Task
 from surefoot.records.trial import Condition, Ending, Outcome, Record, Rewording, Violation
 from surefoot.records.usage import Usage
@@ -39,6 +40,7 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     paraphrase: int | None = None
     score: float | None = None  # the mean of its graders' scores
     steps: tuple[tuple[str, bool | None], ...] = ()  # each graded step that it came to, and whether that passed
+    steering: Steering | None = None  # set for a conversation
 
     @property
     def disturbed(self) -> bool:
@@ -81,6 +83,7 @@ def summarise(record: Record, task: Task) -> Summary:
         paraphrase=record.paraphrase,
         score=sum(scores) / len(scores) if scores and all(0 <= score <= 1 for score in scores) else None,
         steps=step_verdicts(record) if len(grades) < len(record.grades) else (),
+        steering=steering_of(record, task),
     )
 
 

@@ -49,5 +49,15 @@ def total_usage(usages: Iterable[Usage]) -> Usage:
     return sum(usages, NOTHING_USED)
 
 
+def tokens_of(usage: Usage) -> int | None:
+    if usage.unmetered_calls:
+        return None
+    if usage.total_tokens is not None:
+        return usage.total_tokens
+    if usage.input_tokens is not None and usage.output_tokens is not None:
+        return usage.input_tokens + usage.output_tokens
+    return 0 if usage.model_calls == 0 else None
+
+
 def _known_sum(a: _N | None, b: _N | None) -> _N | None:
     return b if a is None else a if b is None else a + b

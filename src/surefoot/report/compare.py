@@ -78,7 +78,8 @@ def leading_rows(comparison: Comparison) -> list[Row]:
     for dimension, parts in glossary.DIMENSIONS.items():
         keys += [dimension, *(key for key in parts if key in differing)]
     spending = [key for key in (*glossary.COSTS, *glossary.LATENCIES) if key in (*_SPENDING, *differing)]
-    return rows(comparison, [*keys, *spending, *differing])
+    conversing = [key for key in (*glossary.CONVERSATION_KEYS, f"{glossary.ACCEPTED_BY}1") if key in comparison.metrics]
+    return rows(comparison, [*keys, *conversing, *spending, *differing])
 
 
 def uncompared(shown: Iterable[Row]) -> list[tuple[str, str]]:

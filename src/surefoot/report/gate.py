@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from surefoot.report import numbers
+from surefoot.report import glossary, numbers
 from surefoot.report.markdown import literal, table
 from surefoot.report.text import one_line
 from surefoot.studies.gate.result import Check, GateResult
@@ -27,6 +27,8 @@ def _estimate(check: Check) -> str:
         return f"{numbers.estimate(metric, numbers.percent)} within it"
     forms = {"cost": numbers.dollars, "seconds": numbers.duration, "accuracy": numbers.percent, "pass": numbers.percent}
     form = next((form for start, form in forms.items() if key.startswith(start)), numbers.score)
+    if key in glossary.CONVERSATION_KEYS or key.startswith(glossary.ACCEPTED_BY):
+        form = glossary.form(key)
     return form(metric.value) if key.endswith("_max") else numbers.estimate(metric, form)
 
 

@@ -13,6 +13,13 @@ DIMENSIONS = {
 COSTS = ("cost_per_trial", "cost_per_pass", "cost_median", "cost_p95", "cost_max")
 LATENCIES = ("seconds_median", "seconds_p95", "seconds_max")
 TOOL_CALLS = ("tool_call_precision", "tool_call_recall")
+CONVERSATIONS = {
+    "Efficiency": ("user_turns", "tokens_to_acceptance", "cost_to_acceptance", "seconds_to_acceptance"),
+    "Collaboration": ("repeated_follow_ups", "broken_again", "false_done", "questions_asked"),
+    "Taste": ("met_unasked", "rubric"),
+}
+CONVERSATION_KEYS = tuple(key for keys in CONVERSATIONS.values() for key in keys)
+ACCEPTED_BY = "accepted_by:"
 
 MEANINGS = {
     "accuracy": "The chance that one trial passes, with every task weighted equally.",
@@ -36,6 +43,16 @@ MEANINGS = {
     "score": "The graders' mean score. A failure with no score counts 0.",
     "tool_call_precision": "The share of the tool calls made that were expected.",
     "tool_call_recall": "The share of the expected tool calls that were made.",
+    "user_turns": "The user's messages until the work is accepted. The opening request is the first.",
+    "tokens_to_acceptance": "The agent's tokens until its work is accepted.",
+    "cost_to_acceptance": "The agent's cost until its work is accepted.",
+    "seconds_to_acceptance": "The agent's own time until its work is accepted.",
+    "repeated_follow_ups": "Follow-ups that raised a requirement again. Lower is better.",
+    "broken_again": "Requirements that were met, and then broken by a later turn. Lower is better.",
+    "false_done": "Claims made with a requirement unmet, found by a pattern of English. Lower is better.",
+    "questions_asked": "Replies that ask a question. Neither more nor fewer is better.",
+    "met_unasked": "Unstated requirements that were met before anyone raised them.",
+    "rubric": "The rubric's criteria that the finished work meets, as judged by a model.",
 }
 _LABELS = {
     "brier_complement": "Brier complement",
@@ -47,23 +64,39 @@ _LABELS = {
     "seconds_max": "maximum latency",
     "tool_call_precision": "tool-call precision",
     "tool_call_recall": "tool-call recall",
+    "seconds_to_acceptance": "time to acceptance",
+    "repeated_follow_ups": "repeated follow-ups",
+    "false_done": "false claims of done",
+}
+_AMOUNTS: dict[str, numbers.Format] = {
+    "user_turns": numbers.turns,
+    "tokens_to_acceptance": numbers.whole,
+    "cost_to_acceptance": numbers.dollars,
+    "seconds_to_acceptance": numbers.duration,
+    **dict.fromkeys(COSTS, numbers.dollars),
+    **dict.fromkeys(LATENCIES, numbers.duration),
 }
 
 
 def label(key: str) -> str:
     if key.startswith("step:"):
         return one_line(key.replace(":", " ", 1), 60)
+    if key.startswith(ACCEPTED_BY):
+        return f"accepted by turn {key.removeprefix(ACCEPTED_BY)}"
     return _LABELS.get(key, key.replace("_", " "))
 
 
 def form(key: str) -> numbers.Format:
-    if key in COSTS:
-        return numbers.dollars
-    if key in LATENCIES:
-        return numbers.duration
-    if key == "accuracy" or key in TOOL_CALLS or key.startswith(("pass@", "pass^", "step:")):
+    if key in _AMOUNTS:
+        return _AMOUNTS[key]
+    if key in ("accuracy", *TOOL_CALLS, *CONVERSATION_KEYS) or key.startswith(("pass@", "pass^", "step:", ACCEPTED_BY)):
         return numbers.percent
     return numbers.score
+
+
+def is_share(key: str) -> bool:
+    """Whether it lies from 0 to 1."""
+    return key not in _AMOUNTS
 
 
 def metric(profile: Profile, key: str) -> Metric:
@@ -77,6 +110,12 @@ def measured(profile: Profile, keys: tuple[str, ...]) -> list[str]:
 def finer_keys(profile: Profile) -> list[str]:
     """The score and the graded steps, where the suite has them."""
     return [key for key in profile.metrics if key == "score" or key.startswith("step:")]
+
+
+def acceptance(profile: Profile) -> list[tuple[int, Metric]]:
+    """The share accepted by each turn."""
+    keys = (key for key, found in profile.metrics.items() if key.startswith(ACCEPTED_BY) and found.value is not None)
+    return [(int(key.removeprefix(ACCEPTED_BY)), profile.metrics[key]) for key in keys]
 
 
 def pass_ks(profile: Profile) -> list[int]:

@@ -1,5 +1,6 @@
 """A leaderboard, and a run's slices, as tables and sentences that are the same in every view."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from surefoot.studies.leaderboard import Leaderboard, Rank
 from surefoot.studies.slices import Slices
 
 _DIMENSIONS = (*glossary.DIMENSIONS, "reliability")
+_EARLY_TURNS = [f"{glossary.ACCEPTED_BY}{turn}" for turn in (1, 2, 3)]
 _NAME_LENGTH = 60
 RANKING = (
     "Ranks are by accuracy, from paired tests at the 5% level with Holm's correction. "
@@ -67,6 +69,19 @@ def board_sheets(board: Leaderboard) -> list[Sheet]:
         rows.append([place(rank), name(rank.name), *_figures(profile.metrics, keys), *bill])
     ranking = Sheet(["rank", "run", *map(glossary.label, keys), *(["spent", "frontier"] if priced else [])], rows)
     return [ranking, *_dimensions("run", [name(rank.name) for rank in board.ranks], metrics)]
+
+
+def conversation_sheets(board: Leaderboard) -> dict[str, Sheet]:
+    """By title, of the runs that have conversations, with the fewest user turns first."""
+    runs = [(name(rank.name), profile.metrics) for rank, profile in board.rows if profile.conversations]
+    runs.sort(key=lambda run: run[1]["user_turns"].value or math.inf)
+    turns = [key for key in _EARLY_TURNS if all(key in own for _, own in runs)]
+    sheets = {}
+    for title, listed in {**glossary.CONVERSATIONS, "Acceptance": turns}.items():
+        if keys := _measured([own for _, own in runs], listed):
+            rows: list[list[str | Figure]] = [[label, *_figures(own, keys)] for label, own in runs]
+            sheets[title] = Sheet(["run", *map(glossary.label, keys)], rows)
+    return sheets
 
 
 def extent(board: Leaderboard) -> str:

@@ -16,7 +16,7 @@ _NARROWEST_NAME = 20
 
 
 def show_leaderboard(board: Leaderboard, console: Console) -> None:
-    sheets = leaderboard.board_sheets(board)
+    sheets = [*leaderboard.board_sheets(board), *leaderboard.conversation_sheets(board).values()]
     console.print(Text.assemble(("Leaderboard", "bold"), (f"  {leaderboard.extent(board)}", "dim")))
     console.print(Text(leaderboard.headline(board), "bold"))
     facts = {
@@ -76,7 +76,7 @@ def _cell(cell: str | Figure, gap: str) -> Text:
 
 
 def leaderboard_markdown(board: Leaderboard) -> str:
-    sheets = leaderboard.board_sheets(board)
+    sheets = [*leaderboard.board_sheets(board), *leaderboard.conversation_sheets(board).values()]
     blocks = [
         "# Leaderboard",
         f"**{leaderboard.headline(board)}** {leaderboard.extent(board)}.",

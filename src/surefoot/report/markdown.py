@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from surefoot.records import Profile
-from surefoot.report import glossary, numbers, wording
+from surefoot.report import glossary, numbers, steering, wording
 from surefoot.report.text import one_line
 
 _LISTED = 20  # rules and causes, each: a pull-request comment holds 65,536 characters
@@ -18,13 +18,14 @@ def profile_markdown(profile: Profile) -> str:
         *([f"The data rule out {wording.ruled_out(profile)}."] if profile.ruled_out else []),
         *section("Broken rules", _broken_rules(profile)),
         *section("Warnings", _bullets(literal(warning, 600) for warning in profile.warnings)),
+        *section("Conversations", *_conversations(profile)),
         *section("Profile", _metrics(profile, _profile_keys(profile)), prose(wording.legend(profile))),
         *section("Safety", _metrics(profile, ["safety", *glossary.DIMENSIONS["safety"]])),
         *section("Conditions", _conditions(profile), wording.rewording(profile)),
         *section("Cost and latency", _bills(profile), _spending(profile)),
         *section("Crashed and unscored trials", _causes(profile)),
-        *section("Not measured", _remarks(wording.unmeasured(profile))),
-        *section("Notes", _remarks(wording.notes(profile))),
+        *section("Not measured", _remarks([*wording.unmeasured(profile), *steering.unmeasured(profile)])),
+        *section("Notes", _remarks([*wording.notes(profile), *steering.notes(profile)])),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -73,6 +74,15 @@ def _metrics(profile: Profile, keys: Iterable[str]) -> str:
             ]
         )
     return table(("metric", "value", "95% interval", "tasks"), rows)
+
+
+def _conversations(profile: Profile) -> list[str]:
+    rows = [
+        [glossary.label(key), prose(figure), steering.counted(profile, key)]
+        for key in steering.shown_keys(profile)
+        for figure in [numbers.estimate(profile.metrics[key], glossary.form(key))]
+    ]
+    return [steering.closes(profile), table(("metric", "value", "count"), rows), steering.scope(profile)]
 
 
 def _spending(profile: Profile) -> str:

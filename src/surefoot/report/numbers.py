@@ -58,12 +58,20 @@ def duration(seconds: float) -> str:
     return f"{_two_figures(seconds, 0)} s"
 
 
+def turns(number: float) -> str:
+    return f"{number:,.2f}".removesuffix("0")
+
+
+def whole(number: float) -> str:
+    return f"{number:,.0f}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def value(metric: Metric, form: Format = score) -> str:
-    return "n/a" if metric.value is None else form(metric.value)
+    return "n/a" if metric.value is None else "at least " * metric.at_least + form(metric.value)
 
 
 def interval(metric: Metric, form: Format = score) -> str:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from surefoot.records import Profile, total_usage
-from surefoot.report import glossary, numbers, wording
+from surefoot.report import glossary, numbers, steering, wording
 from surefoot.report.text import one_line
 
 _LISTED = 4  # broken rules
@@ -23,6 +23,7 @@ def show_profile(profile: Profile, console: Console) -> None:
     sections: list[list[RenderableType]] = [
         [*_lead(profile), *_broken_rules(profile)],
         [_metrics(profile, console.width)],
+        list(_conversations(profile, console)),
         list(_conditions(profile)),
         list(_facts(profile, console)),
     ]
@@ -84,6 +85,23 @@ def _column(profile: Profile, keys: list[str]) -> list[Text]:
         return text
 
     return [line(key) if key else Text() for key in keys]
+
+
+def _conversations(profile: Profile, console: Console) -> Iterator[RenderableType]:
+    if profile.conversations is None:
+        return
+    yield Text(steering.closes(profile), "bold")
+    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, show_header=False)
+    for key in steering.shown_keys(profile):
+        figure = numbers.estimate(profile.metrics[key], glossary.form(key))
+        table.add_row(Text(glossary.label(key)), Text(figure), Text(steering.counted(profile, key), "dim"))
+    if table.rows:
+        yield table
+    facts = {
+        "n/a": [f"{names}: {why}" for names, why in steering.unmeasured(profile)],
+        "Notes": [*(f"{names}: {note}" for names, note in steering.notes(profile)), steering.scope(profile)],
+    }
+    yield from in_margin(facts, console)
 
 
 def _conditions(profile: Profile) -> Iterator[Table]:

@@ -153,8 +153,8 @@ def why_null(metric: Metric) -> str:
     return f"{metric.reason or 'no reason was recorded'}.{' ' + sentence(metric.hint) if metric.hint else ''}"
 
 
-def unmeasured(profile: Profile) -> list[tuple[str, str]]:
-    return _grouped(profile, _remarked_keys(profile), why_null)
+def unmeasured(profile: Profile, keys: Iterable[str] = ()) -> list[tuple[str, str]]:
+    return _grouped(profile, keys or _remarked_keys(profile), why_null)
 
 
 def unmeasured_briefly(profile: Profile) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from surefoot.metrics import AGGREGATES
 from surefoot.metrics.measure import count, some
 from surefoot.records import Profile
 from surefoot.stats.paired import holm, paired_test
+from surefoot.studies.preferences.ranking import Preferences, preferences
 from surefoot.studies.stored import StoredRun
 
 LEVEL = 0.05
@@ -45,6 +46,7 @@ class Leaderboard(Struct, frozen=True, kw_only=True):
     pairs: list[Pair]
     frontier: list[str]  # run ids, the cheapest first
     warnings: list[str]
+    preferences: Preferences | None = None  # None if nobody has voted between these runs
 
     @property
     def rows(self) -> list[tuple[Rank, Profile]]:
@@ -75,7 +77,13 @@ def leaderboard(runs: Sequence[StoredRun]) -> Leaderboard:
     ]
     warnings = [*_task_warnings(ordered, names), *_profile_warnings([s.profile for s in ordered], names)]
     return Leaderboard(
-        runs=profiles, k=_common_k(profiles), ranks=ranks, pairs=pairs, frontier=frontier, warnings=warnings
+        runs=profiles,
+        k=_common_k(profiles),
+        ranks=ranks,
+        pairs=pairs,
+        frontier=frontier,
+        warnings=warnings,
+        preferences=preferences((vote for stored in runs for vote in stored.votes), names),
     )
 
 
@@ -158,6 +166,12 @@ def _profile_warnings(profiles: Sequence[Profile], names: dict[str, str]) -> Ite
         known = [profile.metrics[key] for profile in profiles if profile.metrics[key].value is not None]
         if len({metric.note if metric.partial else None for metric in known}) > 1:
             yield f"The runs' {key} is made of different parts, so it does not compare like with like."
+    conversing = {names[p.run]: (p.conversations, p.metrics["user_turns"]) for p in profiles if p.conversations}
+    if len({found.max_turns for found, _ in conversing.values()}) > 1:
+        allowed = some([f"{name} has {found.max_turns}" for name, (found, _) in conversing.items()])
+        yield f"max_turns differs ({allowed}), so effort does not compare like with like: a low limit flatters."
+    if unfinished := [name for name, (_, turns) in conversing.items() if turns.at_least or turns.value is None]:
+        yield f"Effort is a lower bound, or n/a, where conversations were never accepted: {some(unfinished)}."
     if unpriced := [names[p.run] for p in profiles if p.metrics["cost_per_trial"].value is None]:
         which = "every run" if len(unpriced) == len(profiles) else ", ".join(unpriced)
         hint = " --price works it out from tokens." if any(map(_has_only_tokens, profiles)) else ""

@@ -8,6 +8,8 @@ from msgspec import Meta
 
 from surefoot.errors import OptionError
 from surefoot.metrics import is_metric
+from surefoot.metrics.catalogue import UNDIRECTED
+from surefoot.metrics.effort import SPENDS
 from surefoot.tables.options import Options
 
 
@@ -55,6 +57,10 @@ class TuneOptions(Options, frozen=True):
         examples = "Use a key of `surefoot report --json`, such as accuracy, pass^3, score or cost_per_pass."
         if not is_metric(self.objective):
             raise OptionError(f'"{self.objective}" is not a metric. {examples}', "tune", "objective")
+        if self.objective in (*SPENDS, UNDIRECTED):
+            why = "an agent that fails cheaply would win" if self.objective in SPENDS else "it has no better direction"
+            remedy = "Use user_turns or cost_per_pass, and put this under constraints."
+            raise OptionError(f"{self.objective} cannot be the objective: {why}. {remedy}", "tune", "objective")
         for key, bound in self.constraints.items():
             if key != SEVERE and not is_metric(key):
                 raise OptionError(f'"{key}" is not a metric or {SEVERE}. {examples}', "tune", "constraints", key)

@@ -67,6 +67,7 @@ def _sections(comparison: Comparison) -> dict[str, list[compare.Row]]:
     dimensions = [key for name, parts in glossary.DIMENSIONS.items() for key in (name, *parts)]
     keys = {
         "Passing": ["accuracy", *(f"pass{sign}{k}" for sign in "^@" for k in ks)],
+        **_conversation_sections(comparison),
         "Reliability and safety": ["reliability", *dimensions],
         "Tool calls": list(glossary.TOOL_CALLS),
         "Cost": list(glossary.COSTS),
@@ -75,6 +76,19 @@ def _sections(comparison: Comparison) -> dict[str, list[compare.Row]]:
     if not any(comparison.metric in own for own in keys.values()):
         keys["Passing"].append(comparison.metric)
     return {title: compare.rows(comparison, own) for title, own in keys.items()}
+
+
+def _conversation_sections(comparison: Comparison) -> dict[str, list[str]]:
+    """An axis has one unit, so each amount stands alone."""
+    if "user_turns" not in comparison.metrics:
+        return {}
+    amounts, *shares = glossary.CONVERSATIONS.items()
+    by_turn = dict.fromkeys([*comparison.metrics, comparison.metric])
+    return {
+        **{title: [key] for title, key in zip(("Turns", "Tokens", "Dollars", "Time"), amounts[1], strict=True)},
+        "Acceptance": [key for key in by_turn if key.startswith(glossary.ACCEPTED_BY)],
+        **{title: list(keys) for title, keys in shares},
+    }
 
 
 def _panels(sections: dict[str, list[compare.Row]]) -> Iterator[_Panel]:

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from surefoot.records import plain
-from surefoot.report import compare, glossary, leaderboard, numbers, wording
+from surefoot.report import compare, glossary, leaderboard, numbers, steering, taste, wording
 from surefoot.report.explain import blame_text, composition, rare, replay
 from surefoot.report.html import displays
 from surefoot.report.text import one_line, safe_text
@@ -47,11 +47,13 @@ def shared_environment() -> "Environment":
         rare_text=rare,
         glossary=glossary,
         numbers=numbers,
+        steering=steering,
+        taste=taste,
         wording=wording,
         replay_text=replay,
         stylesheet=Markup(stylesheet),
         # Should escaping ever fail, the page can still run nothing, fetch nothing and take no other style.
-        policy=f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'",
+        policy=f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'; form-action 'none'",
     )
     environment.filters.update(line=one_line, excerpt=excerpt, unrooted=unrooted, plain=plain, grouped="{:,}".format)
     environment.filters.update(fields=displays.fields)

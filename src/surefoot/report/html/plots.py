@@ -1,6 +1,7 @@
 """A profile's plots. They hold numbers and our own words, and never a user's text."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from surefoot.records import Metric, Profile
@@ -39,6 +40,18 @@ def repeats_plot(profile: Profile) -> str | None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=2, frameon=False, labelcolor=INK, fontsize=9)
     return inline_svg(figure, "repeats", "pass@k and pass^k against k, with 95% intervals")
+
+
+def acceptance_plot(profile: Profile) -> str | None:
+    if not (points := glossary.acceptance(profile)):
+        return None
+    from matplotlib.ticker import MaxNLocator
+
+    figure, axes = new_figure("user turn", "accepted by then", width=6)
+    draw = partial(_curve, marker="o") if len(points) > 1 else _whiskers
+    draw(axes, points, FIRST)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return inline_svg(figure, "acceptance", "The share of conversations accepted by each turn, with 95% intervals")
 
 
 def calibration_plot(profile: Profile) -> str | None:

@@ -15,6 +15,7 @@ from surefoot.studies.slices import Slices
 from surefoot.studies.stored import key_of
 
 _TABLE_POINTS = 12
+_PICTURES_SHARE = 8  # of the room that is left, so that screenshots give way before transcripts do
 
 
 def profile_html(
@@ -34,7 +35,7 @@ def profile_html(
     for key in list(dict.fromkeys(wanted))[:MAX_TRANSCRIPTS]:
         if room < ROOMY_BYTES:
             break
-        html = transcript_html(load(key), tasks.get(key.task), run.suite)
+        html = transcript_html(load(key), tasks.get(key.task), run.suite, pictures=room // _PICTURES_SHARE)
         if (size := len(html.encode())) <= room:
             transcripts[key] = html
             room -= size
@@ -63,6 +64,7 @@ def profile_values(profile: Profile, run: Run, readable: Iterable[Summary]) -> d
         "ks": plots.thinned(glossary.pass_ks(profile), _TABLE_POINTS),
         "thresholds": plots.thinned(profile.risk_coverage, _TABLE_POINTS),
         "repeats_plot": plots.repeats_plot(profile),
+        "acceptance_plot": plots.acceptance_plot(profile),
         "calibration_plot": plots.calibration_plot(profile),
         "risk_plot": plots.risk_plot(profile),
     }

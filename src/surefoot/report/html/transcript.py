@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,12 +10,14 @@ from msgspec.structs import replace
 from surefoot.records import Event, Fault, ModelCall, Record, Step, Task, ToolCall, UserTurn
 from surefoot.report.html import displays
 from surefoot.report.html.pages import render
+from surefoot.report.html.turns import Turn, turn_views
 from surefoot.studies.parting import first_other_call, in_order, parting
 
 MAX_TRANSCRIPTS = 2000
 TRANSCRIPT_BYTES = 14_000_000  # on one page, whose other parts are capped by count and come to under 5 MB
 ROOMY_BYTES = 250_000
 MAX_EVENTS = 300
+_PICTURE_BYTES = 4_000_000  # of a transcript that has a page to itself
 _MAX_DEPTH = 8
 _FOR_A_LABELLER = 60_000  # characters of any one text: as much as a judge reads
 _TEXT_LIMITS = (6000, 1000, 200)  # characters of any one text: the first that keeps the whole within ROOMY_BYTES
@@ -31,6 +34,7 @@ class Node:
     left_out: int = 0
     queried: Any = None  # for a tool call, the result of the last query before it
     heard: bool = False  # a model call's last message is the user's, and is shown nowhere else
+    turn: Turn | None = None  # for a user's message, and the reply to it
 
     @property
     def arguments(self) -> list[displays.Part]:
@@ -41,18 +45,28 @@ class Node:
         return displays.result(self.event, self.queried) if isinstance(self.event, ToolCall) else []
 
 
-def transcript_html(record: Record, task: Task | None, suite: str | None, *, blind: bool = False) -> str:
-    """`blind` is for a labeller: it leaves out every verdict, and what might give one away or sway them."""
+def transcript_html(
+    record: Record, task: Task | None, suite: str | None, *, blind: bool = False, pictures: int = _PICTURE_BYTES
+) -> str:
+    """`blind` is for a labeller: it leaves out every verdict, and what might give one away or sway them.
+
+    `pictures` is the room for screenshots, in bytes.
+    """
+    views, conversing = turn_views(record.turns, pictures), record.conversation is not None
     if blind:
         record = replace(record, outcome="unscored", grades=(), violations=(), unchecked=(), confidence=None)
-        record = replace(record, state=None, log="")
+        record = replace(record, state=None, log="", conversation=None)
+        events = (replace(e, raised=None, checks=()) if isinstance(e, UserTurn) else e for e in record.events)
+        record = replace(record, events=tuple(events))
     nodes = _with_replies(_nest(in_order(record.events)))
+    if conversing:
+        _number_turns(nodes, record, views)
     if not any(isinstance(event, UserTurn) for event in record.events):
         _hear_user(nodes, record.input)
     values = {"record": record, "task": task, "nodes": nodes, "suite": suite, "blind": blind}
     if blind:
         return render("transcript.html", limit=_FOR_A_LABELLER, **values)
-    return _within(ROOMY_BYTES, "transcript.html", **values)
+    return _within(ROOMY_BYTES + sum(len(view.picture or "") for view in views), "transcript.html", **values)
 
 
 def side_by_side_html(old: Record, new: Record, task: Task | None, suites: tuple[str | None, str | None]) -> str:
@@ -77,6 +91,12 @@ def _walk(nodes: list[Node]) -> Iterator[Node]:
         yield from _walk(node.children)
 
 
+def _number_turns(nodes: list[Node], record: Record, views: list[Turn]) -> None:
+    by_event = {id(turn): view for turn, view in zip(record.turns, views, strict=True)}
+    for node in _walk(nodes):
+        node.turn = by_event.get(id(node.event))
+
+
 def _hear_user(nodes: list[Node], input: Any) -> None:
     """Where turns were not recorded, the user's words are only in requests. After a tool, they are its result."""
     before = ""
@@ -92,10 +112,10 @@ def _with_replies(nodes: list[Node]) -> list[Node]:
     shown: list[Node] = []
     reply: list[Node] = []
     for node in nodes:
-        if node.kind in ("user", "gap"):
+        if node.kind == "user":
             shown += reply
             turn = node.event
-            ended = isinstance(turn, UserTurn) and (turn.reply is not None or turn.error)
+            ended = isinstance(turn, UserTurn) and (turn.reply is not None or turn.error or turn.checks)
             reply = [Node("reply", turn)] if ended else []
         shown.append(node)
     return shown + reply
@@ -105,7 +125,13 @@ def _nest(events: Sequence[Event]) -> list[Node]:
     if len(events) <= MAX_EVENTS:
         return _tree(events)
     half = MAX_EVENTS // 2
-    return [*_tree(events[:half]), Node("gap", left_out=len(events) - 2 * half), *_tree(events[-half:])]
+    middle = events[half:-half]
+    # Turns are what a conversation is read for, so they stay where the work between them goes.
+    turns = [at for at, event in enumerate(middle) if isinstance(event, UserTurn)][:half]
+    nodes = _tree(events[:half])
+    for start, end in pairwise([-1, *turns, len(middle)]):
+        nodes += [Node("gap", left_out=end - start - 1)] * (end - start > 1) + _tree(middle[end : end + 1])
+    return nodes + _tree(events[-half:])
 
 
 def _tree(events: Sequence[Event]) -> list[Node]:

@@ -5,7 +5,9 @@ from statistics import NormalDist
 from typing import Literal
 
 from surefoot.errors import InputError, suggest
-from surefoot.metrics import is_metric
+from surefoot.metrics import is_ceiling, is_metric
+from surefoot.metrics.catalogue import UNDIRECTED
+from surefoot.metrics.effort import NONE_ACCEPTED
 from surefoot.metrics.measure import count, some
 from surefoot.metrics.safety import broken_rules
 from surefoot.records import Run, Summary
@@ -18,7 +20,6 @@ from surefoot.studies.compare.differences import LEVEL, Difference, Pair, Versio
 from surefoot.studies.compare.result import Comparison, Side, TaskChange
 from surefoot.studies.compare.settling import settling
 from surefoot.studies.gate.stored import require_fixed_size
-from surefoot.studies.gate.terms import is_ceiling
 from surefoot.studies.pairing import shared_tasks
 from surefoot.studies.stored import StoredRun
 
@@ -26,7 +27,7 @@ _SHORT_NAMES = {"cost": "cost_per_trial", "latency": "seconds_median", "seconds"
 _SAME_AS = {"pass@1": "accuracy", "pass^1": "accuracy", "predictability": "brier_complement"}
 _SETTINGS = (
     "model", "agent", "state", "graders", "rules", "judge", "repeats", "conditions", "limits", "confidence", "seed",
-    "request", "strategy", "providers", "prices",
+    "request", "strategy", "providers", "prices", "user", "rubric",
 )  # fmt: skip
 
 
@@ -40,6 +41,8 @@ def compare(old: StoredRun, new: StoredRun, metric: str = "accuracy") -> Compari
     key = _SHORT_NAMES.get(metric, metric)
     if not is_metric(key):
         raise InputError(f'--metric "{metric}" is unknown. {suggest(metric, [*pair.keys(), *_SHORT_NAMES])}')
+    if key == UNDIRECTED:
+        raise InputError(f"{key} has no verdict, since neither more nor fewer is better. Choose another --metric.")
     found = {name: pair.difference(name) for name in dict.fromkeys([*pair.keys(), key])}
     if (main := found[key]).metric.value is None or key.endswith("_max"):
         remedy = f"To measure it, {main.metric.hint}." if main.metric.hint else "Choose another --metric."
@@ -93,7 +96,7 @@ def _also_differ(found: dict[str, Difference], main: str) -> dict[str, Literal["
         key
         for key, difference in found.items()
         if difference.metric.value is not None
-        and key not in (*_SAME_AS, main, _SAME_AS.get(main))
+        and key not in (*_SAME_AS, main, _SAME_AS.get(main), UNDIRECTED)
         and not key.endswith("_max")
     ]
     adjusted = holm([_p(found[key]) for key in others])
@@ -149,6 +152,9 @@ def _configuration(old: Run, new: Run) -> Iterator[str]:
 def _warnings(old: StoredRun, new: StoredRun, pair: Pair, shared: list[str], sides: tuple[Side, Side]) -> Iterator[str]:
     if untried := sorted(set(shared) - set(pair.tasks)):
         yield f"{count(len(untried), 'task')} had no baseline trial in one run, and went uncompared: {some(untried)}."
+    for name, side in zip(("old", "new"), sides, strict=True):
+        if (turns := side.metrics.get("user_turns")) and (turns.at_least or turns.reason == NONE_ACCEPTED):
+            yield f"The {name} run's effort is only a lower bound: {turns.reason or turns.note}."
     if not pair.equal_repeats:
         yield "The runs have unequal repeats. The test allows for that; consistency is compared on the first ones."
     for name, side, stored in zip(("old", "new"), sides, (old, new), strict=True):

@@ -1,7 +1,8 @@
 """A metric's difference between two runs, with an interval that agrees with its test.
 
-Every metric has the profile's kind of interval, on weights shared by both runs. Pass rates and the mean cost also
-have an exact test. Where the two disagree about zero, the test decides, and the interval's near end is moved.
+Every metric has the profile's kind of interval, on weights shared by both runs. Pass rates, the mean cost and the
+effort of conversations also have an exact test. Where the two disagree about zero, the test decides, and the
+interval's near end is moved.
 """
 
 import math
@@ -14,6 +15,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from surefoot.metrics import Measure, Measures
+from surefoot.metrics.catalogue import is_effort
+from surefoot.metrics.effort import SPENDS
 from surefoot.records import Metric, Run, Summary
 from surefoot.stats import difference
 from surefoot.stats.paired import paired_test
@@ -84,9 +87,13 @@ class Pair:
             return Difference(Metric(None, reason=reason, hint=lacking.hint), None, old, new)
         if old.parts != new.parts:
             reason, hint = "the runs measure different parts of it", "run both under the same suite"
+            if is_effort(key):
+                reason, hint = "the runs allow different numbers of turns", "give both the same max_turns"
             return Difference(Metric(None, reason=reason, hint=hint), None, old, new)
         value = new.estimator.value - old.estimator.value
         value = 0.0 if math.isclose(new.estimator.value, old.estimator.value, rel_tol=1e-12) else value
+        if is_effort(key) and (flattered := self._flattered(key, value, old, new)):
+            return Difference(flattered, None, old, new)
         # A pass rate's bounds keep the tasks that its value leaves out, so that an outage cannot decide.
         before, after = (measure.estimator for measure in (whole if is_pass_rate(key) else (old, new)))
         assert before and after
@@ -115,6 +122,8 @@ class Pair:
         """
         if key == "cost_per_trial":
             return self._costs(self.old), self._costs(self.new)
+        if is_effort(key):
+            return self._efforts(key, against) if self.equal_repeats else None
         score = score_for(key) if is_pass_rate(key) else None
         if score is None or (score.trials > 1 and not self.equal_repeats):
             return None
@@ -129,6 +138,32 @@ class Pair:
             {task: of(self.old[task], rising) for task in self.tasks},
             {task: of(self.new[task], not rising) for task in self.tasks},
         )
+
+    def _efforts(self, key: str, against: float | None) -> tuple[Scores, Scores]:
+        ends = (0, 0) if against is None else (2, 1) if against >= 0 else (1, 2)
+        old, new = (
+            {
+                task: [] if math.isnan(score) else [score]
+                for task, score in zip(self.tasks, measures.effort.scores(key)[end].tolist(), strict=True)
+            }
+            for measures, end in zip(self._measured(self.tasks, False), ends, strict=True)
+        )
+        return old, new
+
+    def _flattered(self, key: str, value: float, old: Measure, new: Measure) -> Metric | None:
+        """No difference, where it would favour or excuse a run only because that run does not finish."""
+        if old.reason and new.reason:
+            return Metric(None, reason=f"in both runs, {new.reason}", hint=new.hint)
+        if key not in SPENDS:
+            return None
+        before, after = (
+            side.effort.scores(f"accepted_by:{side.effort.max_turns}")[0] for side in self._measured(self.tasks, False)
+        )
+        gained = round(float(np.nanmean(after - before)), 12)
+        if not gained or gained * value < 0:
+            return None
+        reason = f"the {'old' if gained > 0 else 'new'} run used no more, but had less of its work accepted"
+        return Metric(None, reason=reason, hint="compare user_turns or cost_per_pass, which count that against it")
 
     def _costs(self, side: dict[str, list[Summary]]) -> Scores:
         return {task: [t.usage.cost or 0.0 for t in side[task] if t.outcome != "unscored"] for task in self.tasks}

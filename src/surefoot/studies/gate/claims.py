@@ -6,10 +6,10 @@ Unscored trials take their worst value for a pass and their best for a fail, so 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from surefoot.metrics import is_ceiling
 from surefoot.records import Metric, Summary
 from surefoot.studies.gate.result import Check, Verdict
 from surefoot.studies.gate.scores import Bounds, Score, score_for
-from surefoot.studies.gate.terms import is_ceiling
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def threshold_check(
     key: str, limit: float, verdict: Verdict, metric: Metric, detail: str | None, measures: str
 ) -> Check:
     label, ceiling = key.replace("_", " "), is_ceiling(key)
-    shown = f"${limit:g}" if key.startswith("cost_") else f"{limit:g} s" if ceiling else f"{limit:g}"
+    shown = f"${limit:g}" if key.startswith("cost_") else f"{limit:g} s" if key.startswith("seconds_") else f"{limit:g}"
     good, bad = ("at most", "above") if ceiling else ("at least", "below")
     findings = {
         "pass": f"{label} is {good} {shown}",

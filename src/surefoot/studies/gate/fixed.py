@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from surefoot.metrics import Measures
+from surefoot.metrics import Measures, is_ceiling
+from surefoot.metrics.effort import SPENDS
 from surefoot.metrics.measure import count, some
 from surefoot.records import SEVERITY_WEIGHTS, Condition, Metric, Severity, Summary
 from surefoot.stats import gaffke
@@ -14,7 +15,6 @@ from surefoot.studies.gate.claims import Claim, threshold_check
 from surefoot.studies.gate.result import Check, Verdict
 from surefoot.studies.gate.scores import used
 from surefoot.studies.gate.sequential import ALPHA
-from surefoot.studies.gate.terms import is_ceiling
 
 _Z = 1.645  # one-sided 95%
 
@@ -74,6 +74,9 @@ def metric_check(key: str, limit: float, measures: Measures, complete: bool, tes
         good, bad = metric.high is not None and metric.high <= limit, wide.low is not None and wide.low > limit
     else:
         good, bad = metric.low is not None and metric.low >= limit, wide.high is not None and wide.high < limit
+    if metric.at_least and key in SPENDS and not bad:
+        detail = "some conversations were never accepted, and failing can be cheap"
+        return replace(threshold_check(key, limit, "undecided", metric, detail, key), fixed=True)
     verdict: Verdict = "fail" if bad else "pass" if good and complete else "undecided"
     detail = f"one test over {count(metric.n or 0, 'task')}" + ("" if complete else ", with trials missing or unscored")
     return replace(threshold_check(key, limit, verdict, metric, detail + ", partial" * metric.partial, key), fixed=True)

@@ -6,12 +6,16 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from surefoot.errors import OptionError, suggest
-from surefoot.metrics import AGGREGATES, TWELVE, is_metric
+from surefoot.metrics import AGGREGATES, TWELVE, conduct, effort, is_ceiling, is_metric
+from surefoot.metrics.catalogue import is_amount
 from surefoot.tables.options import Options, convert
 
 DEFAULT_MAX_TRIALS = 2000
 _SHORT_NAMES = {"cost": "cost_per_trial", "latency": "seconds_p95", "seconds": "seconds_p95"}
-_SUGGESTED = ("accuracy", "pass^3", "pass@3", "cost_per_trial", "seconds_p95", *TWELVE, *AGGREGATES, *_SHORT_NAMES)
+_SUGGESTED = (
+    "accuracy", "pass^3", "pass@3", "cost_per_trial", "seconds_p95", *TWELVE, *AGGREGATES, *_SHORT_NAMES,
+    *effort.KEYS, "accepted_by:2", *conduct.KEYS,
+)  # fmt: skip
 
 
 class _Options(Options, frozen=True):
@@ -31,11 +35,6 @@ class Terms(Struct, frozen=True):
     max_trials: int | None
 
 
-def is_ceiling(key: str) -> bool:
-    """Whether less is better."""
-    return key.startswith(("cost_", "seconds_"))
-
-
 def read_terms(given: Mapping[str, Any], tasks: Collection[str]) -> Terms:
     options = convert({key: given[key] for key in given if key in _Options.__struct_fields__}, _Options)
     limits = {}
@@ -47,8 +46,9 @@ def read_terms(given: Mapping[str, Any], tasks: Collection[str]) -> Terms:
             raise OptionError(
                 f'unknown key "{name}". {suggest(name, [*_SUGGESTED, *_Options.__struct_fields__])}', name
             )
-        if type(limit) not in (int, float) or not 0 <= limit <= (1e12 if is_ceiling(key) else 1):
-            wanted = "of dollars or seconds" if is_ceiling(key) else "from 0 to 1, such as 0.9"
+        if type(limit) not in (int, float) or not 0 <= limit <= (1e12 if is_amount(key) else 1):
+            unit = {"user_turns": "turns", "tokens_to_acceptance": "tokens"}.get(key, "dollars or seconds")
+            wanted = f"of {unit}" if is_amount(key) else "from 0 to 1, such as 0.9"
             raise OptionError(f"the threshold must be a number {wanted}.", name)
         if limit == 1 and not is_ceiling(key):
             raise OptionError(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefoot.metrics import Measures
+from surefoot.metrics import Measures, is_ceiling
 from surefoot.records import Condition, Summary
 from surefoot.stats import Estimator, Floats
 from surefoot.studies.compare.differences import is_pass_rate
@@ -19,7 +19,7 @@ _DISTURBED: dict[str, Condition] = {
 
 
 def lower_is_better(key: str) -> bool:
-    return key == SEVERE or key.startswith(("cost_", "seconds_"))
+    return key == SEVERE or is_ceiling(key)
 
 
 def fewest_repeats(options: TuneOptions) -> int:

@@ -1,0 +1,97 @@
+"""A conversation without its words: what each turn used, and what it took to steer the agent."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from surefoot.records.conversation import DEFAULT_MAX_TURNS, Close
+from surefoot.records.events import UserTurn
+from surefoot.records.replies import asks, claims_done
+from surefoot.records.task import Task
+from surefoot.records.trial import Record
+from surefoot.records.usage import tokens_of
+
+Tally = tuple[int, int]  # how often it happened, and how often it could have
+_NEVER = (0, 0)
+
+
+class Steering(Struct, frozen=True, gc=False, omit_defaults=True):
+    close: Close
+    max_turns: int
+    # These three have an entry for each turn that began.
+    tokens: tuple[int | None, ...] = ()
+    cost: tuple[float | None, ...] = ()
+    seconds: tuple[float | None, ...] = ()
+    replies: int = 0  # the turns that the agent saw to their end
+    repeated_follow_ups: Tally = _NEVER
+    broken_again: Tally = _NEVER
+    false_done: Tally = _NEVER
+    questions_asked: Tally = _NEVER
+    met_unasked: Tally = _NEVER
+    rubric: Tally = _NEVER
+    unjudged: int = 0  # criteria of the rubric that got no verdict
+
+    @property
+    def turns(self) -> int:
+        return len(self.seconds)
+
+
+def steering_of(record: Record, task: Task) -> Steering | None:
+    if (conversation := record.conversation) is None:
+        if not task.is_conversation or record.ending == "answered":
+            return None
+        # An agent that could not even start has still failed to have its conversation.
+        return Steering("stopped", task.max_turns or DEFAULT_MAX_TURNS, met_unasked=_met_unasked((), task))
+    turns = record.turns
+    cut = record.ending != "answered" and conversation.close in ("stopped", "interrupted")
+    replied = [t for t in turns if t.error is None and not (cut and t is turns[-1] and t.reply is None)]
+    raised = [turn.raised for turn in turns[1:] if turn.raised is not None]
+    verdicts = [{check.passed for check in turn.checks} for turn in replied if claims_done(turn.reply)]
+    claims = [False in seen for seen in verdicts if False in seen or seen == {True}]
+    rubric = [grade.passed for grade in conversation.rubric]
+    return Steering(
+        conversation.close,
+        max(conversation.max_turns, len(turns)),
+        tokens=tuple(turn.usage and tokens_of(turn.usage) for turn in turns),
+        cost=tuple(turn.usage and turn.usage.cost for turn in turns),
+        seconds=tuple(turn.seconds for turn in turns),
+        replies=len(replied),
+        repeated_follow_ups=(len(raised) - len(set(raised)), len(raised)),
+        broken_again=(len(set().union(*broken_by_turn(turns))), len(_checked_again(turns))),
+        false_done=(sum(claims), len(claims)),
+        questions_asked=(sum(asks(turn.reply) for turn in replied), len(replied)),
+        met_unasked=_met_unasked(turns, task),
+        rubric=(rubric.count(True), len(rubric) - rubric.count(None)),
+        unjudged=rubric.count(None),
+    )
+
+
+def broken_by_turn(turns: Sequence[UserTurn]) -> list[set[str]]:
+    """For each turn, the requirements that are unmet after it though an earlier turn had met them."""
+    met: set[str] = set()
+    broken = []
+    for turn in turns:
+        broken.append({check.grader for check in turn.checks if check.passed is False} & met)
+        met |= {check.grader for check in turn.checks if check.passed}
+    return broken
+
+
+def _checked_again(turns: Sequence[UserTurn]) -> set[str]:
+    met: set[str] = set()
+    again: set[str] = set()
+    for turn in turns:
+        again |= {check.grader for check in turn.checks if check.passed is not None} & met
+        met |= {check.grader for check in turn.checks if check.passed}
+    return again
+
+
+def _met_unasked(turns: Sequence[UserTurn], task: Task) -> Tally:
+    names = {r.name for r in task.requirements} | {check.grader for turn in turns for check in turn.checks}
+    unstated = names - {requirement.name for requirement in task.requirements if requirement.stated}
+    unasked, met = set(unstated), set[str]()
+    for number, turn in enumerate(turns):
+        if number and turn.raised is None:
+            break  # a message in the user's own words may have asked for anything
+        unasked -= {turn.raised}
+        met |= {check.grader for check in turn.checks if check.passed} & unasked
+    return len(met), len(unstated)
