@@ -9,9 +9,9 @@ setup: .venv/.everything
 demo: .venv/.local
 	$(BIN)/surefoot demo $(ARGS)
 
-# A real model is ruined by sharing its cores, so its tests run alone.
+# Three at once, as many tests wait. A real model is ruined by sharing its cores, so its tests run alone.
 test: setup
-	$(BIN)/pytest -q -n 2 -m "not real_model"
+	$(BIN)/pytest -q -n 3 --dist worksteal --durations=10 -m "not real_model"
 	$(BIN)/pytest -q -m real_model
 
 lint: setup
