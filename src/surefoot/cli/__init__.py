@@ -32,6 +32,7 @@ COMMANDS = {
     "audit": "audit",
     "align": "align",
     "criteria": "criteria",
+    "try": "try_",
     "tune": "tune",
     "ask": "ask",
     "memory": "memory",

@@ -59,20 +59,24 @@ def command(
 def _profile(stored: "StoredRun", by: "Slices | None", html: Path | None, markdown: Path | None, json: bool) -> None:
     from msgspec.structs import asdict
 
+    from surefoot.report import taste
     from surefoot.report.html.explain import run_html
     from surefoot.report.leaderboard_text import show_slices, slices_markdown
     from surefoot.report.markdown import profile_markdown
+    from surefoot.report.taste_text import show_taste, taste_markdown
     from surefoot.report.terminal import show_profile
 
     profile = stored.profile
     if html:
         common.write_file(html, run_html(stored, by))
     if markdown:
-        common.write_file(markdown, profile_markdown(profile) + (f"\n{slices_markdown(by)}" if by else ""))
+        text = profile_markdown(profile) + taste_markdown(None, taste.alone(profile.tries))
+        common.write_file(markdown, text + (f"\n{slices_markdown(by)}" if by else ""))
     if json:
         common.print_json(asdict(profile) | {"by": by} if by else profile)
         return
     show_profile(profile, common.console())
+    show_taste(None, taste.alone(profile.tries), common.console())
     if by:
         show_slices(by, common.console())
 
@@ -82,8 +86,10 @@ def _leaderboard(
 ) -> None:
     from msgspec.structs import asdict
 
+    from surefoot.report import taste
     from surefoot.report.html.leaderboard import leaderboard_html
     from surefoot.report.leaderboard_text import leaderboard_markdown, show_leaderboard, show_slices, slices_markdown
+    from surefoot.report.taste_text import show_taste, taste_markdown
     from surefoot.studies.leaderboard import leaderboard
 
     board = leaderboard(runs)
@@ -92,12 +98,14 @@ def _leaderboard(
     if html:
         common.write_file(html, leaderboard_html(board, slices))
     if markdown:
-        parts = [leaderboard_markdown(board), *(slices_markdown(by, names[profile.run]) for profile, by in sliced)]
+        text = leaderboard_markdown(board) + taste_markdown(board.preferences, taste.of_board(board))
+        parts = [text, *(slices_markdown(by, names[profile.run]) for profile, by in sliced)]
         common.write_file(markdown, "\n".join(parts))
     if json:
         profiles = [asdict(profile) | {"by": by} for profile, by in sliced]
         common.print_json(asdict(board) | {"runs": profiles or board.runs})
         return
     show_leaderboard(board, common.console())
+    show_taste(board.preferences, taste.of_board(board), common.console())
     for profile, by in sliced:
         show_slices(by, common.console(), names[profile.run])

@@ -24,17 +24,17 @@ def show_leaderboard(board: Leaderboard, console: Console) -> None:
         "Warning": leaderboard.warnings(board),
         "Key": [f"{leaderboard.legend(sheets, SIGNS)} {leaderboard.RANKING}"],
     }
-    _show(sheets, facts, console)
+    show_sheets(sheets, facts, console)
 
 
 def show_slices(by: Slices, console: Console, run: str | None = None) -> None:
     sheets = leaderboard.slice_sheets(by)
     console.print()
     console.print(Text(f"{f'{leaderboard.name(run)} by' if run else 'By'} {leaderboard.name(by.column)}", "bold"))
-    _show(sheets, {"Warning": by.warnings, "Key": [leaderboard.legend(sheets, SIGNS)]}, console)
+    show_sheets(sheets, {"Warning": by.warnings, "Key": [leaderboard.legend(sheets, SIGNS)]}, console)
 
 
-def _show(sheets: Sequence[Sheet], facts: dict[str, list[str]], console: Console) -> None:
+def show_sheets(sheets: Sequence[Sheet], facts: dict[str, list[str]], console: Console) -> None:
     for sheet in sheets:
         console.print()
         console.print(_table(sheet, console.width))
@@ -80,7 +80,7 @@ def leaderboard_markdown(board: Leaderboard) -> str:
     blocks = [
         "# Leaderboard",
         f"**{leaderboard.headline(board)}** {leaderboard.extent(board)}.",
-        *map(_markdown_table, sheets),
+        *map(markdown_table, sheets),
         markdown.prose(f"{leaderboard.legend(sheets)} {leaderboard.RANKING} {leaderboard.FRONTIER}"),
         *markdown.section("Warnings", markdown.capped([markdown.literal(w, 600) for w in leaderboard.warnings(board)])),
         *markdown.section("Not measured", leaderboard.unmeasured(board)),
@@ -91,11 +91,11 @@ def leaderboard_markdown(board: Leaderboard) -> str:
 def slices_markdown(by: Slices, run: str | None = None) -> str:
     title = f"{f'{markdown.literal(run)} by' if run else 'By'} {markdown.literal(by.column)}"
     return (
-        "\n\n".join(markdown.section(title, *map(_markdown_table, leaderboard.slice_sheets(by)), *by.warnings)) + "\n"
+        "\n\n".join(markdown.section(title, *map(markdown_table, leaderboard.slice_sheets(by)), *by.warnings)) + "\n"
     )
 
 
-def _markdown_table(sheet: Sheet) -> str:
+def markdown_table(sheet: Sheet) -> str:
     def text(cell: str | Figure) -> str:
         if isinstance(cell, Figure):
             return markdown.prose(numbers.estimate(cell.metric, glossary.form(cell.key)))

@@ -29,6 +29,8 @@ class Version(NamedTuple):
     trials: int  # which also moves with the run's settings, tasks and spends
     labels: int | None
     criteria: int | None
+    votes: int | None = None
+    tries: int | None = None
 
 
 class Search(NamedTuple):
@@ -62,7 +64,9 @@ class Browsing:
         """It changes whenever anything does that the run's figures rest on."""
         query = (
             "SELECT version, (SELECT max(rowid) FROM labels WHERE run = ?2), "
-            "(SELECT max(rowid) FROM criteria WHERE run = ?2) FROM tallies WHERE run = ?1"
+            "(SELECT max(rowid) FROM criteria WHERE run = ?2), "
+            "(SELECT max(rowid) FROM votes WHERE one = ?2 OR other = ?2), "
+            "(SELECT max(rowid) FROM tries WHERE run = ?2) FROM tallies WHERE run = ?1"
         )
         return Version(*self._db.execute(query, (self._store._number(run), run.id)).fetchone())
 

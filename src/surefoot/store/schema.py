@@ -92,6 +92,12 @@ MIGRATIONS: list[tuple[str, ...]] = [
         """CREATE TABLE alerts (
             id TEXT PRIMARY KEY, run TEXT NOT NULL, delivery TEXT NOT NULL, problem TEXT, alert BLOB NOT NULL)""",
     ),
+    (
+        "CREATE TABLE votes (one TEXT NOT NULL, other TEXT NOT NULL, vote BLOB NOT NULL)",
+        "CREATE INDEX votes_by_one ON votes (one)",
+        "CREATE INDEX votes_by_other ON votes (other)",
+        "CREATE TABLE tries (change INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, run TEXT, try BLOB NOT NULL)",
+    ),
 ]
 
 

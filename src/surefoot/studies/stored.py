@@ -4,11 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from surefoot.metrics import build_profile
 from surefoot.records import Profile, Record, Run, Spend, Summary, Task, TrialKey
 from surefoot.records.profile import JudgeCheck
+from surefoot.records.taste import Try, Vote
 from surefoot.store import Store
+from surefoot.store.taste import Taste
 from surefoot.studies.align.notices import judge_checks, with_notices
+from surefoot.studies.preferences.shown import standing_votes
+from surefoot.studies.use.measuring import uses
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,13 @@ class StoredRun:
     records: Callable[[], Iterator[Record]]
     record: Callable[[TrialKey], Record]
     judges: Sequence[JudgeCheck] = ()
+    votes: Sequence[Vote] = ()
+    tries: Sequence[Try] = ()
 
     @cached_property
     def profile(self) -> Profile:
-        return with_notices(build_profile(self.run, self.trials, self.spends), self.judges)
+        profile = with_notices(build_profile(self.run, self.trials, self.spends), self.judges)
+        return replace(profile, tries=uses(self.tries))
 
 
 def read_run(store: Store, run: Run) -> StoredRun:
@@ -38,6 +47,8 @@ def read_run(store: Store, run: Run) -> StoredRun:
         lambda: store.records(run),
         lambda key: store.record(run, key),
         judge_checks(store, run, trials),
+        standing_votes(store, run),
+        Taste(store).tries(run),
     )
 
 

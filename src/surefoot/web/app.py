@@ -25,6 +25,7 @@ AREAS = [
     "studies",
     "labelling",
     "criteria",
+    "prefer",
     "ask",
     "talk",
     "ahead",

@@ -1,0 +1,49 @@
+"""`surefoot try`."""
+
+from typing import Annotated
+
+import typer
+
+from surefoot.cli import common
+from surefoot.errors import Unfinished
+
+
+def command(
+    run: common.RunName = "latest",
+    task: Annotated[str | None, typer.Option(metavar="ID", help="Which task's tool, if the run has several.")] = None,
+    repeat: Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="Which baseline trial, from 0.")] = 0,
+    items: Annotated[int | None, typer.Option(min=1, metavar="N", help="Count the first N items labelled.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="NAME", help="Who labels. Default: your login name.")] = None,
+    json: common.Json = False,
+    store: common.StoreFolder = None,
+) -> None:
+    """Label items with the tool that an agent built, and measure your time and accuracy.
+
+    Example: surefoot try --task sentences --items 30
+    """
+    import asyncio
+
+    from msgspec.structs import asdict
+
+    from surefoot.report import taste
+    from surefoot.report.taste_text import show_taste
+    from surefoot.store import Store
+    from surefoot.studies.use.measuring import measure
+    from surefoot.studies.use.sitting import Sitting
+    from surefoot.studies.use.tool import find_tool
+    from surefoot.web.trying import TryServer
+
+    with Store(store, create=False) as opened:
+        tool = find_tool(opened, opened.find(run), task, repeat)
+        sitting = Sitting(opened, tool, user or common.login(), items)
+        server = TryServer(tool, sitting, common.say)
+        asyncio.run(server.serve(lambda url: common.say(f"Open {url} to begin. End with Finish there, or Ctrl-C.")))
+    use = measure(sitting.tried)
+    if not use.items:
+        raise Unfinished(f"no item was labelled, so nothing was recorded. {server.problem or ''}".strip())
+    if server.problem:
+        common.say(f"{server.problem} Labels given since it last could be are not counted.")
+    if json:
+        common.print_json({"format": 1, "run": tool.run.id, **asdict(use), "labels": sitting.tried.items})
+    else:
+        show_taste(None, taste.alone([use]), common.console())

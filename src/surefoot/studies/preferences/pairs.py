@@ -1,0 +1,75 @@
+"""Which two trials a voter sees next."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations, product
+
+from surefoot.records import Run, Summary
+from surefoot.records.taste import Side, Vote
+from surefoot.store import Store
+
+Pair = tuple[str, Side, Side]  # a task, and two of its trials in order
+
+
+def is_offered(trial: Summary) -> bool:
+    """A failure is the agent's work like any other. A trial that an outage or Surefoot itself cut short is not."""
+    return trial.condition == "baseline" and trial.ending not in ("outage", "harness")
+
+
+class Pool:
+    """Every pair of baseline trials that two of the runs have of one task."""
+
+    def __init__(self, store: Store, runs: Sequence[Run]) -> None:
+        self.cut_short = 0
+        self._sides: dict[str, dict[str, list[Side]]] = {run.id: {} for run in runs}
+        for run in runs:
+            for trial in store.summaries(run):
+                if is_offered(trial):
+                    self._sides[run.id].setdefault(trial.task, []).append(Side(run.id, trial.repeat))
+                elif trial.condition == "baseline":
+                    self.cut_short += 1
+        inputs = {run.id: {id: task.input for id, task in store.tasks(run).items()} for run in runs}
+        self.revised: set[str] = set()  # tasks that have one id but different inputs
+        self._sizes: dict[tuple[str, str], dict[str, int]] = {}
+        for a, b in combinations(sorted(self._sides), 2):
+            sizes = self._sizes[a, b] = {}
+            for task in self._sides[a].keys() & self._sides[b].keys():
+                one, other = inputs[a].get(task), inputs[b].get(task)
+                if one is not None and other is not None and one != other:
+                    self.revised.add(task)
+                else:
+                    sizes[task] = len(self._sides[a][task]) * len(self._sides[b][task])
+        self.size = sum(sum(sizes.values()) for sizes in self._sizes.values())
+
+    def __contains__(self, pair: Pair) -> bool:
+        task, *sides = pair
+        shared = task in self._sizes.get((sides[0].run, sides[1].run), ())
+        return shared and all(side in self._sides[side.run][task] for side in sides)
+
+    def next(self, votes: Sequence[Vote], voter: str) -> Pair | None:
+        """The runs with the fewest votes, on their task with the fewest, by the trials that were seen least.
+
+        It never depends on who won, so stopping at any point leaves a fair sample. `votes` are on this pool's pairs.
+        """
+        pairs = [vote.pair for vote in votes]
+        own = {vote.pair for vote in votes if vote.voter == voter}
+        done = Counter((a.run, b.run, task) for task, a, b in own)
+        of_runs = Counter((a.run, b.run) for _, a, b in pairs)
+        of_task = Counter((a.run, b.run, task) for task, a, b in pairs)
+        of_trial = Counter((a.run, b.run, task, side) for task, a, b in pairs for side in (a, b))
+        of_pair = Counter(pairs)
+
+        def lot(thing: object) -> bytes:
+            """Drawn afresh for each vote, so that the runs take no fixed turns that a voter could follow."""
+            return hashlib.sha256(ascii((voter, len(own), thing)).encode()).digest()
+
+        for runs in sorted(self._sizes, key=lambda runs: (of_runs[runs], lot(runs))):
+            if tasks := [task for task, size in self._sizes[runs].items() if done[*runs, task] < size]:
+                task = min(tasks, key=lambda task: (of_task[*runs, task], lot(task)))
+                every = ((task, a, b) for a, b in product(self._sides[runs[0]][task], self._sides[runs[1]][task]))
+                return min(
+                    (pair for pair in every if pair not in own),
+                    key=lambda pair: (of_pair[pair], sum(of_trial[*runs, task, s] for s in pair[1:]), lot(pair)),
+                )
+        return None
