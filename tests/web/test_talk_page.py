@@ -1,5 +1,7 @@
+import re
+
 from playwright.sync_api import expect
-from project import events
+from project import events, until
 from provider import Say
 
 from surefoot.tables.rows import read_rows
@@ -58,3 +60,15 @@ def test_a_person_steers_accepts_and_downloads_and_a_stopped_server_keeps_the_tu
         ("failed", "gave_up", 1),
         ("unscored", "interrupted", 1),
     ]
+
+
+def test_the_budget_ends_a_conversation_and_lets_no_other_begin(project, provider, served):
+    provider.script = lambda asked: Say("Built.")
+    project.suite(AGENT, tasks=[TASK], provider=provider)
+    server = served("--suite", "surefoot.yaml", "--budget", 0)
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    url = re.search(r'data-url="(.*?)"', server.request("/talk", b"task=page", form).text)[1]
+    until(lambda: server.request(f"{url}/parts").json["state"] == "ended")
+    assert "budget" in server.request(f"{url}/parts").json["parts"][-1]["html"]
+    refused = server.request("/talk", b"task=page", form)
+    assert refused.status == 503 and "budget" in refused.json["error"]

@@ -29,4 +29,6 @@ def verdict(check: Grade) -> str:
 
 
 def bill(record: Record) -> str:
-    return f"The agent worked for {numbers.duration(record.seconds or 0)}: {wording.bill(record.usage)}"
+    """An agent whose calls were not seen may still have made some, so it is not called free."""
+    spent = wording.bill(record.usage) if record.usage.model_calls else "no model call was seen"
+    return f"The agent worked for {numbers.duration(record.seconds or 0)}: {spent}"
