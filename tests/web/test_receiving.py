@@ -111,13 +111,13 @@ def test_the_real_sdk_delivers_an_agents_runs_with_the_right_tokens(project, ser
     outcomes = [{"trace": trace, "passed": number % 4 > 0} for number, trace in enumerate(traces)]
     assert server.request("/v1/outcomes", outcomes).json == {"traces": traces}
 
-    profile = project.cli("report", "support", "--json").json  # with no wait after the acknowledgement
+    records = stored(project, "support")
+    profile = project.cli("report", "support", "--json").json
     sent, made, cached = map(sum, zip(*calls, strict=True))
     usage = profile["usage"]
     assert (usage["input_tokens"], usage["output_tokens"], usage["cached_tokens"]) == (sent, made, cached)
     assert usage["cost"] == pytest.approx(((sent - cached) * 10 + cached + made * 100) / 1e6)
     assert (usage["model_calls"], value(profile, "accuracy")) == (60, 0.75)
-    records = stored(project, "support")
     assert {task: (r.tool_call_count, r.confidence) for task, r in records.items()} == dict.fromkeys(traces, (3, 0.75))
 
 
