@@ -99,7 +99,7 @@ def test_two_versions_with_the_same_file_names_are_told_apart(project, mode):
         project.write(f"{version}/agent.py", "from words import WORD\nasync def answer(input): return WORD")
         project.suite(file=f"{version}/surefoot.yaml", mode=mode, graders=[{"python": "words.py:check"}])
     worse = gate(project, "new", "--against", "old", code=1)
-    assert worse["checks"][0]["metric"]["value"] == -1 and worse["trials"] < 30
+    assert worse["checks"][0]["metric"]["value"] == -1 and worse["trials"] < 60  # those in flight count too
     assert gate(project, "old", "--against", "new", code=0)["checks"][0]["metric"]["value"] == 1
 
 
