@@ -1,5 +1,6 @@
 """`surefoot init`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +11,18 @@ from surefoot.errors import InputError
 
 _STARTER = Path(__file__).with_name("starter")
 _FILES = {"surefoot.yaml": "surefoot.yaml", "tasks.jsonl": "tasks.jsonl", "agent.py": "agent.py.txt"}
+_LABELLING = {"surefoot.yaml": "labelling/surefoot.yaml", "placeholder.py": "labelling/placeholder.py.txt"}
+
+
+class Ready(StrEnum):
+    labelling = "labelling"
 
 
 def command(
     folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
+    tasks: Annotated[
+        Ready | None, typer.Option(help="Write ready tasks instead: three conversations for a coding agent.")
+    ] = None,
     json: common.Json = False,
     store: common.StoreFolder = None,
 ) -> None:
@@ -24,7 +33,9 @@ def command(
 
     if (folder / "surefoot.yaml").exists():
         raise InputError(f"{folder / 'surefoot.yaml'} is already there. Name another folder: surefoot init FOLDER.")
-    texts = {name: (_STARTER / source).read_text(encoding="utf-8") for name, source in _FILES.items()}
+    sources = _LABELLING if tasks else _FILES
+    texts = {name: (_STARTER / source).read_text(encoding="utf-8") for name, source in sources.items()}
+    texts |= _labelling_data() if tasks else {}
     texts["surefoot.schema.json"] = msgspec.json.format(msgspec.json.encode(json_schema())).decode() + "\n"
     for name in list(texts):  # the user's own agent.py, say, is never written over
         free = name
@@ -37,3 +48,14 @@ def command(
     common.say(f"Next: {common.command_line('run', *([str(folder)] if folder != Path() else []), store=store)}")
     if json:
         common.print_json({"files": [str(folder / name) for name in texts]})
+
+
+def _labelling_data() -> dict[str, str]:
+    import msgspec
+
+    from surefoot.graders.labelling.items import FILE, Data, items_of
+
+    return {
+        f"{data.items}/{FILE}": msgspec.json.format(msgspec.json.encode(items_of(data)), indent=1).decode() + "\n"
+        for data in (Data(items="sentences"), Data(items="drawings"), Data(items="snippets"))
+    }

@@ -15,6 +15,7 @@ from surefoot.graders.gaia import Gaia
 from surefoot.graders.grounded import Grounded
 from surefoot.graders.humaneval import HumanEval
 from surefoot.graders.judge import JudgeGrader, JudgeRule
+from surefoot.graders.labelling.grader import Labelling
 from surefoot.graders.number import Number
 from surefoot.graders.python import PythonGrader, PythonRule
 from surefoot.graders.ranking import Ndcg, Recall, ReciprocalRank
@@ -42,6 +43,7 @@ GRADERS: dict[str, type[Grader]] = {
     "code": CodeGrader,
     "command": CommandGrader,
     "judge": JudgeGrader,
+    "labelling": Labelling,
     "sql": Sql,
     "gaia": Gaia,
     "humaneval": HumanEval,
