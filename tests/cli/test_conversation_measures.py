@@ -70,8 +70,13 @@ def test_scripted_agents_get_the_planted_measures(project, provider):
     assert "<b>beta</b>." not in page
 
     project.suite(tasks=tasks, provider=provider, repeats=2, gate={"user_turns": 2, "false_done": 0.2})
-    checks = project.cli("gate", "--run", runs["three"], "--json", code=1).json["checks"]
-    assert {check["name"]: check["verdict"] for check in checks}["user_turns at most 2"] == "fail"
+    checks = project.cli("gate", "--run", runs["endless"], "--json", code=1).json["checks"]
+    assert [check["name"] for check in checks if check["verdict"] == "fail"] == [
+        "user_turns at most 2",
+        "false_done at most 0.2",
+    ]
+    project.suite(tasks=tasks, provider=provider, tune={"space": {"a": [1, 2]}, "objective": "cost_to_acceptance"})
+    assert "fails cheaply would win" in project.refused("tune")
 
 
 def test_screenshots_give_way_from_the_first_turn_and_a_labeller_sees_no_check():

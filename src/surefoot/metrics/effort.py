@@ -142,7 +142,7 @@ class Effort:
             own = _by_turn(trial, key)
             row[: len(own)] = np.array(own, float)
         replies = np.array([own.replies for own in self.steerings])
-        return amounts, self._at_risk & (np.arange(amounts.shape[1]) < replies[:, None])
+        return amounts, self._at_risk & (np.arange(self.turns.max()) < replies[:, None])
 
     def _turn_spend(self, key: str) -> Floats:
         """A turn that was cut short or never came is charged as its task's usual one, or more if it used more."""

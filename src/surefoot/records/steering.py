@@ -52,8 +52,8 @@ def steering_of(record: Record, task: Task) -> Steering | None:
     return Steering(
         conversation.close,
         max(conversation.max_turns, len(turns)),
-        tokens=tuple(turn.usage and tokens_of(turn.usage) for turn in turns),
-        cost=tuple(turn.usage and turn.usage.cost for turn in turns),
+        tokens=tuple(tokens_of(turn.usage) if turn.usage else None for turn in turns),
+        cost=tuple(turn.usage.cost if turn.usage else None for turn in turns),
         seconds=tuple(turn.seconds for turn in turns),
         replies=len(replied),
         repeated_follow_ups=(len(raised) - len(set(raised)), len(raised)),

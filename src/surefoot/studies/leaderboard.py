@@ -7,6 +7,7 @@ from itertools import combinations
 from msgspec import Struct
 
 from surefoot.metrics import AGGREGATES
+from surefoot.metrics.effort import NONE_ACCEPTED
 from surefoot.metrics.measure import count, some
 from surefoot.records import Profile
 from surefoot.stats.paired import holm, paired_test
@@ -170,7 +171,9 @@ def _profile_warnings(profiles: Sequence[Profile], names: dict[str, str]) -> Ite
     if len({found.max_turns for found, _ in conversing.values()}) > 1:
         allowed = some([f"{name} has {found.max_turns}" for name, (found, _) in conversing.items()])
         yield f"max_turns differs ({allowed}), so effort does not compare like with like: a low limit flatters."
-    if unfinished := [name for name, (_, turns) in conversing.items() if turns.at_least or turns.value is None]:
+    if unfinished := [
+        name for name, (_, turns) in conversing.items() if turns.at_least or turns.reason == NONE_ACCEPTED
+    ]:
         yield f"Effort is a lower bound, or n/a, where conversations were never accepted: {some(unfinished)}."
     if unpriced := [names[p.run] for p in profiles if p.metrics["cost_per_trial"].value is None]:
         which = "every run" if len(unpriced) == len(profiles) else ", ".join(unpriced)

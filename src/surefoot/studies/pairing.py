@@ -5,7 +5,7 @@ from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.metrics.measure import count, some
-from surefoot.records import Task
+from surefoot.records import Task, plain
 
 
 def shared_tasks(
@@ -46,6 +46,8 @@ def shared_tasks(
         warnings.append(
             f"The versions differ in their {' and '.join(differing)}, so a difference may not be the agent's."
         )
+    if rechecked := [id for id in both if plain(old[id].requirements) != plain(new[id].requirements)]:
+        warnings.append(f"The requirements differ for {some(rechecked)}, so a difference may not be the agent's.")
     left_out = set(changed)
     return [id for id in both if id not in left_out], warnings
 

@@ -10,7 +10,7 @@ from surefoot.metrics import Measures, is_ceiling
 from surefoot.metrics.effort import SPENDS
 from surefoot.metrics.measure import count, some
 from surefoot.records import SEVERITY_WEIGHTS, Condition, Metric, Severity, Summary
-from surefoot.stats import gaffke
+from surefoot.stats import gaffke, interval
 from surefoot.studies.gate.claims import Claim, threshold_check
 from surefoot.studies.gate.result import Check, Verdict
 from surefoot.studies.gate.scores import used
@@ -68,7 +68,10 @@ def metric_check(key: str, limit: float, measures: Measures, complete: bool, tes
         return _maximum_check(key, limit, measures, complete)
     metric = measures[key].metric(level=1 - 2 * ALPHA)
     if metric.value is None:
-        return threshold_check(key, limit, "undecided", metric, metric.reason, key)
+        # An agent that is never accepted has no number of turns, yet can be shown to need too many.
+        bound = measures[key].estimator
+        over = bound is not None and interval(bound, level=1 - 2 * ALPHA / tests)[0] > limit
+        return threshold_check(key, limit, "fail" if over else "undecided", metric, metric.reason, key)
     wide = measures[key].metric(level=1 - 2 * ALPHA / tests)
     if is_ceiling(key):
         good, bad = metric.high is not None and metric.high <= limit, wide.low is not None and wide.low > limit
