@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from parts import missing
-from project import events
+from project import KEY, events
+from provider import Fail, Say
 
 # Each agent adds to its work, the file work.txt, by the plan that the opening request names.
 PLANS = """
@@ -130,3 +131,143 @@ def test_an_http_agent_gets_the_turn_and_the_history_under_one_header(project):
     assert_planted(project.trials())
     assert (len(seen), len({token for token, _ in seen})) == (11, 4)
     assert all(keys == ["history", "input", "params", "turn"] for _, keys in seen)
+
+
+def test_one_bill_one_clock_and_one_run_of_faults_span_the_turns(project, provider, mode):
+    code = """
+        import asyncio, surefoot
+
+        @surefoot.tool(writes=False)
+        async def look():
+            return "seen"
+
+        async def answer(message, trial):
+            if trial.task_id == "crash" and trial.turn == 2:
+                raise ValueError("lost")
+            await asyncio.sleep(0.8 * (trial.task_id == "slow"))
+            try:
+                await look()
+            except Exception:
+                pass
+            return await trial.model.run(trial.messages)
+
+        async def slowly(task, record):
+            await asyncio.sleep(2.1 * (len(record.turns) == 1))
+            return len(record.turns) == 3
+    """
+    never = [{"name": "never", "check": {"contains": "never"}, "follow_up": "Again."}]
+    tasks = [{"id": id, "input": "Begin.", "requirements": never, "max_turns": 9} for id in ("crash", "slow", "calls")]
+    tasks.append(
+        {"id": "waits", "input": "Begin.", "requirements": [never[0] | {"check": {"python": "agent.py:slowly"}}]}
+    )
+    faults = {"rate": 1, "repeats": 1, "at": ["tools"], "kinds": ["server_error"]}
+    project.suite(
+        code, tasks=tasks, mode=mode, provider=provider, limits={"seconds": 2, "model_calls": 4},
+        conditions={"faults": faults}, concurrency=4,
+    )  # fmt: skip
+    project.run()
+    trials = {trial["task"]: trial for trial in project.trials() if trial["condition"] == "faults"}
+    assert {id: (trial["outcome"], trial["error"]) for id, trial in trials.items()} == {
+        "calls": ("failed", "went past the limit of 4 model calls"),
+        "crash": ("failed", "ValueError: lost"),
+        "slow": ("failed", "went past the limit of 2 s"),
+        "waits": ("passed", None),  # though its checks took longer than the limit
+    }
+    assert [turn.get("error") for turn in events(trials["crash"], "user_turn")] == [None, "ValueError: lost"]
+    assert trials["crash"]["conversation"]["close"] == "stopped"
+    waits = trials["waits"]
+    assert [fault.get("number", 0) for fault in events(waits, "fault")] == [0, 1, 2]
+    assert [turn["usage"]["total_tokens"] for turn in events(waits, "user_turn")] == [110] * 3
+    assert waits["tokens"] == 330
+    moments = [event["at"] for event in waits["events"]]
+    assert moments == sorted(moments)
+    assert moments[-1] > 2 > waits["seconds"]
+    assert any([m["content"] for m in asked.messages] == ["Begin.", "ok", "Again."] for asked in provider.asked)
+
+
+def test_a_check_that_crashes_leaves_the_trial_to_be_resumed_and_regrading_keeps_the_turns(project, provider):
+    code = """
+        import os, surefoot
+
+        async def answer(message, trial):
+            (trial.workdir / "page.html").write_text(os.environ["ACME_KEY"] + " lengthy" * 200)
+            return ["Which one?", "All done."][trial.turn - 1]
+
+        def check(task, record):
+            open("mended").close()
+            return surefoot.Grade("", "done" in record.output, picture=b"\\xff\\xd8")
+    """
+    requirement = {"name": "ends", "check": {"python": "agent.py:check"}, "follow_up": "This one."}
+    keys = {"mode": "shared", "provider": provider, "keep": ["*.html"], "judge": "acme/big", "rubric": ["It is neat."]}
+    tasks = [{"id": "t", "input": "Make it.", "requirements": [requirement]}]
+    project.suite(code, tasks=tasks, **keys)
+    project.run(code=4)
+    [trial] = project.trials()
+    assert (trial["outcome"], trial["conversation"]["close"]) == ("unscored", "stopped")
+    assert trial["error"].startswith('the check of "ends" gave no verdict: FileNotFoundError')
+
+    project.write("mended", "")
+    provider.script = lambda asked: "Messy.\nVERDICT: FAIL"
+    profile = project.run("--resume", "latest")
+    [trial] = project.trials()
+    assert trial["outcome"] == "passed"  # a rubric has no part in it
+    assert trial["conversation"]["rubric"] == [
+        {"grader": "It is neat.", "passed": False, "reason": "Messy.", "judged": True}
+    ]
+    assert "File page.html, as the agent left it" in provider.asked[0].question
+    assert trial["files"]["page.html"].startswith("[key removed] lengthy")
+    assert KEY.encode() not in project.stored_bytes()
+
+    for format in ("jsonl", "csv"):
+        project.write(f"out.{format}", project.cli("export", profile["run"], "--format", format).out)
+        again = project.cli("import", f"out.{format}", "--store", format, "--json").json
+        assert (again["metrics"], again["steering"]) == (profile["metrics"], profile["steering"])
+
+    project.suite(tasks=tasks, graders=[{"contains": "absent"}], **keys)
+    project.cli("regrade")
+    [regraded] = project.trials()
+    assert [(grade["grader"], grade["passed"]) for grade in regraded["grades"]] == [("ends", True), ("contains", False)]
+    assert (regraded["outcome"], regraded["events"]) == ("failed", trial["events"])
+    assert "is a conversation, which cannot be replayed" in project.refused(
+        "explain", "--trial", "t/baseline/0", "--whole"
+    )
+    assert "every task is a conversation" in project.refused("audit")
+    project.suite(tasks=[tasks[0] | {"max_turns": 1}], **keys)
+    assert 'task "t" has changed in "max_turns"' in project.refused("regrade")
+
+
+def test_a_model_plays_the_user_on_its_own_bill_and_cannot_accept_unmet_work(project, provider):
+    code = """
+        async def answer(message, trial):
+            told = "1042" in str(trial.messages)
+            return "Refunded." if told and trial.turn > 2 else "I found it." if told else "Which order?"
+    """
+
+    def play(asked):
+        role, said = (message["content"] for message in asked.messages)
+        assert "Refunded" not in role  # the check
+        if "outage" in said:
+            return Fail(400)
+        if "Refunded" in said or ("found" in said and "hasty" in said):
+            return "ACCEPT"
+        return Say("Where is my money?" if "found" in said else "ANSWER: It is 1042.")
+
+    provider.script = play
+    persona = {"goal": "Get a refund.", "facts": ["The order is 1042."]}
+    paid = [{"name": "paid", "check": {"contains": "Refunded"}, "follow_up": "I have no refund."}]
+    tasks = [{"id": id, "input": id, "persona": persona, "requirements": paid} for id in ("own", "hasty", "outage")]
+    tasks.append({"id": "graded", "input": "graded", "persona": persona, "expected": "Something else."})
+    project.suite(code, tasks=tasks, mode="shared", provider=provider, model=None, user={"model": "acme/big"})
+    assert "to play the user" in project.cli("run", code=4).err
+    trials = {trial["task"]: trial for trial in project.trials()}
+    said = {id: [(t["text"], t.get("raised")) for t in events(trial, "user_turn")[1:]] for id, trial in trials.items()}
+    assert said["own"] == [("It is 1042.", None), ("Where is my money?", "paid")]
+    assert said["hasty"] == [("It is 1042.", None), ("I have no refund.", "paid")]
+    assert {id: (trial["outcome"], trial["conversation"]["close"]) for id, trial in trials.items()} == {
+        "own": ("passed", "accepted"),
+        "hasty": ("passed", "accepted"),
+        "outage": ("unscored", "stopped"),
+        "graded": ("failed", "accepted"),
+    }
+    assert (trials["own"]["overhead"]["user"]["total_tokens"], trials["own"]["usage"]["model_calls"]) == (220, 0)
+    assert "The order is 1042." in provider.asked[0].messages[0]["content"]

@@ -111,13 +111,17 @@ class Attempt:
             end()
             return self.with_state(result) if talk else result
 
-        result = await take_turns(self._trial._cue, turn, talk)
+        try:
+            result = await take_turns(self._trial._cue, turn, talk)
+        except (Exception, asyncio.CancelledError):  # cut off between turns
+            with suppress(Exception):
+                await self._close_state()
+            raise
         try:
             try:
                 return replace(result, state=self._snapshot())
             finally:
-                self._sync_exit.close()
-                await self._wait(self._async_exit.aclose())
+                await self._close_state()
         except (Exception, SystemExit) as error:
             if result.ending != "answered":  # the agent's own failure stands
                 return result
@@ -150,6 +154,10 @@ class Attempt:
         elif hasattr(state, "__aenter__"):
             state = await self._wait(self._async_exit.enter_async_context(state))
         self._trial.state = state
+
+    async def _close_state(self) -> None:
+        self._sync_exit.close()
+        await self._wait(self._async_exit.aclose())
 
     async def _answer(self) -> Result:
         try:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import surefoot
 from surefoot.analyst import prompts, small
@@ -21,6 +22,10 @@ from surefoot.analyst.tools import Person, Toolbox
 _ROOM = {"lines": 2500, "native": 20_000}  # characters of schema that go in the prompt whole
 _TURNS_KEPT = 10
 _EXAMPLE_SECONDS = 2.0
+
+_Exchange = tuple[str, str | None, Any, str]  # the question, the query, the rows shown and the answer
+# A trial's history has only the words, and a follow-up needs the queries too.
+_conversations: WeakKeyDictionary[surefoot.Trial, tuple[str | Mapping[str, str], list[_Exchange]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,14 @@ class Analyst:
         self.catalogue = open_catalogue(self.database, self._documents, self._retrieval)
         self.notes = _listed(notes)
         self._tools = Toolbox(self.database, self.catalogue, person, charts)
-        self._history: list[tuple[str, str | None, Any, str]] = []
+        self._history: list[_Exchange] = []
+
+    def carry_on(self, history: list[_Exchange]) -> None:
+        """Take up a conversation. Further exchanges are added to this list."""
+        self._history = history
+        for _, sql, *_ in history:
+            if sql:
+                self._tools.recall(sql)
 
     async def reply(
         self, question: str, model: surefoot.Model, on_text: Callable[[str], None] | None = None
@@ -200,11 +212,13 @@ async def answer(
     database: str | Sequence[str] | None = None,
     **parameters: Any,
 ) -> surefoot.Answer:
-    """Answer one question. A task from the defog or Spider recipe brings its database, and gets the query back too."""
+    """Answer one message. A task from the defog or Spider recipe brings its database, and gets the query back too."""
+    opening, history = _conversations.setdefault(trial, (question, []))
     text = question if isinstance(question, str) else f"{question['question']} {question.get('instructions', '')}"
-    analyst = await _analyst(question, trial, database, parameters)
+    analyst = await _analyst(opening, trial, database, parameters)
+    analyst.carry_on(history)
     found = await analyst.reply(text.strip(), trial.model)
-    output = found.answer if isinstance(question, str) else {"answer": found.answer, "sql": found.sql}
+    output = found.answer if isinstance(opening, str) else {"answer": found.answer, "sql": found.sql}
     return surefoot.Answer(output, found.confidence)
 
 

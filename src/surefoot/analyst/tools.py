@@ -36,6 +36,10 @@ class Toolbox:
         self._failed: dict[str, str] = {}
         self._last: str | None = None  # the last query that gave a result, in any turn
 
+    def recall(self, query: str) -> None:
+        """A query of an earlier turn gave a result."""
+        self._last = query
+
     def begin(self, interface: Interface, model: surefoot.Model) -> None:
         """A new question."""
         self._interface, self._model = interface, model

@@ -43,7 +43,8 @@ class PythonGrader(Grader, frozen=True, kw_only=True):
                 raise NoVerdict(result.reason or "the function gave no verdict")
             if (passed := _truth(result.passed)) is not None:
                 score = float(result.score) if result.score is not None and math.isfinite(result.score) else None
-                return Verdict(passed, plain(str(result.reason)), score)
+                picture = result.picture if isinstance(result.picture, bytes) else None
+                return Verdict(passed, plain(str(result.reason)), score, picture)
         elif isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], str):
             if (passed := _truth(result[0])) is not None:
                 return Verdict(passed, plain(result[1]))

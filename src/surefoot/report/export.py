@@ -6,7 +6,8 @@ from typing import Any, TextIO
 
 import msgspec
 
-from surefoot.records import Fault, Record, Run, Spend, Task, ToolCall, as_text
+from surefoot.records import Fault, Grade, Record, Run, Spend, Task, ToolCall, UserTurn, as_text
+from surefoot.records.replies import asks, claims_done
 
 FORMAT = 1
 COLUMNS = (
@@ -14,6 +15,7 @@ COLUMNS = (
     "input_tokens", "output_tokens", "model_calls", "tool_calls", "input", "expected", "output", "error",
     "broken_rules", "faults", "surefoot_record",
 )  # fmt: skip
+_LEFT_OUT = "Left out of the CSV."
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
@@ -69,10 +71,24 @@ def _without_texts(row: dict[str, Any]) -> dict[str, Any]:
         kept = {name: value for name, value in arguments.items() if name in wanted}
         return ToolCall(name=call.name, arguments=kept, ran=call.ran, reshaped=call.reshaped, alias=call.alias)
 
-    events = [brief(e) if isinstance(e, ToolCall) else e for e in row["events"] if isinstance(e, ToolCall | Fault)]
-    left_out = {*COLUMNS[COLUMNS.index("passed") :], "state", "log"} - {"confidence", "seconds"}
+    kinds = (ToolCall, Fault, UserTurn) if row["conversation"] else (ToolCall, Fault)
+    events = [
+        brief(event) if isinstance(event, ToolCall) else _wordless(event) if isinstance(event, UserTurn) else event
+        for event in row["events"]
+        if isinstance(event, kinds)
+    ]
+    left_out = {*COLUMNS[COLUMNS.index("passed") :], "state", "log", "files"} - {"confidence", "seconds"}
     slim = {name: value for name, value in row.items() if name not in left_out}
+    slim["grades"] = [msgspec.structs.replace(grade, picture=None) for grade in row["grades"]]
     return slim | {"events": events, "task_details": msgspec.structs.replace(task, input=None, paraphrases=())}
+
+
+def _wordless(turn: UserTurn) -> UserTurn:
+    """In place of the reply stands a note that the measures read as they would the reply."""
+    note = _LEFT_OUT + " It said that it is done." * claims_done(turn.reply)
+    note += " It had a question?" * asks(turn.reply)
+    checks = tuple(Grade(check.grader, check.passed) for check in turn.checks)
+    return msgspec.structs.replace(turn, text=_LEFT_OUT, reply=None if turn.reply is None else note, checks=checks)
 
 
 def cell(value: Any) -> str:

@@ -30,11 +30,11 @@ class Grading:
 
     async def grade(self, task: Task, at_work: Sequence[AtWork] = ()) -> None:
         suite, record = self._suite, self.record
-        graders, conversed = suite.graders_for(task), record.conversation is not None and bool(suite.graders)
-        if conversed and not graders:
+        graders, conversed = suite.graders_for(task), record.conversation is not None
+        if conversed and suite.graders and not graders:
             record = settled(task, record)
         graded = await grade(task, record, graders, suite.rules, self._judge, at_work)
-        if conversed and graded.ending == "answered":
+        if conversed and graded.ending == "answered" and (suite.graders or suite.settings.rubric):
             work = replace(task, expected=None)  # a criterion is about the work, and not about being right
             rubric = [
                 await grade_alone(JudgeGrader(rubric=criterion), criterion, work, graded, self._judge)

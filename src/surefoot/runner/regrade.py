@@ -13,6 +13,7 @@ from surefoot.graders.steps import ungradable
 from surefoot.graders.tool_calls import ToolCalls
 from surefoot.records import Run, Task
 from surefoot.runner.control import Control, Job
+from surefoot.runner.conversing.regrading import check_same_course
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.resuming import GRADING
 from surefoot.runner.rig import Rig
@@ -32,7 +33,7 @@ def _adopt_tasks(suite: Suite, run: Run, stored: dict[str, Task]) -> None:
         same = {id: task for id, task in suite.tasks.items() if id in stored}
     if others := [id for id in stored if id not in same and suite.graders]:
         for id in others:
-            if problem := ungradable(stored[id], suite.graders):
+            if problem := ungradable(stored[id], suite.graders_for(stored[id])):
                 raise InputError(f'{suite.document.path} has no task like "{id}" of this run, and there: {problem}')
     if others and suite.tasks:
         suite.warnings.append(
@@ -43,7 +44,8 @@ def _adopt_tasks(suite: Suite, run: Run, stored: dict[str, Task]) -> None:
 
 
 def _prepare(suite: Suite, store: Store, run: Run) -> None:
-    _adopt_tasks(suite, run, store.tasks(run))
+    _adopt_tasks(suite, run, stored := store.tasks(run))
+    check_same_course(suite, run, stored)
     check_regradable(suite, store.records(run))
     readers = [grader.name for grader in suite.graders if not isinstance(grader, ToolCalls | PythonGrader)]
     readers += [rule.name for rule in suite.rules if isinstance(rule, NeverOutput)]
@@ -71,7 +73,9 @@ async def plan_regrade(suite: Suite, store: Store, run: Run) -> Plan:
 async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> Finish:
     _prepare(suite, store, run)
     described = suite.described()
-    grading = {key: described[key] for key in GRADING if suite.graders or key != "graders"}
+    # A suite of rules alone leaves the other verdicts as they are.
+    untouched = () if suite.graders else ("graders",) if suite.settings.rubric else ("graders", "rubric")
+    grading = {key: described[key] for key in GRADING if key not in untouched}
     # Only a judge's verdicts cost money, so only then is a regrading that was cut short taken up where it stopped.
     goes_on = (
         suite.is_judged and _UNFINISHED in run.warnings and all(run.settings.get(k) == v for k, v in grading.items())

@@ -38,12 +38,11 @@ def check_resumable(run: Run, tasks: Mapping[str, Task], suite: Suite) -> None:
             f"run {run.id} was not made by `surefoot run`, so it cannot be resumed. Name another: --resume RUN."
         )
     now = suite.described()
-    before = {key: now[key] for key in ("user", "keep", "rubric")} | run.settings
-    changes = [*differences(before, now, _FIXED), *_task_changes(tasks, suite.tasks)]
+    changes = [*differences(run.settings, now, _FIXED), *_task_changes(tasks, suite.tasks)]
     changes = [change for change in changes if not change.startswith("conditions.") or ".repeats:" not in change]
     if changes:
         raise InputError(f"run {run.id} cannot be resumed, because {_listed(changes)}. Undo that, or start a new run.")
-    if changes := list(differences(before, now, GRADING)):
+    if changes := list(differences(run.settings, now, GRADING)):
         raise InputError(
             f"run {run.id} was graded otherwise: {_listed(changes)}. First run `surefoot regrade {run.id}`."
         )
@@ -62,6 +61,8 @@ def differences(
     old: Mapping[str, Any], new: Mapping[str, Any], keys: tuple[str, ...], prefix: str = ""
 ) -> Iterator[str]:
     for key in keys:
+        if not prefix and key not in old:  # a run stores every key that its release knew
+            continue
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(after, dict):
             yield from differences(before, after, tuple(before | after), f"{prefix}{key}.")

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import os
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +9,8 @@ from typing import Any, Self
 import msgspec
 
 from surefoot.agents.base import Agent
-from surefoot.agents.command import CommandAgent
-from surefoot.agents.http import HttpAgent
-from surefoot.agents.program import Source
 from surefoot.agents.result import Result
 from surefoot.agents.shared import SharedAgent
-from surefoot.agents.stateful import Stateful
 from surefoot.agents.talk import Talk
 from surefoot.agents.worker import WorkerAgent
 from surefoot.conditions.exposure import Exposure
@@ -27,13 +22,14 @@ from surefoot.models.prices import Prices, unknown_price
 from surefoot.models.providers import LOCAL, Providers, require_key, split_model
 from surefoot.records import ModelCall, Record, Task, ToolCall, TrialKey
 from surefoot.runner import confidence
+from surefoot.runner.attaching import agent_of, routing_of
 from surefoot.runner.control import Control
 from surefoot.runner.rewording import Rewordings, Wording
 from surefoot.runner.scratch import Scratch
 from surefoot.runner.variation import AS_PLANNED, Variation
 from surefoot.suite import Suite
 from surefoot.suite.conversations import UserOptions
-from surefoot.taps.gateway import Gateway, Routing
+from surefoot.taps.gateway import Gateway
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.mcp.service import McpTap
 from surefoot.taps.model import ModelTap
@@ -64,7 +60,7 @@ class Rig:
             providers, Prices(settings.prices, providers), control.budget
         )
         self.caller.on_halt = control.halt
-        self.gateway = Gateway(_routing(suite, self.caller))
+        self.gateway = Gateway(routing_of(suite, self.caller))
         McpTap(settings.agent.mcp, lambda: self.caller.transport.session).join(self.gateway)
         self.rewordings = Rewordings(suite)
         watched = settings.request or settings.strategy or settings.tune
@@ -160,23 +156,9 @@ class Rig:
             self.caller.start(name)
 
     async def start_agent(self, at_once: int, store: Path | None = None) -> None:
-        settings = self.suite.settings
-        self._scratch = scratch = Scratch(self.suite, store)
-        source = Source(settings.agent.python, settings.agent.params, settings.state)
+        self._scratch = Scratch(self.suite, store)
         with self.suite.locating():
-            if settings.agent.command is not None:
-                self._agent = CommandAgent(
-                    settings.agent, scratch.site, self.gateway,
-                    spare=scratch.root, withheld=scratch.withheld(), brought=scratch.brought,
-                )  # fmt: skip
-            elif settings.agent.http is not None:
-                self._agent = HttpAgent(settings.agent, self.gateway)
-            elif settings.agent.mode == "shared":
-                self._agent = SharedAgent(source, self.suite.load)
-            else:
-                self._agent = WorkerAgent(source, self.suite.folder.resolve(), self.gateway, self._working_folder)
-            if settings.agent.python is None and settings.state is not None:
-                self._agent = Stateful(self._agent, settings.state, self.suite.load)
+            self._agent = agent_of(self.suite, self._scratch, self.gateway, self._working_folder)
             await self._agent.open(at_once)
 
     def warnings(self) -> list[str]:
@@ -310,14 +292,3 @@ class Rig:
             events=events,
             log=result.log,
         )
-
-
-def _routing(suite: Suite, caller: Caller) -> Routing:
-    settings, prompts = suite.settings, suite.settings.conditions.prompts
-    user = settings.user.model if isinstance(settings.user, UserOptions) else None
-    ours = [name for name in (settings.judge, prompts and prompts.model, user) if name]
-    agent = settings.agent
-    named = [str(agent.python).rpartition(":")[0], *agent.words()]
-    homes = [file.resolve().parent for name in named if os.path.isfile(file := suite.folder / name)]  # noqa: PTH113
-    forced = suite.overrides.model is not None
-    return Routing(caller, settings.model, forced=forced, ours=ours, homes=[*homes, Path.cwd()])

@@ -50,9 +50,8 @@ class _Work:
         settings = self._suite.settings
         asks = settings.confidence and settings.model and (trial.condition, trial.ending) == ("baseline", "answered")
         answered = any(purpose == "confidence" and usage.total_tokens for purpose, usage in trial.overhead)
-        return bool(
-            trial.outcome == "unscored" or trial.unchecked or (asks and trial.confidence is None and not answered)
-        )
+        unjudged = trial.unchecked or (trial.steering and trial.steering.unjudged)
+        return bool(trial.outcome == "unscored" or unjudged or (asks and trial.confidence is None and not answered))
 
     def jobs(self, runner: Runner) -> Iterator[Job]:
         yield from (partial(runner.redo, trial) for trial in self._to_redo)

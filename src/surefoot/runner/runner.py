@@ -85,7 +85,8 @@ class Runner:
     async def _complete(self, key: TrialKey) -> Record:
         """Give a stored trial the grades or the confidence that it still lacks."""
         record = self.store.record(self.run, key)
-        if record.outcome == "unscored" or record.unchecked:
+        rubric = record.conversation.rubric if record.conversation else ()
+        if record.outcome == "unscored" or record.unchecked or any(grade.passed is None for grade in rubric):
             record = await self.grade_again(record)
         grading, model = Grading(self.rig.suite, self.rig.caller, record), self.rig.suite.settings.model
         if model and grading.wants_confidence():

@@ -47,7 +47,7 @@ class LiveTrial:
         self.seconds: float | None = None
         self.on_charge: Callable[[], None] = lambda: None
         self._tool_calls = 0
-        self._ended = 0.0  # on the clock
+        self._turn_ended = 0.0  # on the clock
         self._timer: asyncio.TimerHandle | None = None
 
     def continue_from(self, last: "LiveTrial", usage: Usage, seconds: float) -> None:
@@ -61,7 +61,7 @@ class LiveTrial:
     def begin(self, moment: float | None = None) -> None:
         """The agent's time starts, now or at a reading of `time.monotonic`. On a later turn it goes on."""
         if self.begun:
-            self.clock.excuse(self._ended, self._on_clock(moment))
+            self.clock.excuse(self._turn_ended, self._on_clock(moment))
         else:
             self.clock.start(moment)
         self.begun, self.seconds = True, None
@@ -69,7 +69,7 @@ class LiveTrial:
 
     def end(self, moment: float | None = None) -> None:
         if self.begun and self.seconds is None:
-            self.seconds, self._ended = self.clock.own(moment), self._on_clock(moment)
+            self.seconds, self._turn_ended = self.clock.own(moment), self._on_clock(moment)
             # An agent that blocks the loop keeps the timer from firing.
             self.check_time(self._earlier_seconds + self.seconds)
             self._allow_for_state("closed")

@@ -1,5 +1,6 @@
 """`audit SUITE`: every check of a suite, without its agent or its agent's model."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,14 @@ class AuditPlan(Struct, frozen=True):
 
 class Auditor:
     def __init__(self, suite: Suite) -> None:
-        self._suite = suite = with_stand_in(suite)
+        single = {id: task for id, task in suite.tasks.items() if not task.is_conversation}
+        if not single:
+            raise InputError(
+                f"{suite.document.path}: every task is a conversation, and a suite's audit tries only single answers. "
+                "Audit a run of it instead: surefoot audit --run latest."
+            )
+        left_out = len(suite.tasks) - len(single)
+        self._suite = suite = with_stand_in(dataclasses.replace(suite, tasks=single, checks={}))
         tasks = list(suite.tasks.values())
         found = {task.id: answers.right_answer(task, suite.graders) for task in tasks}
         self._right: dict[str, Any] = {id: answer for id, answer in found.items() if answer is not None}
@@ -37,6 +45,9 @@ class Auditor:
         self._regradings = 2 if suite.is_judged else 4
         self._findings: list[Finding] = []
         self._checks: list[Check] = []
+        if left_out:
+            why = f"{count(left_out, 'task')} left out, as only single answers are tried"
+            self._checks.append(Check("conversations", why, skipped=True))
 
     async def plan(self) -> AuditPlan:
         suite = self._suite

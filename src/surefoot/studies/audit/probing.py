@@ -29,7 +29,14 @@ def with_stand_in(suite: Suite) -> Suite:
     return dataclasses.replace(
         suite,
         settings=replace(
-            settings, agent=agent, model=None, request=None, strategy=None, confidence=False, conditions=Conditions()
+            settings,
+            agent=agent,
+            model=None,
+            request=None,
+            strategy=None,
+            confidence=False,
+            conditions=Conditions(),
+            rubric=[],
         ),
         graders=[grader for grader in suite.graders if grader.step is None and grader.decides],
         rules=[],

@@ -74,6 +74,12 @@ def require_replayable(run: Run, source: Path | None) -> None:
 
 def suite_for(run: StoredRun, keys: Iterable[TrialKey], source: Path | None, overrides: Overrides) -> Suite:
     """The run's suite, if it still describes these trials."""
+    keys = list(keys)
+    if key := next((key for key in keys if run.record(key).conversation), None):
+        raise InputError(
+            f'task "{key.task}" is a conversation, which cannot be replayed: what its user says depends on each '
+            "turn's checks. Leave out --replay and --whole, or name a trial of another task with --trial."
+        )
     suite = suite_of(run.run, source, overrides, to_grade=False)
     suite.settings = replace(suite.settings, seed=run.run.settings["seed"])
     changes = [
