@@ -24,7 +24,7 @@ TOOL = """<!doctype html><body><button id="out">Export</button><script>
 const labels = JSON.parse(localStorage.labels ?? "{}");
 document.body.append(`stored: ${localStorage.length + document.cookie.length}`);
 document.cookie = "seen=1";
-fetch("items.json").then((reply) => reply.json()).then((items) => items.forEach(({ id }) => {
+fetch("sentences/items.json").then((reply) => reply.json()).then((items) => items.forEach(({ id }) => {
   const box = document.body.appendChild(Object.assign(document.createElement("input"), { id }));
   box.oninput = () => { labels[id] = box.value; localStorage.labels = JSON.stringify(labels); };
 }));
@@ -74,6 +74,16 @@ def test_planted_labels_are_recorded_in_order_whichever_way_the_tool_exports(pro
             expect(tab.locator("#labelled")).to_have_text(str(count))
         tool.locator(f"#{IDS[2]}").fill("")
         tool.locator(f"#{IDS[2]}").press_sequentially(ANSWERS[2])  # the focus must survive each export
+        tool.locator(f"#{IDS[3]}").fill("taken back")
+        expect(tab.locator("#labelled")).to_have_text("4")
+        tool.locator(f"#{IDS[3]}").fill("")
+        expect(tab.locator("#labelled")).to_have_text("3")
+        tab.evaluate("now = performance.now.bind(performance); performance.now = () => now() + away; away = 0")
+        if repeat:
+            tab.get_by_role("button", name="Pause").click()
+        tab.evaluate("away = 3600_000")  # an hour, idle or paused
+        if repeat:
+            tab.get_by_role("button", name="Go on").click()
         tool.locator(f"#{IDS[7]}").fill(ANSWERS[7])
         expect(tab.locator("#labelled")).to_have_text("4")
         assert downloads == dialogs == []
@@ -84,7 +94,8 @@ def test_planted_labels_are_recorded_in_order_whichever_way_the_tool_exports(pro
         assert {own["id"]: own["right"] for own in found["labels"]} == {IDS[n]: n != 5 for n in (0, 5, 2, 7)}
         assert [own["id"] for own in found["labels"] if own["id"] != IDS[2]] == [IDS[0], IDS[5], IDS[7]]
         assert (found["accuracy"]["value"], found["person"], process.returncode) == (0.75, "ann", 0)
-        assert all(0 < own["seconds"] < 120 for own in found["labels"])
+        seconds = {own["id"]: own["seconds"] for own in found["labels"]}
+        assert min(seconds.values()) > 0 and seconds[IDS[7]] // 100 == (0 if repeat else 1)
     assert re.search(r"sort, repeat 1 +ann +4 .* 75% \[19%, 99%\]", project.cli("report", "--html", "a.html").out)
     assert "sort, repeat 1" in "".join(project.lines("a.html"))
 

@@ -86,11 +86,12 @@ def equality_tests(wins: Floats, *, seed: int = 0) -> dict[tuple[int, int], floa
 
 
 def _prior(total: Floats) -> Floats:
-    return PRIOR * (total + total.T > 0)
+    return np.where(total + total.T > 0, PRIOR, 0.0)
 
 
 def _beats(strength: Floats) -> Floats:
-    return 1 / (1 + np.exp(strength[..., None, :] - strength[..., :, None]))
+    result: Floats = 1 / (1 + np.exp(strength[..., None, :] - strength[..., :, None]))
+    return result
 
 
 def _information(total: Floats, beats: Floats) -> Floats:

@@ -88,7 +88,7 @@ class TryServer:
         if path == _WATCHER:
             return _file(path, _static("try-watch.js"))
         name = path[1:] + (PAGE if path.endswith("/") else "")
-        if (text := self._tool.files.get(name)) is None:
+        if (text := self._tool.text(name)) is None:
             return web.Response(status=404, text="The trial kept no such file.")
         if name.endswith((".html", ".htm")):  # before any script of its own, but after the doctype, which must lead
             start = found.end() if (found := _PROLOGUE.match(text)) else 0

@@ -104,7 +104,7 @@ def _standings(
 ) -> Iterator[Standing]:
     runs, strength = list(names), bradley_terry.strengths(wins)
     chances, intervals = bradley_terry.chances(strength), bradley_terry.chance_intervals(wins)
-    order = sorted(range(len(runs)), key=lambda index: (-round(strength[index], 9), names[runs[index]]))
+    order = sorted(range(len(runs)), key=lambda index: (-round(float(strength[index]), 9), names[runs[index]]))
     for place, index in enumerate(order):
         run = runs[index]
         apart = [frozenset((run, runs[other])) in separated for other in order]

@@ -29,7 +29,7 @@ def shown(record: Record, runs: Sequence[Run] = ()) -> Shown:
     picture = next((check.picture for check in checks if check.picture), None)
     output = turns[-1].reply if turns and record.output is None else record.output
     if output is None:
-        return Shown(picture, None)
+        return Shown(picture, "" if record.ending == "answered" else None)  # an import may hold no outputs
     models = {call.model for call in record.model_calls} | {str(run.settings.get("model") or "") for run in runs}
     names = {*(run.id for run in runs), *models, *(re.split("[/:]", model, maxsplit=1)[-1] for model in models)}
     text = as_text(output)

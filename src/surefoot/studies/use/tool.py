@@ -18,6 +18,10 @@ class Tool(NamedTuple):
     files: dict[str, str]
     items: list[Item]  # made from the task, since the agent could have changed its copy
 
+    def text(self, path: str) -> str | None:
+        """A file as the checks served it."""
+        return json.dumps(self.items) if path.rpartition("/")[2] == FILE else self.files.get(path)
+
 
 def find_tool(store: Store, run: Run, task: str | None, repeat: int) -> Tool:
     tasks = store.tasks(run)
@@ -31,10 +35,10 @@ def find_tool(store: Store, run: Run, task: str | None, repeat: int) -> Tool:
     except OptionError:
         raise InputError(
             f'task "{task}" is not one of the ready labelling tasks, so it has no items to label. '
-            "`surefoot init --help` says how to make a suite of them."
+            "`surefoot init --tasks labelling` writes a suite of them."
         ) from None
     record = store.record(run, TrialKey(task, "baseline", repeat))
     if PAGE not in record.files:
         remedy = "Try another --repeat." if run.settings.get("keep") else "Add `keep` to the suite, and run it again."
         raise InputError(f'repeat {repeat} of task "{task}" kept no {PAGE}. {remedy}')
-    return Tool(run, record.key, {FILE: json.dumps(items)} | record.files, items)
+    return Tool(run, record.key, record.files, items)
