@@ -90,9 +90,7 @@ def leaderboard_markdown(board: Leaderboard) -> str:
 
 def slices_markdown(by: Slices, run: str | None = None) -> str:
     title = f"{f'{markdown.literal(run)} by' if run else 'By'} {markdown.literal(by.column)}"
-    return (
-        "\n\n".join(markdown.section(title, *map(markdown_table, leaderboard.slice_sheets(by)), *by.warnings)) + "\n"
-    )
+    return "\n\n".join(markdown.section(title, *map(markdown_table, leaderboard.slice_sheets(by)), *by.warnings)) + "\n"
 
 
 def markdown_table(sheet: Sheet) -> str:
