@@ -220,8 +220,9 @@ def test_a_check_that_crashes_leaves_the_trial_to_be_resumed_and_regrading_keeps
 
     for format in ("jsonl", "csv"):
         project.write(f"out.{format}", project.cli("export", profile["run"], "--format", format).out)
-        again = project.cli("import", f"out.{format}", "--store", format, "--json").json
-        assert (again["metrics"], again["steering"]) == (profile["metrics"], profile["steering"])
+        project.cli("import", f"out.{format}", "--store", format)
+        again = project.cli("report", "--store", format, "--json").json
+        assert (again["metrics"], again["conversations"]) == (profile["metrics"], profile["conversations"])
 
     project.suite(tasks=tasks, graders=[{"contains": "absent"}], **keys)
     project.cli("regrade")
@@ -271,3 +272,25 @@ def test_a_model_plays_the_user_on_its_own_bill_and_cannot_accept_unmet_work(pro
     }
     assert (trials["own"]["overhead"]["user"]["total_tokens"], trials["own"]["usage"]["model_calls"]) == (220, 0)
     assert "The order is 1042." in provider.asked[0].messages[0]["content"]
+
+
+def test_a_command_check_fails_on_the_agents_mistake_and_is_unscored_on_its_own(project):
+    code = """
+        async def answer(message, trial):
+            (trial.workdir / "made.py").write_text("undefined")
+    """
+    scripts = {"imports": "import made", "hangs": "import time; time.sleep(60)", "typo": "prnt(1)", "syntax": "if"}
+    tasks = []
+    for name, script in scripts.items():
+        project.write(f"checks/{name}.py", script)
+        run = {
+            "run": ["python", "-S", f"checks/{name}.py"],
+            "sandbox": False,
+            "seconds": 0.2 if name == "hangs" else 60,
+        }
+        requirement = {"name": name, "check": {"command": run}, "follow_up": "No."}
+        tasks.append({"id": name, "input": "Go.", "max_turns": 1, "requirements": [requirement]})
+    project.suite(code, tasks=tasks, mode="shared")
+    project.run(code=4)
+    outcomes = {trial["task"]: trial["outcome"] for trial in project.trials()}
+    assert outcomes == {"imports": "failed", "hangs": "failed", "typo": "unscored", "syntax": "unscored"}

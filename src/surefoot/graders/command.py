@@ -3,6 +3,7 @@
 import asyncio
 import filecmp
 import os
+import re
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
@@ -22,6 +23,8 @@ from surefoot.sandbox.running import run_command
 from surefoot.sandbox.scratch import copy_in, files_problem, is_within, walk
 
 _REASON_LENGTH = 1000
+# The end of a Python traceback, with an error that nothing in an agent's work can cause in another's file.
+_OWN_BUG = re.compile(r'File "([^"\n]+)", line (\d+).*\n(?:    .*\n)*((?:Name|Syntax|Indentation|Tab)Error: .*)\Z')
 
 
 class CommandGrader(Grader, frozen=True, kw_only=True):
@@ -131,6 +134,14 @@ class Bench:
         if ended.code == 0:
             return Verdict(True, said)
         return Verdict(False, said if said and (ended.code or 0) > 0 else f"{said}\nthe command {ended.reason}".strip())
+
+    def own_bug(self, verdict: Verdict, scratch: Path) -> str | None:
+        """What went wrong, if the command failed by a plain mistake in its own Python."""
+        if verdict.passed or not (found := _OWN_BUG.search(verdict.reason)):
+            return None
+        file = scratch / found[1]
+        own = [*self.grader.own_paths(self._home), *(scratch / name for name in self.grader.files)]
+        return f"{found[3]} ({file.name}, line {found[2]})" if any(map(file.is_relative_to, own)) else None
 
 
 def _whole(task: Task) -> dict[str, Any]:

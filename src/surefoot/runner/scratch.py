@@ -110,7 +110,10 @@ class Scratch:
                     await asyncio.to_thread(copy_folder, Path(folder), Path(copy))
                 except (OSError, RecursionError) as error:
                     raise NoVerdict(f"the scratch folder could not be copied ({str(error)[:300]})") from None
-                return await bench.verdict(task, record, Path(copy))
+                found = await bench.verdict(task, record, Path(copy))
+                if bug := bench.own_bug(found, Path(copy)):
+                    raise NoVerdict(bug)
+                return found
             finally:
                 await self.discard(copy)
 

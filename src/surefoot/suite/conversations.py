@@ -1,6 +1,7 @@
 """What makes a task a conversation: its requirements, its persona and its turns, read and checked."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -65,7 +66,7 @@ def located(error: OptionError, place: Place, more: str = "") -> InputError:
 
 def _requirements(value: Any) -> tuple[Requirement, ...]:
     if not isinstance(value, list | tuple):
-        raise OptionError(f"expected a list, such as {_EXAMPLES['requirements']}.")
+        raise OptionError(f"expected a list (in a cell, as JSON), such as {_EXAMPLES['requirements']}.")
     read: dict[str, Requirement] = {}
     for index, item in enumerate(value):
         try:
@@ -82,10 +83,10 @@ def _requirements(value: Any) -> tuple[Requirement, ...]:
 
 
 def _max_turns(value: Any) -> int:
-    text = str(value).strip().removesuffix(".0")
-    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MOST_TURNS):
-        raise OptionError(f"expected a whole number from 1 to {MOST_TURNS}.")
-    return int(text)
+    with suppress(ValueError):
+        if (turns := float(str(value))).is_integer() and 1 <= turns <= MOST_TURNS:
+            return int(turns)
+    raise OptionError(f"expected a whole number from 1 to {MOST_TURNS}.")
 
 
 def _persona(value: Any) -> Persona:
