@@ -35,6 +35,8 @@ def test_the_fit_agrees_with_a_general_optimiser_and_two_players_with_the_sign_t
 def test_a_planted_order_is_recovered_and_equal_runs_are_tied():
     found = ranked([4.5, 3, 3, 0], 80, seed=0, voters=1)
     assert [(found[f"r{n}"].rank, found[f"r{n}"].worst_rank) for n in range(4)] == [(1, 1), (2, 3), (2, 3), (4, 4)]
+    few = ranked([3, 0, 0], 3, seed=0, repeats=5, fixed=True)
+    assert [(few[f"r{n}"].rank, few[f"r{n}"].worst_rank) for n in range(3)] == [(1, 1), (2, 3), (2, 3)]
     equal = rates([0, 0], 12, 100)
     assert equal["tied"] >= 0.92 and equal["covered"] >= 0.95
 
@@ -53,7 +55,7 @@ def test_unbeaten_and_unconnected_runs_and_many_votes_on_one_task():
         [*(vote(0, "a", "b", voter=str(n)) for n in range(99)), vote(1, "b", "a")], {"a": "a", "b": "b"}
     )
     assert [(own.preferred.value, own.rank, own.worst_rank) for own in crowd.ranks] == [(0.5, 1, 2)] * 2
-    assert "at least 6" in crowd.warnings[0]
+    assert "these alone" in crowd.warnings[0] and "at least 6" in crowd.warnings[1]
     assert preferences(chain, {"a": "a", "c": "c"}) is None
 
 
@@ -64,10 +66,8 @@ def test_pairs_are_balanced_never_repeated_and_include_failures(tmp_path):
         pool, votes = Pool(store, runs), []
     while pair := pool.next(votes, "ann"):
         votes.append(Vote(task=pair[0], left=pair[2], right=pair[1], choice="tie", voter="ann", created=0))
-        if len(votes) == 18:  # each trial has met each other run once
-            assert set(
-                Counter((v.task, side, v.left.run, v.right.run) for v in votes for side in v.pair[1:]).values()
-            ) == {1}
+        if len(votes) == 9:  # each two runs have met once on each task
+            assert set(Counter((v.task, v.left.run, v.right.run) for v in votes).values()) == {1}
             assert pool.next(votes, "bob") not in {v.pair for v in votes}
-    assert len({v.pair for v in votes}) == len(votes) == pool.size == 36
+    assert len({v.pair for v in votes}) == len(votes) == pool.size == 18
     assert (pool.cut_short, pool.revised) == (3, {"x"})

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import combinations
 
 from surefoot.records import Run, Summary
 from surefoot.records.taste import Side, Vote
@@ -18,15 +18,15 @@ def is_offered(trial: Summary) -> bool:
 
 
 class Pool:
-    """Every pair of baseline trials that two of the runs have of one task."""
+    """The baseline trials that two of the runs have of one task and repeat. So no trial is in two repeats' pairs."""
 
     def __init__(self, store: Store, runs: Sequence[Run]) -> None:
         self.cut_short = 0
-        self._sides: dict[str, dict[str, list[Side]]] = {run.id: {} for run in runs}
+        self._sides: dict[str, dict[str, set[int]]] = {run.id: {} for run in runs}
         for run in runs:
             for trial in store.summaries(run):
                 if is_offered(trial):
-                    self._sides[run.id].setdefault(trial.task, []).append(Side(run.id, trial.repeat))
+                    self._sides[run.id].setdefault(trial.task, set()).add(trial.repeat)
                 elif trial.condition == "baseline":
                     self.cut_short += 1
         inputs = {run.id: {id: task.input for id, task in store.tasks(run).items()} for run in runs}
@@ -39,16 +39,19 @@ class Pool:
                 if one is not None and other is not None and one != other:
                     self.revised.add(task)
                 else:
-                    sizes[task] = len(self._sides[a][task]) * len(self._sides[b][task])
+                    sizes[task] = len(self._repeats((a, b), task))
         self.size = sum(sum(sizes.values()) for sizes in self._sizes.values())
 
     def __contains__(self, pair: Pair) -> bool:
-        task, *sides = pair
-        shared = task in self._sizes.get((sides[0].run, sides[1].run), ())
-        return shared and all(side in self._sides[side.run][task] for side in sides)
+        task, a, b = pair
+        runs = a.run, b.run
+        return task in self._sizes.get(runs, ()) and a.repeat == b.repeat and a.repeat in self._repeats(runs, task)
+
+    def _repeats(self, runs: tuple[str, str], task: str) -> set[int]:
+        return self._sides[runs[0]][task] & self._sides[runs[1]][task]
 
     def next(self, votes: Sequence[Vote], voter: str) -> Pair | None:
-        """The runs with the fewest votes, on their task with the fewest, by the trials that were seen least.
+        """The runs with the fewest votes, on their task with the fewest, by the pair that was seen least.
 
         It never depends on who won, so stopping at any point leaves a fair sample. `votes` are on this pool's pairs.
         """
@@ -57,7 +60,6 @@ class Pool:
         done = Counter((a.run, b.run, task) for task, a, b in own)
         of_runs = Counter((a.run, b.run) for _, a, b in pairs)
         of_task = Counter((a.run, b.run, task) for task, a, b in pairs)
-        of_trial = Counter((a.run, b.run, task, side) for task, a, b in pairs for side in (a, b))
         of_pair = Counter(pairs)
 
         def lot(thing: object) -> bytes:
@@ -67,9 +69,6 @@ class Pool:
         for runs in sorted(self._sizes, key=lambda runs: (of_runs[runs], lot(runs))):
             if tasks := [task for task, size in self._sizes[runs].items() if done[*runs, task] < size]:
                 task = min(tasks, key=lambda task: (of_task[*runs, task], lot(task)))
-                every = ((task, a, b) for a, b in product(self._sides[runs[0]][task], self._sides[runs[1]][task]))
-                return min(
-                    (pair for pair in every if pair not in own),
-                    key=lambda pair: (of_pair[pair], sum(of_trial[*runs, task, s] for s in pair[1:]), lot(pair)),
-                )
+                every = ((task, Side(runs[0], n), Side(runs[1], n)) for n in self._repeats(runs, task))
+                return min((pair for pair in every if pair not in own), key=lambda pair: (of_pair[pair], lot(pair)))
         return None

@@ -1,4 +1,7 @@
-"""Runs ranked by votes. Voters are folded into a pair of trials, and those into a task, which then counts once."""
+"""Runs ranked by votes. Voters are folded into a pair of trials, and those into a task, which then counts once.
+
+With too few tasks to say anything of new ones, each repeat of a task counts once, and the ranks hold for these alone.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +17,7 @@ from surefoot.stats import Floats, bradley_terry
 from surefoot.stats.paired import holm
 
 LEVEL = 0.05
+FEWEST_TASKS = 10  # for ranks that speak of new tasks
 
 
 class Standing(Struct, frozen=True, kw_only=True):
@@ -34,6 +38,7 @@ class Preferences(Struct, frozen=True, kw_only=True):
     votes: int
     voters: list[str]
     tasks: int
+    these_tasks_only: bool  # the ranks and intervals say nothing of other tasks
     ranks: list[Standing]  # by group, the most preferred first
     warnings: list[str]
 
@@ -49,7 +54,8 @@ def preferences(votes: Iterable[Vote], names: Mapping[str, str]) -> Preferences 
     if not (cast := among(votes, names)):
         return None
     runs = sorted(names)
-    wins = _wins(cast, runs)
+    tasks = len({vote.task for vote in cast})
+    wins = _wins(cast, runs, by_repeat=tasks < FEWEST_TASKS)
     groups = bradley_terry.groups(wins)
     tables = [table[table.any(axis=(1, 2))] for group in groups for table in [wins[:, group][:, :, group]]]
     members = [[runs[index] for index in group] for group in groups]
@@ -71,31 +77,43 @@ def preferences(votes: Iterable[Vote], names: Mapping[str, str]) -> Preferences 
         warnings.append(f"No votes connect these {len(groups)} groups of runs, so each is ranked by itself.")
     if unvoted:
         warnings.append(f"Not ranked, for want of votes: {some([names[run] for run in unvoted])}.")
-    # With every task on one side, p is 2 / 2^tasks.
+    if tasks < FEWEST_TASKS:
+        warnings.append(
+            f"The votes cover {count(tasks, 'task')}, so the ranks and intervals hold for these alone. It takes "
+            f"{FEWEST_TASKS} to speak of new ones."
+        )
+    # With every unit on one side, p is 2 / 2^units.
     if len(wins) < (needed := int(np.ceil(np.log2(2 * len(tests) / LEVEL)))):
         warnings.append(
-            f"The votes cover {count(len(wins), 'task')}, and it takes at least {needed} to separate any of these "
-            "runs. More votes on the same tasks cannot do it."
+            f"It takes votes on at least {needed} {'repeats of tasks' if tasks < FEWEST_TASKS else 'tasks'} to "
+            f"separate any of these runs, and there are {len(wins)}. More voters on the same ones cannot do it."
         )
     voters = sorted({vote.voter for vote in cast})
-    return Preferences(votes=len(cast), voters=voters, tasks=len(wins), ranks=ranks, warnings=warnings)
+    return Preferences(
+        votes=len(cast),
+        voters=voters,
+        tasks=tasks,
+        these_tasks_only=tasks < FEWEST_TASKS,
+        ranks=ranks,
+        warnings=warnings,
+    )
 
 
 def _share(vote: Vote, run: str) -> float:
     return 0.5 if vote.choice == "tie" else float((vote.left if vote.choice == "left" else vote.right).run == run)
 
 
-def _wins(votes: Sequence[Vote], runs: list[str]) -> Floats:
+def _wins(votes: Sequence[Vote], runs: list[str], *, by_repeat: bool) -> Floats:
     of_pair: dict[tuple[str, Side, Side], list[float]] = defaultdict(list)
     for vote in votes:
         of_pair[vote.pair].append(_share(vote, vote.pair[1].run))
-    of_task: dict[tuple[str, int, int], list[float]] = defaultdict(list)
+    of_unit: dict[tuple[tuple[str, int], int, int], list[float]] = defaultdict(list)
     for (task, a, b), shares in of_pair.items():
-        of_task[task, runs.index(a.run), runs.index(b.run)].append(fmean(shares))
-    tasks = {task: index for index, task in enumerate(sorted({vote.task for vote in votes}))}
-    wins = np.zeros((len(tasks), len(runs), len(runs)))
-    for (task, one, other), shares in of_task.items():
-        wins[tasks[task], [one, other], [other, one]] = fmean(shares), 1 - fmean(shares)
+        of_unit[(task, a.repeat if by_repeat else 0), runs.index(a.run), runs.index(b.run)].append(fmean(shares))
+    units = {unit: index for index, unit in enumerate(sorted({key[0] for key in of_unit}))}
+    wins = np.zeros((len(units), len(runs), len(runs)))
+    for (unit, one, other), shares in of_unit.items():
+        wins[units[unit], [one, other], [other, one]] = fmean(shares), 1 - fmean(shares)
     return wins
 
 
@@ -108,8 +126,8 @@ def _standings(
     for place, index in enumerate(order):
         run = runs[index]
         apart = [frozenset((run, runs[other])) in separated for other in order]
-        shares = [_share(vote, run) for vote in votes if run in (vote.left.run, vote.right.run)]
-        tasks = int((wins[:, index] + wins[:, :, index]).any(axis=1).sum())
+        own = [vote for vote in votes if run in (vote.left.run, vote.right.run)]
+        shares, tasks = [_share(vote, run) for vote in own], len({vote.task for vote in own})
         yield Standing(
             run=run,
             name=names[run],
