@@ -115,3 +115,8 @@ def test_each_coding_agents_recipe_is_a_valid_suite(project):
     for recipe in recipes:
         agent = load_suite(project.write("surefoot.yaml", f"{recipe}tasks: {json.dumps([TASK])}")).settings.agent
         assert agent.words()[0] == agent.later_words()[0] and agent.words() != agent.later_words()
+
+
+def test_a_task_that_is_only_a_request_is_decided_by_the_person(project):
+    project.suite(AGENT, tasks=[{"input": "Build it."}], agent={"command": [sys.executable, "agent.py"]})
+    assert "Accepted after 1 turn. The trial passed." in talk(project).communicate("/accept\n")[0]

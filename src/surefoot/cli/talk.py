@@ -53,7 +53,7 @@ def command(
         return
     with common.stdout_kept_clean():
         loaded, _ = open_suite(
-            suite, Overrides(model=model, params=common.parse_params(param), budget=budget), None, store
+            suite, Overrides(model=model, params=common.parse_params(param), budget=budget, person=True), None, store
         )
     ids, host, interrupted = _chosen(loaded, task), Host(loaded, store, name), False
     try:

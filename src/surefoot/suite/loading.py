@@ -42,6 +42,7 @@ class Overrides(Struct, frozen=True, omit_defaults=True):
     concurrency: int | None = None
     budget: float | None = None
     cluster: str | None = None
+    person: bool | None = None  # is the user, and can accept work that nothing else would grade
 
 
 @dataclass
@@ -79,9 +80,10 @@ class Suite:
         return list({id(check): check for checks in self.checks.values() for check in checks}.values())
 
     def graders_for(self, task: Task) -> list[Grader]:
-        """The default grader is not for a task that has requirements."""
+        """The default grader is not for a task that requirements or a person will decide."""
         is_default = "graders" not in self.document.value and self.settings.graders == ["exact"]
-        return [] if task.requirements and is_default else self.graders
+        has_verdict = task.requirements or (self.overrides.person and task.expected is None)
+        return [] if has_verdict and is_default else self.graders
 
     @cached_property
     def grades_slowly(self) -> bool:
@@ -299,7 +301,7 @@ def _read_tasks(suite: Suite) -> None:
 
 def _conversation(suite: Suite, task: Task, reader: CheckReader) -> Task:
     """The task as it is stored, where a check that is a function has only its name."""
-    if not task.requirements and suite.settings.user == "script":
+    if not task.requirements and suite.settings.user == "script" and not suite.overrides.person:
         raise OptionError('a script needs "requirements". Add some, or "user: {model: ...}" to the suite.', "persona")
     suite.checks[task.id] = reader.checks(task)
     stored = [

@@ -57,7 +57,8 @@ def add_routes(app: web.Application) -> None:
         from surefoot.runner.conversing.person_host import Host
         from surefoot.suite import Overrides, load_suite
 
-        app[_TALKS] = _Talks(Host(load_suite(options.suite, Overrides(budget=options.budget)), options.store, None))
+        suite = load_suite(options.suite, Overrides(budget=options.budget, person=True))
+        app[_TALKS] = _Talks(Host(suite, options.store, None))
         app.cleanup_ctx.append(_hosting)
     app.router.add_get("/talk", _choose)
     app.router.add_post("/talk", _begin)
