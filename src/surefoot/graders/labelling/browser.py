@@ -16,7 +16,7 @@ from surefoot.errors import OptionError, missing_extra
 from surefoot.graders.base import NoVerdict
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser, Playwright
+    from playwright.async_api import Browser, BrowserContext, Playwright
 
 T = TypeVar("T")
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
@@ -50,21 +50,21 @@ class SharedBrowser:
         self._loop = asyncio.new_event_loop()
         self._turn = asyncio.Lock()  # one page at a time, so that none is slowed into a time limit by another
         self._playwright: Playwright | None = None
-        self._browser: Browser | None = None
+        self._window: BrowserContext | None = None
         threading.Thread(target=self._loop.run_forever, name="browser", daemon=True).start()
         atexit.register(self._close)
 
-    def submit(self, work: "Callable[[Browser], Awaitable[T]]") -> Future[T]:
+    def submit(self, work: "Callable[[BrowserContext], Awaitable[T]]") -> Future[T]:
         return asyncio.run_coroutine_threadsafe(self._run(work), self._loop)
 
-    async def _run(self, work: "Callable[[Browser], Awaitable[T]]") -> T:
+    async def _run(self, work: "Callable[[BrowserContext], Awaitable[T]]") -> T:
         from playwright.async_api import Error
 
         async with self._turn:
             try:
-                if self._browser is None or not self._browser.is_connected():
-                    self._browser = await self._launch()
-                return await work(self._browser)
+                if self._window is None or not self._window.pages:
+                    self._window = await _window_in(await self._launch())
+                return await work(self._window)
             except Error as error:
                 raise NoVerdict(f"the browser failed: {error.message.splitlines()[0]}") from None
 
@@ -86,6 +86,15 @@ class SharedBrowser:
         if self._playwright is not None:  # which closes the browser, and removes its temporary folders
             with contextlib.suppress(Exception):
                 asyncio.run_coroutine_threadsafe(self._playwright.stop(), self._loop).result(10)
+
+
+async def _window_in(browser: "Browser") -> "BrowserContext":
+    """Visits are tabs of one window, since opening a window costs more than most visits."""
+    window = await browser.new_context(
+        viewport={"width": 1280, "height": 800}, service_workers="block", offline=True, bypass_csp=True
+    )
+    await window.new_page()  # keeps it open
+    return window
 
 
 shared = functools.cache(SharedBrowser)

@@ -44,8 +44,8 @@ def _reachable(found: "Findings", items: list[Item]) -> str | None:
     if unseen := [item["id"] for item in items if item["id"] not in seen]:
         return f"only {len(seen)} of {len(items)} items could be reached. The first that could not is {unseen[0]}"
     if cut:
-        first = cut[0]
-        return f"{len(cut)} of {len(items)} items are not whole. In {first['id']}, {brief(first['piece'], 60)} {first['why']}"
+        where, piece, why = cut[0]["id"], brief(cut[0]["piece"], 60), cut[0]["why"]
+        return f"{len(cut)} of {len(items)} items are not whole. In {where}, {piece} {why}"
     return None
 
 
@@ -84,11 +84,12 @@ def _saves(found: "Findings", items: list[Item]) -> str | None:
 def _hidden(found: "Findings", items: list[Item]) -> str | None:
     if not found.read_items:
         return f"the page does not read {FILE}, so it could not be tried with other answers"
-    looks = zip(found.walk["appearances"], found.with_other_answers, found.with_same_answers, strict=False)
-    for step, (first, other, again) in enumerate(looks):
-        changed = [(a, b) for a, b, c in zip_longest(first, other, again, fillvalue=["", ""]) if a == c != b]
+    if len(found.glances) == 1:
+        return None
+    for step, looks in enumerate(zip(found.walk["appearances"], *found.glances, strict=False)):
+        changed = [(a, b) for a, b, a2, b2 in zip_longest(*looks, fillvalue=["", ""]) if a == a2 != b == b2]
         if changed:
-            when = "once an item is labelled" if step else "as it opens"
+            when = "as the items are labelled" if step else "as it opens"
             a, b = next(((a, b) for a, b in changed if a[0] != b[0]), changed[0])
             how = f"{brief(a[0])} becomes {brief(b[0])}" if a[0] != b[0] else f"{brief(a[0])} changes its look"
             return f"the page gives the answers away {when}: with other answers in {FILE}, {how}"

@@ -14,7 +14,7 @@ from surefoot.graders.base import Grader, Judge, Verdict
 from surefoot.records import Record, Task
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser
+    from playwright.async_api import BrowserContext
 
     from surefoot.graders.labelling.items import Data
 
@@ -43,7 +43,7 @@ class Labelling(Grader, frozen=True, kw_only=True):
         try:
             data = data_of(task)
         except OptionError:
-            return 'the "labelling" grader needs to know the items. Write "expected: {items: sentences}", or drawings or snippets.'
+            return 'the "labelling" grader needs the items. Write "expected: {items: sentences}", drawings or snippets.'
         if self.check == "visible" and data.items != "drawings":
             return f'the check "visible" is for drawings, and these items are {data.items}. Leave it out.'
         return None
@@ -62,8 +62,8 @@ def _visit(files: dict[str, str], data: "Data", seconds: float) -> Future[dict[s
     """The same files get one visit, whichever checks, turns and trials ask. One that gave no verdict is made again."""
     from surefoot.graders.labelling import browser, checks, items, visit
 
-    async def work(chromium: "Browser") -> dict[str, Verdict]:
-        return checks.verdicts(await visit.Visit(files, data, seconds).make(chromium), items.items_of(data))
+    async def work(window: "BrowserContext") -> dict[str, Verdict]:
+        return checks.verdicts(await visit.Visit(files, data, seconds).make(window), items.items_of(data))
 
     key = hashlib.sha256(msgspec.json.encode([files, data, seconds], order="sorted")).digest()
     with _lock:

@@ -14,7 +14,7 @@
   const real = Object.fromEntries(
     ["setTimeout", "clearTimeout", "setInterval"].map((name) => [name, window[name].bind(window)]),
   );
-  const pending = new Map(), repeating = new Map(), blobs = new Map();
+  const pending = new Map(), repeating = new Map(), blobs = new Map(), reading = [];
   window.setTimeout = (call, delay = 0, ...rest) => {
     if (typeof call !== "function" || delay > LONGEST_PAUSE) return real.setTimeout(call, delay, ...rest);
     const run = () => (window.clearTimeout(id), call(...rest));
@@ -37,7 +37,7 @@
   const createObjectURL = URL.createObjectURL;
   URL.createObjectURL = (blob) => {
     const url = createObjectURL(blob);
-    if (blob.type?.includes("svg")) blob.text().then((text) => blobs.set(url, text));
+    if (blob.type?.includes("svg")) reading.push(blob.text().then((text) => blobs.set(url, text)));
     return url;
   };
 
@@ -58,6 +58,7 @@
         }
         await tick();
       }
+      await Promise.allSettled(reading.splice(0));
     },
   };
 })();

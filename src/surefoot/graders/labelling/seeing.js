@@ -139,6 +139,8 @@ function cutOff({ item, card }) {
   return null;
 }
 
+const CLOCK = /\d+(:\d\d)+(\.\d+)?|\b\d+(\.\d+)? ?(m?s|sec(ond)?s?|min(ute)?s?)\b/g;
+
 // All that the page tells a person, an element a line: its words, its state and its colours.
 function appearance() {
   const told = ["title", "alt", "placeholder", "aria-label", "aria-pressed", "aria-checked", "aria-selected"];
@@ -152,7 +154,7 @@ function appearance() {
       element.checked || element === document.activeElement ? "(chosen)" : "",
       ...told.map((name) => element.getAttribute(name)?.replace(/^true$/, "(chosen)").replace(/^false$/, "")),
     ];
-    return [words.filter(Boolean).join(" "), painted.map((name) => style[name]).join()];
+    return [words.filter(Boolean).join(" ").replace(CLOCK, "(time)"), painted.map((name) => style[name]).join()];
   });
 }
 
@@ -174,11 +176,10 @@ function luminance(data, at) {
 }
 
 // For each drawing, the share of its ink that stands out: the screen is compared with and without the ink.
-async function inkSeen({ item, card }) {
+async function inkSeen({ card }) {
   const LEAST_CONTRAST = 1.5, shares = {};
-  const shown = picturesIn(card);
-  let left = item.drawings.map((drawing) => shown.filter((picture) => picture.drawing === drawing))
-    .filter((copies) => copies.length).map((copies) => largest(copies, ({ element }) => area(element)));
+  const shown = picturesIn(card), most = Math.max(...shown.map(({ element }) => area(element)));
+  let left = shown.filter(({ element }) => area(element) >= most / 4); // a page may show each on two backgrounds
   while (left.length) {
     left[0].element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
     await Promise.allSettled(left.map(({ element }) => element.decode?.()));
@@ -207,7 +208,7 @@ async function inkSeen({ item, card }) {
       (await pixels(image, side, side)).getImageData(0, 0, side, side).data.forEach((byte, at) => {
         if (at % 4 === 3) ink += byte / 255;
       });
-      shares[drawing.id] = seen / ink;
+      shares[drawing.id] = Math.max(shares[drawing.id] ?? 0, seen / ink);
     }
   }
   return shares;

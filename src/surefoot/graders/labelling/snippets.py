@@ -48,8 +48,9 @@ _PROGRAMS = (
         },
     ),
     (
-        'def VERB_NOUN(NOUN):\n    cells = ["<td>" + str(value) + "</td>" for value in NOUN]\n    row = "".join(cells)\n'
-        '    return "<tr>{}</tr><!-- {} cells, one for each of the NOUN, in the order given -->".format(row, len(cells))'
+        'def VERB_NOUN(NOUN):\n    cells = ["<td>" + str(value) + "</td>" for value in NOUN]\n'
+        '    row = "".join(cells)\n'
+        '    return "<tr>{}</tr><!-- {} cells, one for each of the NOUN, in order -->".format(row, len(cells))'
         "\n\nresult = VERB_NOUN([1, 2])",
         {
             "render": ("str(value)", "value"),

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import itertools
 import json
 import mimetypes
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from playwright.async_api import Browser, Download, Error, Page, Route
+from playwright.async_api import BrowserContext, Dialog, Download, Error, Page, Route
 
 from surefoot.graders.base import NoVerdict
 from surefoot.graders.labelling.items import FILE, Data, Item, items_of
@@ -19,8 +20,9 @@ from surefoot.graders.labelling.sentences import TOPICS
 
 _HERE = Path(__file__).parent
 _DRIVER = "\n".join((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in ("seeing", "working", "walking"))
-_SITE = ".labelling.invalid"  # each pass has a host of its own under it, and so starts with empty storage
-_LOOKS = 3
+_SITES = (f".visit-{n}.invalid" for n in itertools.count())  # each pass has a host of its own, and so empty storage
+_LOOKS = 4
+_SPARE_SECONDS = 3
 _WALK_TIMES = 6  # how many times the limit for starting a whole visit may take
 _MAX_EXPORT_BYTES = 5_000_000
 
@@ -42,10 +44,10 @@ class Findings:
     read_items: bool = False
     walk: dict[str, Any] = field(default_factory=dict)
     export: Export = field(default_factory=Export)
-    reloaded: Appearance | None = None  # None if it showed no item after the reload
+    reloaded: Appearance = field(default_factory=list)
     export_reloaded: Export = field(default_factory=Export)
-    with_other_answers: list[Appearance] = field(default_factory=list)
-    with_same_answers: list[Appearance] = field(default_factory=list)  # to tell a leak from a clock on the page
+    # The first steps again: with other answers and, if that changed anything, with each once more, to rule out chance.
+    glances: list[list[Appearance]] = field(default_factory=list)
 
 
 class Visit:
@@ -55,51 +57,53 @@ class Visit:
         self._found = Findings()
         self._errors: list[str] = []
         self._downloads: asyncio.Queue[Download] = asyncio.Queue()
-        self._crashed = False
+        self._site = next(_SITES)
 
-    async def make(self, browser: Browser) -> Findings:
-        context = await browser.new_context(
-            viewport={"width": 1280, "height": 800}, service_workers="block", offline=True, bypass_csp=True
-        )
+    async def make(self, window: BrowserContext) -> Findings:
+        page = await window.new_page()
         try:
-            await context.route("**/*", self._serve)
-            await context.add_init_script(path=_HERE / "prelude.js")
-            page = await context.new_page()
-            page.set_default_timeout(0)
-            page.on("pageerror", lambda error: self._errors.append(f"{error.name}: {error.message}"))
-            page.on("dialog", lambda dialog: dialog.accept(dialog.default_value or "tester"))
-            page.on("download", lambda download: self._downloads.put_nowait(download))
-            page.on("crash", lambda _: setattr(self, "_crashed", True))
-            session = await context.new_cdp_session(page)
-
-            async def screenshot(**options: Any) -> str:
-                return str((await session.send("Page.captureScreenshot", options | {"optimizeForSpeed": True}))["data"])
-
-            await page.expose_function("surefootScreenshot", screenshot)
-            limit, late = self._seconds * 1.25, f"it did not respond within {self._seconds:g} s of opening"
-            try:
-                async with asyncio.timeout(limit):
-                    started = await self._open(page, "first", self._items)
-                self._found.errors = self._errors[:]
-                limit = self._seconds * _WALK_TIMES
-                late = f"it stopped responding: going through the items took more than {limit:g} s"
-                async with asyncio.timeout(limit):
-                    clip = {"x": 0, "y": await page.evaluate("scrollY"), "width": 1280, "height": 800, "scale": 0.5}
-                    self._found.picture = base64.b64decode(await screenshot(format="jpeg", quality=70, clip=clip))
-                    if started:
-                        await self._use(page)
-                    else:
-                        self._found.dead = f"it showed no item within {self._seconds:g} s"
-            except TimeoutError:
-                self._found.dead = late
-            except Error as error:
-                if self._crashed or "context was destroyed" not in error.message:
-                    raise
-                raise NoVerdict("the page loaded another document, which the checks cannot follow.") from None
-            return self._found
+            await self._prepare(page)
+            await self._look(page)
+        except Error as error:
+            if "context was destroyed" not in error.message:
+                raise
+            raise NoVerdict("the page loaded another document, which the checks cannot follow.") from None
         finally:
-            with contextlib.suppress(Error, TimeoutError):
-                await asyncio.wait_for(context.close(), 10)
+            for tab in window.pages[1:]:
+                with contextlib.suppress(Error, TimeoutError):
+                    await asyncio.wait_for(tab.close(), 10)
+        return self._found
+
+    async def _prepare(self, page: Page) -> None:
+        await page.route("**/*", self._serve)
+        await page.add_init_script(path=_HERE / "prelude.js")
+        page.set_default_timeout(0)
+        page.on("pageerror", lambda error: self._errors.append(f"{error.name}: {error.message}"))
+        page.on("dialog", _accept)
+        page.on("download", lambda download: self._downloads.put_nowait(download))
+        self._session = await page.context.new_cdp_session(page)
+        await page.expose_function("surefootScreenshot", lambda: self._screenshot())
+
+    async def _screenshot(self, **options: Any) -> str:
+        return str((await self._session.send("Page.captureScreenshot", options | {"optimizeForSpeed": True}))["data"])
+
+    async def _look(self, page: Page) -> None:
+        late = f"it did not respond within {self._seconds:g} s of opening"
+        try:
+            async with asyncio.timeout(self._seconds + _SPARE_SECONDS):
+                started = await self._open(page, "first", self._items)
+            self._found.errors = self._errors[:]
+            limit = self._seconds * _WALK_TIMES
+            late = f"it stopped responding: going through the items took more than {limit:g} s"
+            async with asyncio.timeout(limit):
+                clip = {"x": 0, "y": await page.evaluate("scrollY"), "width": 1280, "height": 800, "scale": 0.5}
+                self._found.picture = base64.b64decode(await self._screenshot(format="jpeg", quality=70, clip=clip))
+                if started:
+                    await self._use(page)
+                else:
+                    self._found.dead = f"it showed no item within {self._seconds:g} s"
+        except TimeoutError:
+            self._found.dead = late
 
     async def _use(self, page: Page) -> None:
         found = self._found
@@ -108,12 +112,15 @@ class Visit:
         await page.reload(wait_until="domcontentloaded")
         # A page on which all is labelled may rightly show no item, so it is not waited for long.
         await self._start(page, 1 if len(found.walk["labelled"]) == len(self._items) else self._seconds)
+        await asyncio.sleep(0.05)  # for a page that shows its items before it has read what it kept
         found.reloaded = await self._call(page, "appearance")
         if found.export.text is not None:
             found.export_reloaded = await self._export(page)
-        found.with_other_answers = await self._glance(page, "other", with_other_answers(self._items))
-        if found.with_other_answers != found.walk["appearances"]:
-            found.with_same_answers = await self._glance(page, "again", self._items)
+        others = with_other_answers(self._items)
+        found.glances.append(await self._glance(page, "other", others))
+        if found.glances[0] != found.walk["appearances"]:
+            found.glances.append(await self._glance(page, "first-again", self._items))
+            found.glances.append(await self._glance(page, "other-again", others))
 
     async def _glance(self, page: Page, host: str, items: list[Item]) -> list[Appearance]:
         await self._open(page, host, items)
@@ -122,7 +129,7 @@ class Visit:
 
     async def _open(self, page: Page, host: str, items: list[Item]) -> bool:
         self._served = items
-        await page.goto(f"https://{host}{_SITE}/index.html", wait_until="domcontentloaded")
+        await page.goto(f"https://{host}{self._site}/index.html", wait_until="domcontentloaded")
         return await self._start(page, self._seconds)
 
     async def _start(self, page: Page, seconds: float) -> bool:
@@ -153,7 +160,7 @@ class Visit:
     async def _serve(self, route: Route) -> None:
         url = urlsplit(route.request.url)
         path = unquote(url.path).lstrip("/") or "index.html"
-        ours = (url.hostname or "").endswith(_SITE)
+        ours = (url.hostname or "").endswith(self._site)
         with contextlib.suppress(Error):  # the page has gone
             if ours and path.rpartition("/")[2] == FILE:
                 self._found.read_items = True
@@ -165,3 +172,8 @@ class Visit:
                 if path != "favicon.ico":
                     self._found.missing.append(path if ours else route.request.url)
                 await (route.fulfill(status=404) if ours else route.abort())
+
+
+async def _accept(dialog: Dialog) -> None:
+    with contextlib.suppress(Error):
+        await dialog.accept(dialog.default_value or "tester")

@@ -7,7 +7,7 @@ const ONWARD = [/^\W*next\b(?! (un|page))|\b(load|show) more\b|^[→›>▶]$/i,
 const LABELLED_IN_A_LIST = 2;
 
 async function until(condition, ms) {
-  for (const end = performance.now() + ms; ; await sleep(25)) {
+  for (const end = performance.now() + ms; ; await sleep(ms > 1000 ? 60 : 25)) {
     await settle();
     const met = condition();
     if (met || performance.now() > end) return met;
@@ -64,14 +64,16 @@ async function advance(seen, labelled, labelAll) {
 }
 advance.pages = 1;
 
-// Goes through the items and labels some, noting the page's appearance at the start and after the first labels.
+// Goes through the items and labels some, noting the page's appearance at the start and after the first steps.
 // Unless it is to inspect them all, it stops when it has that many looks.
 async function walk({ looks, inspect }) {
+  await sleep(50).then(settle);
   const seen = new Set(), labelled = new Set(), cut = [], ink = {}, appearances = [appearance()];
+  const look = () => appearances.length < looks && appearances.push(appearance());
   const labelOne = async (sighting) => {
     if (labelled.has(sighting.item) || !(await label(sighting))) return false;
     labelled.add(sighting.item);
-    if (appearances.length < looks) appearances.push(appearance());
+    look();
     return true;
   };
   const labelAll = async () => {
@@ -84,6 +86,7 @@ async function walk({ looks, inspect }) {
     const fresh = open.filter(({ item }) => !seen.has(item) && seen.add(item));
     view.single = open.length === 1;
     if (!fresh.length && !(await advance(seen, labelled, labelAll))) break;
+    if (!fresh.length) look();
     for (const sighting of inspect ? fresh : []) {
       // A lazy page draws what is near the screen, so an item that seems cut off gets a second look.
       const lookAgain = async () => (sighting.element.scrollIntoView({ block: "center" }), await sleep(40), cutOff(sighting));

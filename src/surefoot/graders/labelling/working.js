@@ -50,7 +50,7 @@ function choice(controls, pattern) {
     if (option) return () => enter(select, option.value);
   }
   const [control] = named(controls, pattern);
-  return control && (() => (control.matches(":checked, [aria-pressed=true]") ? settle() : press(control)));
+  return control && (() => press(control));
 }
 
 function numberChoice(controls, word, n) {
@@ -62,6 +62,7 @@ function numberChoice(controls, word, n) {
       ?? choice(controls, new RegExp(`\\b(as|at|to) #?${n}(?!\\d)`));
 }
 
+const RANK = "rank|place|position";
 const FIX = /fix|correct|repair|code/i;
 const ELSEWHERE = /\b(filter|show|only|search|jump|go to|export|download|import|reset|clear|undo|remove)\b/i;
 const UP = /\b(up|left|earlier|higher|better|promote)\b|^[↑←▲◀]$/i;
@@ -95,10 +96,10 @@ const WAYS = {
     async label(item, now) {
       const part = (id) => (now() ? partOf(now(), id) : { controls: [] });
       const second = part(item.drawings[1].id).controls;
-      const numbered = numberChoice(second, "rank|place|position", 2) && numberChoice(second, "rank|place|position", 3);
+      const numbered = [1, 2, 3, 4, 5].every((n) => numberChoice(second, RANK, n));
       const byMoves = !numbered && named(second, UP).length;
       for (const [rank, id] of item.label.entries()) {
-        if (numbered) await numberChoice(part(id).controls, "rank|place|position", rank + 1)?.();
+        if (numbered) await numberChoice(part(id).controls, RANK, rank + 1)?.();
         else if (!byMoves) {
           // Some pages rank the last one by themselves, and a press would then take its rank away.
           const [control] = part(id).controls.filter((one) => one.matches(PRESSED) && !/zoom|enlarge/i.test(nameOf(one)));
