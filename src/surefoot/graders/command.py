@@ -23,8 +23,11 @@ from surefoot.sandbox.running import run_command
 from surefoot.sandbox.scratch import copy_in, files_problem, is_within, walk
 
 _REASON_LENGTH = 1000
-# The end of a Python traceback, with an error that nothing in an agent's work can cause in another's file.
-_OWN_BUG = re.compile(r'File "([^"\n]+)", line (\d+).*\n(?:    .*\n)*((?:Name|Syntax|Indentation|Tab)Error: .*)\Z')
+# The end of a Python traceback, unless the error is one that an agent's missing or misshapen work would cause.
+_OF_THE_WORK = "Assertion|Attribute|Connection\\w*|FileNotFound|Import|Index|IsADirectory|Key|ModuleNotFound|Type|Value"
+_OWN_BUG = re.compile(
+    rf'File "([^"\n]+)", line (\d+).*\n(?:    .*\n)*(?!(?:{_OF_THE_WORK})Error)(\w*(?:Error|Exception)\b.*)\Z'
+)
 
 
 class CommandGrader(Grader, frozen=True, kw_only=True):
