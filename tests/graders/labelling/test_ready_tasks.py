@@ -77,12 +77,25 @@ def checked(project, cases):
     return {trial["task"]: {grade["grader"]: grade for grade in trial["grades"]} for trial in project.trials()}
 
 
+def dead_pages(task, address):
+    def within(seconds):
+        check = {"labelling": {"check": "starts", "seconds": seconds}}
+        return task | {"requirements": [task["requirements"][0] | {"check": check}]}
+
+    outward = f"new WebSocket('wss://{address}'); open('http://{address}'); fetch('https://{address}/lib.js')"
+    return {
+        "absent": (within(2), None),
+        "hangs": (within(0.5), "<script>while (true);</script>"),
+        "outward": (within(2), f"<script>{outward}</script>"),
+    }
+
+
 def failures(grades):
     return {name: grade.get("reason") for name, grade in grades.items() if grade["passed"] is not True}
 
 
 @pytest.mark.timeout(400)  # one run, so that they share a browser
-def test_two_designs_pass_each_task_and_each_broken_one_fails_its_check_alone(project, ready):
+def test_two_designs_pass_each_task_broken_ones_fail_one_check_alone_and_dead_ones_say_why(project, ready):
     cases = {name: (ready[kind], reference(name)) for kind, names in REFERENCES.items() for name in names}
     for kind, broken in BROKEN.items():
         assert {check for check, *_ in broken} == {each["name"] for each in ready[kind]["requirements"]}
@@ -90,7 +103,11 @@ def test_two_designs_pass_each_task_and_each_broken_one_fails_its_check_alone(pr
             page, task = reference(f"{kind}-{design}"), ready[kind] | {"expected": {"items": kind, "first": 5}}
             assert page.count(old) == 1
             cases[f"{kind}-{design}-{check}"] = (task, page.replace(old, new))
-    found = checked(project, cases)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        found = checked(project, cases | dead_pages(ready["sentences"], f"127.0.0.1:{server.getsockname()[1]}"))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):  # nothing reached it
+            server.accept()
 
     for kind, broken in BROKEN.items():
         for name in REFERENCES[kind]:
@@ -102,22 +119,10 @@ def test_two_designs_pass_each_task_and_each_broken_one_fails_its_check_alone(pr
             assert grades[check]["passed"] is False
             assert words in grades[check]["reason"]
 
-
-def test_a_page_that_will_not_start_fails_with_the_reason_and_reaches_no_network(project, ready):
-    starts = ready["sentences"]["requirements"][0] | {"check": {"labelling": {"check": "starts", "seconds": 2}}}
-    task = ready["sentences"] | {"requirements": [starts]}
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        at = f"127.0.0.1:{server.getsockname()[1]}"
-        outward = f"<script>new WebSocket('wss://{at}'); open('http://{at}'); fetch('https://{at}/lib.js')</script>"
-        hangs = "<script>while (true);</script>"
-        found = checked(project, {"absent": (task, None), "hangs": (task, hangs), "outward": (task, outward)})
-        server.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            server.accept()
-    assert [grades["starts"]["passed"] for grades in found.values()] == [False] * 3
-    assert "no index.html" in found["absent"]["starts"]["reason"]
-    assert "did not respond within 2 s" in found["hangs"]["starts"]["reason"]
-    assert "showed no item within 2 s" in found["outward"]["starts"]["reason"]
+    assert "no index.html" in failures(found["absent"])["starts"]
+    assert "did not respond within 0.5 s" in failures(found["hangs"])["starts"]
+    assert "showed no item within 2 s" in failures(found["outward"])["starts"]
+    assert [found[name]["starts"]["passed"] for name in ("absent", "hangs", "outward")] == [False] * 3
 
 
 def test_the_starter_runs_at_once_a_broken_browser_gives_no_verdict_and_a_missing_one_is_refused(project, ready):
