@@ -1,10 +1,12 @@
 """Scripted agents get exactly the measures that were planted in them, in every view."""
 
+import msgspec
 import pytest
 from project import value
 from provider import Say
 
-from surefoot.records import Conversation, Grade, Record, Task, UserTurn
+from surefoot.records import Conversation, Grade, Metric, Profile, Record, Task, UserTurn
+from surefoot.report import steering
 from surefoot.report.html.transcript import transcript_html
 
 # A reply meets the requirements that it names. Each turn makes one call: 110 tokens, $0.002.
@@ -60,7 +62,8 @@ def test_scripted_agents_get_the_planted_measures(project, provider):
 
     shown = " ".join(project.cli("report", runs["endless"]).out.split())
     assert "12 baseline conversations of up to 4 turns: 12 out of turns." in shown
-    assert "time to acceptance: no conversation was accepted" in shown
+    assert "time to acceptance: no conversation was accepted. Each needs more than 4 turns" in shown
+    assert "unmet at the end: beta, gamma" in " ".join(project.cli("explain", runs["endless"]).out.split())
     board = project.cli("report", *runs.values()).out.partition("user turns")[2].split()
     assert [word for word in board if word in runs][:4] == ["one", "three", "breaker", "endless"]
     project.cli("report", runs["breaker"], "--html", "page.html")
@@ -77,6 +80,18 @@ def test_scripted_agents_get_the_planted_measures(project, provider):
     ]
     project.suite(tasks=tasks, provider=provider, tune={"space": {"a": [1, 2]}, "objective": "cost_to_acceptance"})
     assert "fails cheaply would win" in project.refused("tune")
+
+
+def test_a_free_model_costs_nothing_even_where_work_is_never_accepted(project, provider):
+    provider.script = lambda asked: Say("ok")
+    tasks = [{"id": f"t{n}", "input": "Go.", "max_turns": n, "requirements": REQUIREMENTS} for n in (1, 3)]
+    project.suite(AGENT.format(replies=PLANTED["three"]), tasks=tasks, provider=provider, repeats=1)
+    profile = msgspec.convert(project.run(), Profile, strict=False)
+    assert steering.figure(profile, "cost_to_acceptance").startswith("at least $0.004")
+    profile.metrics["cost_to_acceptance"] = Metric(0.0, 0.0, 0.0, approximate=True, at_least=True)
+    assert steering.figure(profile, "cost_to_acceptance") == "$0"
+    lines = project.cli("report").out.splitlines()
+    assert [line[-1] for line in lines if line.startswith("user turns")] == ["]"]
 
 
 def test_screenshots_give_way_from_the_first_turn_and_a_labeller_sees_no_check():

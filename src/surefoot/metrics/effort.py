@@ -65,7 +65,7 @@ class Effort:
             return Measure(ranged_mean(*self.scores(key), 0, 1), note=self._left_out, parts=allowed)
         never = int((self.scored & ~self.accepted).sum())
         none = None if self.accepted.any() else NONE_ACCEPTED
-        hint = none and "raise max_turns, or see which requirements stay unmet"
+        hint = none and f"{self._more_than}raise max_turns, or see which requirements stay unmet"
         if key == "user_turns":
             estimator = ranged_mean(*self.scores(key), 1, self.max_turns + 1)
             treated = "counted as one turn more than max_turns"
@@ -164,6 +164,13 @@ class Effort:
 
     def _allowed(self, turns: np.ndarray) -> tuple[str, ...]:
         return tuple(f"{name}: {most} turns" for name, most in zip(self._names, turns.tolist(), strict=True) if most)
+
+    @property
+    def _more_than(self) -> str:
+        """Only running out of turns shows that more were needed."""
+        if any(own.close != "max_turns" for own in self.steerings):
+            return ""
+        return f"each needs more than {count(int(self.turns.min()), 'turn')}: "
 
     @property
     def _left_out(self) -> str | None:

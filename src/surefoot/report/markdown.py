@@ -78,9 +78,8 @@ def _metrics(profile: Profile, keys: Iterable[str]) -> str:
 
 def _conversations(profile: Profile) -> list[str]:
     rows = [
-        [glossary.label(key), prose(figure), steering.counted(profile, key)]
+        [glossary.label(key), prose(steering.figure(profile, key)), steering.counted(profile, key)]
         for key in steering.shown_keys(profile)
-        for figure in [numbers.estimate(profile.metrics[key], glossary.form(key))]
     ]
     return [steering.closes(profile), table(("metric", "value", "count"), rows), steering.scope(profile)]
 

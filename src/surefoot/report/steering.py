@@ -39,6 +39,12 @@ def shown_keys(profile: Profile) -> list[str]:
     return [*efficiency, *by_turn, *(key for keys in rest for key in keys)]
 
 
+def figure(profile: Profile, key: str) -> str:
+    """A value with its interval. What costs nothing a turn costs nothing however many turns it takes."""
+    metric, form = profile.metrics[key], glossary.form(key)
+    return form(0) if metric.value == metric.high == 0 else numbers.estimate(metric, form)
+
+
 def counted(profile: Profile, key: str) -> str:
     """The counts behind a share."""
     hits, chances = profile.conversations.counts.get(key, (0, 0)) if profile.conversations else (0, 0)

@@ -91,12 +91,12 @@ def _conversations(profile: Profile, console: Console) -> Iterator[RenderableTyp
     if profile.conversations is None:
         return
     yield Text(steering.closes(profile), "bold")
-    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, show_header=False)
-    for key in steering.shown_keys(profile):
-        figure = numbers.estimate(profile.metrics[key], glossary.form(key))
-        table.add_row(Text(glossary.label(key)), Text(figure), Text(steering.counted(profile, key), "dim"))
-    if table.rows:
-        yield table
+    rows = {key: (glossary.label(key), steering.figure(profile, key)) for key in steering.shown_keys(profile)}
+    widths = [max(map(len, column)) + 2 for column in zip(*rows.values(), strict=True)]
+    for key, cells in rows.items():
+        line = Text.assemble(*map(str.ljust, cells, widths), (steering.counted(profile, key), "dim"))
+        line.rstrip()
+        yield line
     facts = {
         "n/a": [f"{names}: {why}" for names, why in steering.unmeasured(profile)],
         "Notes": [*(f"{names}: {note}" for names, note in steering.notes(profile)), steering.scope(profile)],

@@ -61,6 +61,10 @@ BY_RULE = {
     ),
     "crashed": Advice("Crashed", "Catch the error where the call is made, and give it to the model as a result."),
     "abstained": Advice("Abstained", "Escalate these tasks to a stronger model, or lower strategy.abstain_below."),
+    "unmet_requirement": Advice(
+        "Left a requirement unmet",
+        "Read the replies to its follow-up, and check that the follow-up says enough to meet the check.",
+    ),
     "confident_wrong": Advice(
         "Confidently wrong",
         "Return units, counts and definitions with results, and check the answer by a second route.",

@@ -18,6 +18,7 @@ CONFIDENT = 0.8
 _EXAMPLES = 3
 _TELLING = 4  # times commoner in failed trials, for a departure from the expected calls to count
 _DEPARTURES = ("wrong_arguments", "missed_call", "extra_call")
+_UNMET = "unmet_requirement"
 _THING = r"(?:tool|function|action|table|column|relation)"
 _UNKNOWN = re.compile(
     rf"(?:unknown|no such|there is no|invalid) {_THING}\b(?! (?:call|input|argument))|not a valid tool"
@@ -138,7 +139,7 @@ def _kind(name: str, members: list[tuple[TrialKey, Sign]], passed: int) -> Failu
         title=BY_RULE[name].title,
         advice=BY_RULE[name].change,
         failed=len(trials),
-        passed=None if name in (OTHER, "confident_wrong", "limit", "crashed", "abstained") else passed,
+        passed=None if name in (OTHER, "confident_wrong", "limit", "crashed", "abstained", _UNMET) else passed,
         tasks=len({key.task for key in trials}),
         tools=dict(tools.most_common()),
         detail=(f"{typical.tool}: " * (len(tools) > 1) + typical.detail) if typical.detail else None,
@@ -175,6 +176,8 @@ def _endings(record: Record, calls: list[Move]) -> Iterator[Sign]:
     if record.ending in ("limit", "crashed", "abstained"):
         yield Sign(record.ending, detail=(record.error or "")[:300])
         return
+    if record.turns and (unmet := [check.grader for check in record.turns[-1].checks if check.passed is False]):
+        yield Sign(_UNMET, detail=f"unmet at the end: {', '.join(unmet)}"[:300])
     if not calls and record.tool_call_count == 0:
         yield Sign("no_tool")
     if calls and all(move.state in ("erred", "fault") for move in calls):
