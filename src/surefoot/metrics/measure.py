@@ -14,7 +14,7 @@ _NAMED = 5
 class Measure:
     """An estimator with what a reader must know about it, or the reason why there is no value.
 
-    One with both is only a bound: it can lose a comparison, but is not shown.
+    One that is `at_least` and has a reason is only a bound: it can lose a comparison, but is not shown.
     """
 
     estimator: Estimator | None
@@ -28,7 +28,7 @@ class Measure:
     at_least: bool = False
 
     def metric(self, *, level: float = 0.95, seed: int = 0) -> Metric:
-        if self.estimator is None or self.reason:
+        if self.estimator is None or (self.at_least and self.reason):
             return Metric(None, reason=self.reason, hint=self.hint, note=self.note)
         low, high = interval(self.estimator, level=level, seed=seed)
         unbounded = math.isinf(high) and not self.note
