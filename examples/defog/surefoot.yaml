@@ -1,4 +1,4 @@
-# The analyst on defog's sql-eval. Put questions.csv and each NAME.sqlite in this folder (see docs/recipes.md), then:
+# The analyst on defog's sql-eval. Put questions.csv and each NAME.sqlite in this folder (see docs/suites.md), then:
 #   surefoot run --model local/SmolLM2-1.7B
 tasks: {file: questions.csv, recipe: defog}
 agent: {python: "surefoot.analyst:answer", mode: shared, params: {answers: value}}

@@ -17,7 +17,7 @@ tune:
   objective: score
   holdout: 0.5
   max_trials: 3000
-  # None of these needs a model. docs/retrieval.md has more, such as "method: [bm25, hybrid]".
+  # None of these needs a model. docs/analyst.md has more, such as "method: [bm25, hybrid]".
   space:
     stem: [false, true]
     expand_query: [null, feedback]

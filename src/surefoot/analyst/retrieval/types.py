@@ -28,7 +28,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Retrieval:
-    """Flat, so that each lever can be a parameter of an agent. docs/retrieval.md says what each does."""
+    """Flat, so that each lever can be a parameter of an agent. docs/analyst.md says what each does."""
 
     method: Literal["bm25", "dense", "hybrid"] = "bm25"
     top_k: int = 10
