@@ -125,8 +125,8 @@ def test_models_and_requests_are_searched_within_the_budget_and_an_outage_claims
     result = project.cli("tune", "--budget", 0.4, "--json").json
     assert result["best"]["params"] == {"model": "acme/small", "request.temperature": 0.5}
     assert result["verdict"] == "gain" and 0 < result["cost"] <= 0.4
-    assert result["best"]["cost"]["value"] == pytest.approx(0.0002)
-    assert result["default"]["cost"]["value"] == pytest.approx(0.002)
+    assert result["best"]["cost_per_trial"]["value"] == pytest.approx(0.0002)
+    assert result["default"]["cost_per_trial"]["value"] == pytest.approx(0.002)
     assert [point["params"] for point in result["frontier"]] == [result["best"]["params"]]
     assert "$0.002 a trial, so $0.05 pays for about 2" in project.refused("tune", "--budget", 0.05, "--fresh")
     assert value(project.run(result["output"]), "accuracy") == 1

@@ -71,8 +71,8 @@ def command(
         common.print_json(audit)
     else:
         show_audit(audit, common.console())
-    if audit.unfinished:
-        raise Unfinished(f"the audit is not complete: {audit.unfinished}")
+    if audit.stopped:
+        raise Unfinished(f"the audit is not complete: {audit.stopped}")
     if strict and audit.findings:
         raise typer.Exit(1)
 

@@ -25,14 +25,16 @@ def command(
     criterion: Annotated[
         str | None, typer.Option(metavar="NAME", help="Grade on this criterion, and not each output as a whole.")
     ] = None,
-    outputs: Annotated[int, typer.Option(min=15, metavar="N", help="How many outputs to offer for grading.")] = 60,
-    model: Annotated[
+    label: Annotated[int, typer.Option(min=15, metavar="N", help="Offer N trials for labelling, at least 15.")] = 60,
+    judge: Annotated[
         str | None, typer.Option(metavar="PROVIDER/NAME", help="The model that proposes. Default: the suite's judge.")
     ] = None,
     suite: Annotated[Path | None, typer.Option(metavar="FILE", help="The suite. Default: the run's own.")] = None,
     write: Annotated[bool, typer.Option("--write", help="Write the kept checks into the suite, unasked.")] = False,
-    to: Annotated[Path | None, typer.Option(metavar="FILE", help="Write them into a new copy of the suite.")] = None,
-    labeller: Annotated[str | None, typer.Option(metavar="NAME", help="Who grades. Default: your login.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write them into a new copy of the suite.")
+    ] = None,
+    user: common.User = None,
     by_model: Annotated[bool, typer.Option("--by-model", help="A model does the grading, not a person.")] = False,
     budget: common.Budget = None,
     dry_run: common.DryRun = False,
@@ -44,7 +46,7 @@ def command(
     A model proposes criteria and candidate checks. You edit the criteria and grade outputs, and the checks that agree
     best with you are kept. Without a terminal it uses the labels that are stored.
 
-    Example: surefoot criteria latest --to checked.yaml
+    Example: surefoot criteria latest --output checked.yaml
     """
     from contextlib import nullcontext
 
@@ -63,26 +65,27 @@ def command(
         with common.stdout_kept_clean():
             loaded = suite_of(found, suite, Overrides(budget=budget))
         path = loaded.document.path
-        check_target(path, to or path)
-        work = Work(loaded, opened, found, model, outputs)
+        target = output or path
+        check_target(path, target)
+        work = Work(loaded, opened, found, judge, label)
         with nullcontext() if dry_run else opened.exclusive(found):
             plan = work.begin(common.pairs(set_, "--set"), drop or [], labelling=asking, dry=dry_run)
             common.say("\n".join(plan_lines(plan)))
             if dry_run:
                 return common.print_json(plan) if json else None
-            result = _loop(work, criterion, asking, labeller or common.login(), by_model)
+            result = _loop(work, criterion, asking, user or common.login(), by_model)
         if not json:
             show_assessment(common.console(), result)
         try:
             if result.stopped:
                 raise Unfinished(f"{result.stopped}. What was done is stored, so the same command carries on.")
-            if write or to or (asking and result.kept and _agrees(f"Write the kept checks into {path}?")):
-                _write(work, result, to or path)
-                result = replace(result, written=str(to or path))
-                regrade = common.command_line("regrade", found.id, "--suite", str(to or path), store=store)
-                common.say(f"Wrote {to or path}. To apply it to this run: {regrade}")
+            if write or output or (asking and result.kept and _agrees(f"Write the kept checks into {path}?")):
+                _write(work, result, target)
+                result = replace(result, output=str(target))
+                regrade = common.command_line("regrade", found.id, "--suite", str(target), store=store)
+                common.say(f"Wrote {target}. To apply it to this run: {regrade}")
             elif result.kept:
-                common.say("The suite is unchanged. To put the kept checks in it, pass --write or --to FILE.")
+                common.say("The suite is unchanged. To put the kept checks in it, pass --write or --output FILE.")
             elif not asking:
                 common.say("To grade outputs, run this at a terminal, or read labels with `surefoot align`.")
         finally:
@@ -90,7 +93,7 @@ def command(
                 common.print_json(result)
 
 
-def _loop(work: "Work", criterion: str | None, asking: bool, labeller: str, by_model: bool) -> "Assessment":
+def _loop(work: "Work", criterion: str | None, asking: bool, user: str, by_model: bool) -> "Assessment":
     import asyncio
 
     from msgspec.structs import replace
@@ -109,7 +112,7 @@ def _loop(work: "Work", criterion: str | None, asking: bool, labeller: str, by_m
                 bench.named(criterion)  # a wrong name is refused before the candidates are paid for
             if asking and bench.criteria():
                 runner.run(work.try_out(labelling=True))
-                _grade(bench, Sitting(bench, bench.named(criterion) if criterion else None, labeller, by_model))
+                _grade(bench, Sitting(bench, bench.named(criterion) if criterion else None, user, by_model))
             runner.run(work.try_out())
         except SurefootError as error:
             if isinstance(error, InputError):

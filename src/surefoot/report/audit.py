@@ -33,7 +33,7 @@ def _show_finding(finding: Finding, console: Console) -> None:
 
 def show_audit(audit: Audit, console: Console) -> None:
     found = numbers.count(len(audit.findings), "finding") if audit.findings else "no findings"
-    found += " so far" if audit.unfinished else ""
+    found += " so far" if audit.stopped else ""
     console.print(Text(f"{one_line(audit.name)}: {found} in {numbers.count(audit.tasks, 'task')}", "bold"))
     for finding in audit.findings:
         _show_finding(finding, console)
@@ -43,7 +43,7 @@ def show_audit(audit: Audit, console: Console) -> None:
         table.add_row(Text(check.name.replace("_", " ")), Text(detail, "dim" if check.skipped else ""))
     console.print()
     console.print(table)
-    if (rate := audit.false_positives) is not None:
+    if (rate := audit.false_positive_rate) is not None:
         told = f"not measured, as {rate.reason}"
         if rate.value is not None:
             told = f"{numbers.estimate(rate, numbers.percent)} {rate.note}"

@@ -42,7 +42,7 @@ def show_assessment(console: Console, result: Assessment) -> None:
         notes.append("The tables count labels used for choosing, which flatter the winner. Quote the held-out figures.")
     if any(each.kept is not None and not each.own_labels for each in result.criteria):
         notes.append("By labels on whole outputs, coverage counts every bad output, whichever criterion it breaks.")
-    if result.model_labelled:
+    if result.by_model:
         notes.append("Some or all of these outputs are model-labelled, so this is not agreement with people.")
     notes.append(f"Spent: {'unknown' if result.cost is None else numbers.dollars(result.cost)}.")
     console.print(Text("\n" + "\n".join(map(safe_text, notes)), "dim"))

@@ -32,7 +32,7 @@ def described(config: Config, limit: int = 40) -> str:
 
 
 def headline(result: TuneResult) -> str:
-    return f"{result.verdict.upper()}: {result.reason}"
+    return f"{result.verdict.upper()}: {result.summary}"
 
 
 def amount(result: TuneResult, value: float | None) -> str:
@@ -57,10 +57,10 @@ def holdout_rows(result: TuneResult) -> list[tuple[str, str, str, str]]:
     own, best, key = result.default, result.best, result.objective
     mine, winners = (numbers.estimate(side.holdout, glossary.form(key)) for side in (own, best))
     rows = [(glossary.label(key), mine, winners, difference(key, result.difference))]
-    costs = own.cost.value, best.cost.value
+    costs = own.cost_per_trial.value, best.cost_per_trial.value
     if None not in costs and any(costs) and key != "cost_per_trial":
         change = difference("cost_per_trial", result.cost_difference)
-        rows.append(("cost per trial", cost(own.cost.value), cost(best.cost.value), change))
+        rows.append(("cost per trial", cost(costs[0]), cost(costs[1]), change))
     return rows
 
 
@@ -81,7 +81,7 @@ def parameter_rows(result: TuneResult, limit: int = 40) -> list[tuple[str, str, 
 def candidate_row(result: TuneResult, candidate: Candidate) -> tuple[str, str, str, str]:
     first = "leading: " if result.verdict == "unfinished" else "winner: "
     who = first if candidate.ending == "won" else "yours: " if candidate.origin == "default" else ""
-    figures = amount(result, candidate.estimate), cost(candidate.cost), f"{candidate.trials:,}"
+    figures = amount(result, candidate.estimate), cost(candidate.cost_per_trial), f"{candidate.trials:,}"
     return (who + described(candidate.params), *figures)
 
 

@@ -37,7 +37,7 @@ class Search(NamedTuple):
     id: str
     name: str
     created: float
-    reason: str
+    summary: str
 
 
 class Browsing:
@@ -123,7 +123,7 @@ class Browsing:
 
     def searches(self) -> list[Search]:
         """Newest first."""
-        query = "SELECT json_extract(CAST(result AS TEXT), '$.id', '$.name', '$.created', '$.reason') FROM tunings"
+        query = "SELECT json_extract(CAST(result AS TEXT), '$.id', '$.name', '$.created', '$.summary') FROM tunings"
         return self._store._decoded(Search, f"{query} ORDER BY rowid DESC")
 
     def search(self, id: str, kind: type[T]) -> T | None:

@@ -76,14 +76,14 @@ def test_the_loop_chooses_on_some_labels_measures_on_others_and_pays_once(ran, p
 
     # The held-out labels say the opposite, which must change the figures and not the choice.
     ran.write("labels.csv", "task,human\n" + "".join(f"t{n},{(n % 2 == 0) != (n in HELD)}\n" for n in range(24)))
-    ran.cli("align", "--labels", "labels.csv", "--labeller", "script", "--by-model")
+    ran.cli("align", "--labels", "labels.csv", "--user", "script", "--by-model")
     result = ran.cli("criteria", "--json", "--drop", "short", "--write").json
     [polite] = result["criteria"]
     assert [each["choosing"]["refused"] for each in polite["candidates"]] == [
         f"no verdict on {len(FREE)} of {len(FREE)}", None, "no better than chance", "over the 20% cap",
     ]  # fmt: skip
     held = polite["held_out"]
-    assert (polite["kept"], held["labels"], result["model_labelled"]) == (1, len(HELD), True)
+    assert (polite["kept"], held["labels"], result["by_model"]) == (1, len(HELD), True)
     assert [held["agreement"][key]["value"] for key in ("coverage", "false_failure_rate")] == [0, 1]
     assert len(provider.asked) == len({asked.body for asked in provider.asked}) == 2 + 2 * len(FREE)
 
@@ -94,7 +94,7 @@ def test_the_loop_chooses_on_some_labels_measures_on_others_and_pays_once(ran, p
 
     # The check is right on every task that it was chosen on and wrong on the rest. Only the rest may count.
     for named in ([], ["--criterion", "polite"]):
-        found = ran.cli("align", "--labels", "labels.csv", "--labeller", "script", "--by-model", "--json", *named).json
+        found = ran.cli("align", "--labels", "labels.csv", "--user", "script", "--by-model", "--json", *named).json
         assert (found["both_pass"] + found["both_fail"], len(found["disagreements"])) == (0, len(HELD))
         assert f"{len(FREE)} labels" in found["warnings"][0]
     with Store(ran.folder / ".surefoot") as store:

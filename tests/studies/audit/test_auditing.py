@@ -63,7 +63,7 @@ def test_mutations_give_the_false_positive_rate_and_a_failing_expected_answer_is
     project.suite(NEVER, tasks=tasks, graders=[{"python": "g.py:check"}])
     result = audit(project.folder)
     assert named(result) == {"wrong_answer_passes": ["t0"], "expected_fails": ["t1"]}
-    rate = result.false_positives
+    rate = result.false_positive_rate
     assert (rate.value, rate.n) == (0.25, 4)
     assert (rate.low, rate.high) == pytest.approx((0.0063, 0.8059), abs=0.01)  # Clopper-Pearson for 1 of 4
 
@@ -152,7 +152,7 @@ def test_only_the_judge_is_paid_and_within_the_budget(project, provider):
     assert {asked.json["model"] for asked in provider.asked} == {"judge"}
     assert len(provider.asked) <= plan["most_judge_calls"]
     short = project.cli("audit", "--json", "--budget", result["cost"] / 2, code=4).json
-    assert short["unfinished"]
+    assert short["stopped"]
     assert short["cost"] <= result["cost"] / 2
     assert "consistency" in [check["name"] for check in short["checks"] if check["skipped"]]
 
@@ -169,7 +169,7 @@ def test_shipped_suites_get_no_finding(project):
     project.write("defog/questions.csv", "\n".join(lines))
     for suite in (project.folder, demo, defog):
         result = audit(suite)
-        assert (result.findings, result.false_positives.value) == ([], 0), suite
+        assert (result.findings, result.false_positive_rate.value) == ([], 0), suite
     interface, rag = (shutil.copytree(EXAMPLES / name, project.folder / name) for name in ("interface", "rag"))
     runpy.run_path(interface / "prepare.py", run_name="__main__")
     words = ["wings", "engines", "rudders", "flaps"]

@@ -47,7 +47,7 @@ def finding(suspect: Suspect) -> str:
 def standing(suspect: Suspect) -> str:
     if suspect.length_explains:
         return "may only reflect the trials' lengths"
-    p_value = "p < 0.001" if suspect.p_value < 0.001 else f"p = {suspect.p_value:.{3 if suspect.p_value < 0.1 else 2}f}"
+    p_value = "p < 0.001" if suspect.p < 0.001 else f"p = {suspect.p:.{3 if suspect.p < 0.1 else 2}f}"
     return f"{'significant' if suspect.significant else 'could be chance'}, {p_value}"
 
 

@@ -44,7 +44,9 @@ def _figure(result: TuneResult, across: str, values: Sequence[float], in_dollars
 
 
 def _points(candidates: Sequence[Candidate]) -> tuple[list[float], list[float]]:
-    known = [(c.cost, c.estimate) for c in candidates if c.cost is not None and c.estimate is not None]
+    known = [
+        (c.cost_per_trial, c.estimate) for c in candidates if c.cost_per_trial is not None and c.estimate is not None
+    ]
     return [x for x, _ in known], [y for _, y in known]
 
 
@@ -67,8 +69,8 @@ def _progress_plot(result: TuneResult, name: str) -> str | None:
     steps = [step for step in result.progress if step.estimate is not None]
     if not steps:
         return None
-    in_dollars = all(step.dollars for step in steps)
-    spent = [(step.dollars or 0.0) if in_dollars else step.trials for step in steps]
+    in_dollars = all(step.cost for step in steps)
+    spent = [(step.cost or 0.0) if in_dollars else step.trials for step in steps]
     estimates = [step.estimate or 0.0 for step in steps]
     figure, axes = _figure(result, "dollars spent" if in_dollars else "trials run", estimates, in_dollars)
     axes.plot(spent, estimates, "o-", drawstyle="steps-post", color=FIRST, markersize=3.5, linewidth=1.6)

@@ -47,6 +47,7 @@ class Labellers(Struct, frozen=True):
 
 
 class Alignment(Agreement, frozen=True, kw_only=True):
+    format: int = 1
     source: str
     criterion: str
     random: bool  # the agreement is that of a random sample

@@ -82,9 +82,9 @@ class Auditor:
             tasks=len(suite.tasks),
             findings=[*self._findings, *survivors],
             checks=[*self._checks, state],
-            false_positives=rate,
+            false_positive_rate=rate,
             cost=cost,
-            unfinished=None if control.halted is None else str(control.halted),
+            stopped=None if control.halted is None else str(control.halted),
         )
 
     async def _try_graders(self, prober: Prober) -> Metric:

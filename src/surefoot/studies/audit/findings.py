@@ -23,11 +23,12 @@ class Check(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True, kw_only=True):
+    format: int = 1
     name: str
     tasks: int
     findings: list[Finding]
     checks: list[Check]
-    false_positives: Metric | None = None  # the share of mutated answers that pass
+    false_positive_rate: Metric | None = None  # the share of mutated answers that pass
     verifier: Verifier | None = None
     cost: float | None = 0.0  # None if the judge has no known price
-    unfinished: str | None = None  # why it stopped early
+    stopped: str | None = None  # why it stopped early

@@ -10,6 +10,7 @@ from surefoot.studies.explain.replay.result import Replays
 class Explanation(Blame, frozen=True, kw_only=True):
     """The blame from logs stands at the top level, with the other parts beside it."""
 
+    format: int = 1
     run: str
     name: str
     composition: Composition | None = None

@@ -11,7 +11,7 @@ Verdict = Literal["pass", "fail", "undecided"]
 Kind = Literal["threshold", "comparison", "rules", "must_pass"]
 
 
-class Check(Struct, frozen=True, omit_defaults=True):
+class Check(Struct, frozen=True):
     """One thing that the gate was asked to show."""
 
     name: str

@@ -12,7 +12,7 @@ from surefoot.suite.tuning import TuneOptions
 
 class Meeting(NamedTuple):
     verdict: Literal["gain", "no real gain", "worse", "unfinished"]
-    reason: str
+    summary: str
     difference: Metric
     cost_difference: Metric
     p: float | None = None

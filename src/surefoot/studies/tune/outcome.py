@@ -57,7 +57,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     tasks: int
     score: float | None  # on its own search tasks, so biased upward for the winner
     estimate: float | None  # for all search tasks, allowing for task difficulty and for luck; comparable
-    cost: float | None  # dollars a trial
+    cost_per_trial: float | None
     reason: str | None = None
 
 
@@ -65,7 +65,7 @@ class Step(Struct, frozen=True):
     """The leader after a round."""
 
     trials: int
-    dollars: float | None
+    cost: float | None  # so far
     params: Config
     estimate: float | None
 
@@ -73,7 +73,7 @@ class Step(Struct, frozen=True):
 class Side(Struct, frozen=True, kw_only=True):
     params: Config
     holdout: Metric
-    cost: Metric  # dollars a trial, on the holdout
+    cost_per_trial: Metric  # on the holdout
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -90,7 +90,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     cost_difference: Metric
     p: float | None
     verdict: Literal["gain", "no real gain", "worse", "unfinished"]
-    reason: str  # the verdict, in a sentence
+    summary: str  # the verdict, in a sentence
     trials: int
     stopped: str | None = None  # why trials stopped early
     notes: tuple[str, ...] = ()

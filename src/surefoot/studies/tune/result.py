@@ -8,6 +8,7 @@ from surefoot.studies.tune.outcome import Outcome
 
 
 class TuneResult(Outcome, frozen=True, kw_only=True):
+    format: int = 1
     id: str
     name: str
     created: float  # Unix time

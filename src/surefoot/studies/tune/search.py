@@ -153,7 +153,7 @@ class _Search:
         def side(racer: Racer) -> Side:
             measures = Measures(race.run, held[racer], tasks=tasks)
             holdout, cost = (measures[key].metric() for key in (options.objective, "cost_per_trial"))
-            return Side(params=racer.config, holdout=holdout, cost=cost)
+            return Side(params=racer.config, holdout=holdout, cost_per_trial=cost)
 
         tried = [racer for racer in race.racers if racer.trials]
         tried.sort(key=lambda racer: (racer is not winner, estimate(race, racer) is None, -racer.mean))
@@ -174,7 +174,7 @@ class _Search:
             cost_difference=meeting.cost_difference,
             p=meeting.p,
             verdict=meeting.verdict,
-            reason=meeting.reason,
+            summary=meeting.summary,
             trials=sum(len(racer.trials) for racer in tried) + sum(map(len, held.values())),
             stopped=stopped,
             notes=tuple(notes),

@@ -24,7 +24,7 @@ def candidate(race: Race, racer: Racer, winner: Racer) -> Candidate:
         tasks=len({trial.task for trial in racer.trials}),
         score=racer.score,
         estimate=estimate(race, racer),
-        cost=racer.cost,
+        cost_per_trial=racer.cost,
         reason=racer.reason,
     )
 

@@ -158,7 +158,7 @@ class ToolsFirst:
             result = await tool.tuning.run(observer)
             if result.verdict == "unfinished":
                 raise Unfinished(
-                    f"the search of {tool.spec.suite} did not finish. {result.reason} The same command carries on, "
+                    f"the search of {tool.spec.suite} did not finish. {result.summary} The same command carries on, "
                     "with a larger budget if that is what stopped it."
                 )
             results.append(replace(result, notes=(*result.notes, *tool.notes)))

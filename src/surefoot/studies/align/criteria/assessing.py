@@ -27,7 +27,14 @@ def assess(bench: Bench) -> Assessment:
     if picked := {label.key for label in used if label.sample == "chosen" and is_held_out(label.task)}:
         warnings.append(f"Held-out labels that were not drawn at random, which can skew the figures: {len(picked)}.")
     together = _held_out(bench, kept, whole) if len(kept) > 1 and whole else None
-    return Assessment(bench.run.id, bench.judge, assessed, together, any(x.by_model for x in used), warnings)
+    return Assessment(
+        run=bench.run.id,
+        judge=bench.judge,
+        criteria=assessed,
+        together=together,
+        by_model=any(x.by_model for x in used),
+        warnings=warnings,
+    )
 
 
 def _assess(bench: Bench, criterion: Criterion) -> Assessed:

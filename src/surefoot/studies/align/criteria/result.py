@@ -34,16 +34,17 @@ class Assessed(Struct, frozen=True):
     held_out: HeldOut | None
 
 
-class Assessment(Struct, frozen=True):
+class Assessment(Struct, frozen=True, kw_only=True):
+    format: int = 1
     run: str
     judge: str
     criteria: list[Assessed]
     together: HeldOut | None  # every kept check at once, against the labels on each output as a whole
-    model_labelled: bool
+    by_model: bool  # a model made some of the labels
     warnings: list[str]
     cost: float | None = None  # of this command
     stopped: str | None = None
-    written: str | None = None
+    output: str | None = None  # the suite file that was written
 
     @property
     def kept(self) -> dict[str, dict[str, Any]]:

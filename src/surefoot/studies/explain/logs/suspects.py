@@ -38,7 +38,7 @@ class Suspect(Struct, frozen=True, kw_only=True):
     kind: PartKind
     signal: Signal
     significant: bool
-    p_value: float  # allowing for everything that was tested, and for the trials' lengths
+    p: float  # allowing for everything that was tested, and for the trials' lengths
     length_explains: bool  # it goes with failure, but not among trials that got equally far
     follows: str | None  # an earlier suspect, of which this may be a symptom
     also: list[Signal]  # its other significant signals
@@ -176,7 +176,7 @@ class Lineup:
             kind=column.part.kind,
             signal=column.signal,
             significant=finding.significant,
-            p_value=finding.p_value,
+            p=finding.p_value,
             length_explains=finding.length_explains,
             follows=cause.column.part.name if cause else None,
             also=[other.column.signal for other in own if other.significant],
