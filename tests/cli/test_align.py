@@ -88,7 +88,7 @@ def test_a_judged_run_says_so_until_it_is_labelled(project, provider):
         check = judge_checks(store, run)[0]
         assert (check.agreement.coverage.value, check.corrected_rate.value) == (0.8, None)
 
-        found = project.cli("align", "--labels", table, "--random", "--labeller", "model-labelled", "--json").json
+        found = project.cli("align", "--labels", table, "--random", "--user", "model-labelled", "--json").json
         assert (found["judged_rate"]["value"], found["corrected_rate"]["value"]) == pytest.approx((0.6, 0.5))
         shown = project.cli("report", "--html", "r.html", "--markdown", "r.md").out
         for text in (" ".join(shown.split()), *((project.folder / name).read_text() for name in ("r.html", "r.md"))):
@@ -110,7 +110,7 @@ def test_a_judged_run_says_so_until_it_is_labelled(project, provider):
 
 def _type_and_kill(project, store, run):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-P", "-m", "surefoot", "align", "--labeller", "typist", "--by-model"]
+    command = [sys.executable, "-P", "-m", "surefoot", "align", "--user", "typist", "--by-model"]
     with subprocess.Popen(command, cwd=project.folder, env=project.env, stdin=theirs, stderr=subprocess.PIPE) as child:
         try:
             shown = b""

@@ -59,7 +59,7 @@ def test_a_persons_conversation_is_a_run_whose_script_steers_another_agent(proje
     assert "user" in project.refused("run", "--resume", "mine")  # a script's trials must not join a person's
     assert "already there" in project.refused("talk", "--save", "script.yaml")
 
-    project.cli("talk", "--from", "mine", "--save", "later.jsonl")
+    project.cli("talk", "--run", "mine", "--save", "later.jsonl")
     [[now], [later]] = [
         [row.values for row in read_rows(project.folder / f, print)] for f in ("script.yaml", "later.jsonl")
     ]

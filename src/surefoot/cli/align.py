@@ -27,7 +27,7 @@ def command(
     criterion: Annotated[
         str | None, typer.Option(metavar="NAME", help="The grader, rule or criterion. Default: the outcome.")
     ] = None,
-    labeller: Annotated[str | None, typer.Option(metavar="NAME", help="Who labels. Default: your login.")] = None,
+    user: common.User = None,
     by_model: Annotated[bool, typer.Option("--by-model", help="A model made these labels, not a person.")] = False,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="Disagreements to print.")] = 5,
     json: common.Json = False,
@@ -47,8 +47,8 @@ def command(
 
     mapping, path = common.pairs(map, "--map"), Path(source)
     if path.is_file() or (not labels and (mapping or path.suffix.lower() in _TABLES)):
-        if label or balanced or labels or criterion or labeller:
-            raise InputError("--label, --balanced, --labels, --criterion and --labeller need a run. Leave them out.")
+        if label or balanced or labels or criterion or user:
+            raise InputError("--label, --balanced, --labels, --criterion and --user need a run. Leave them out.")
         if not path.exists():
             raise InputError(f"{path}: there is no such file. For labels of a stored run, pass --labels FILE.")
         found = align_table(path, mapping, random=random, by_model=by_model)
@@ -58,7 +58,7 @@ def command(
         with Store(store, create=False) as opened:
             run = opened.find(source)
             subject = Subject(opened, run, default_criterion(run) if criterion is None else criterion)
-            name = labeller or common.login()
+            name = user or common.login()
             if labels:
                 new, notes = read_labels(subject, labels, mapping, name, random=random, by_model=by_model)
                 subject.labels.add(*new)

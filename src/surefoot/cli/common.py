@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TextIO
 
 import typer
 
@@ -32,7 +32,18 @@ Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run trials on the workers of this Dask scheduler.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check everything and print the plan, but spend nothing.")]
+Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="Fixes every random choice. Default: the suite's.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the HTML report.")]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]
+User = Annotated[str | None, typer.Option(metavar="NAME", help="Whose labels and notes. Default: your login name.")]
+
+
+class Views(NamedTuple):
+    """How a result was asked for."""
+
+    html: Path | None
+    markdown: Path | None
+    json: bool
 
 
 def say(message: str) -> None:

@@ -1,6 +1,5 @@
 """`surefoot compare`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,7 +13,7 @@ def command(
     new: Annotated[str, typer.Argument(metavar="[NEW]", help="The id or name of the run to judge.")] = "latest",
     metric: Annotated[str, typer.Option(metavar="KEY", help="The metric that the verdict is on.")] = "accuracy",
     html: common.Html = None,
-    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")] = None,
+    markdown: common.Markdown = None,
     json: common.Json = False,
     store: common.StoreFolder = None,
 ) -> None:

@@ -39,4 +39,5 @@ def command(
         raise InputError(f"{folder}: cannot write the demo ({error.strerror}). Pass another --store.") from None
     common.say(f"The demo's suite is {suite}")
     overrides = Overrides(repeats=repeats, limit=limit, cluster=cluster)
-    run_and_show(suite, overrides, dry_run=dry_run, html=html or suite.with_name("report.html"), json=json, store=store)
+    views = common.Views(html or suite.with_name("report.html"), None, json)
+    run_and_show(suite, overrides, views, dry_run=dry_run, store=store)

@@ -47,7 +47,7 @@ def command(
     cluster: common.Cluster = None,
     dry_run: common.DryRun = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")] = None,
+    markdown: common.Markdown = None,
     json: common.Json = False,
     store: common.StoreFolder = None,
 ) -> None:

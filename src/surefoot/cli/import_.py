@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, report
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -27,6 +27,8 @@ def command(
     ] = "auto",
     threshold: Annotated[float, typer.Option(metavar="SCORE", help="The score at which a trial passes.")] = 1.0,
     scorer: Annotated[str | None, typer.Option(metavar="NAME", help="Which score counts, of a log's several.")] = None,
+    html: common.Html = None,
+    markdown: common.Markdown = None,
     json: common.Json = False,
     store: common.StoreFolder = None,
 ) -> None:
@@ -36,11 +38,8 @@ def command(
     """
     from surefoot.importers.base import ImportOptions
     from surefoot.importers.importing import import_files
-    from surefoot.report.leaderboard_text import show_leaderboard
     from surefoot.report.numbers import count
-    from surefoot.report.terminal import show_profile
     from surefoot.store import Store
-    from surefoot.studies.leaderboard import leaderboard
     from surefoot.studies.stored import read_run
 
     mapping: dict[str, tuple[str, ...]] = {}
@@ -60,13 +59,18 @@ def command(
         common.say(note)
     with Store(store, create=False) as opened:
         runs = [read_run(opened, run) for run in imported.runs]
-    profiles = [stored.profile for stored in runs]
-    done = "Imported" if imported.new else "Nothing was added, since this was imported before:"
-    sizes = [f"{profile.name} ({count(profile.trials.total, 'trial')})" for profile in profiles]
-    common.say(f"{done} {', '.join(sizes)}")
+        profiles = [stored.profile for stored in runs]
+        done = "Imported" if imported.new else "Nothing was added, since this was imported before:"
+        sizes = [f"{profile.name} ({count(profile.trials.total, 'trial')})" for profile in profiles]
+        common.say(f"{done} {', '.join(sizes)}")
+        views = common.Views(html, markdown, json)
+        if len(runs) == 1:
+            report.write_profile(runs[0], None, views)
+            if not json:
+                report.print_profile(profiles[0], None, json=False)
+        elif html or markdown or not json:
+            board = report.write_leaderboard(runs, (), views)
+            if not json:
+                report.print_leaderboard(board, (), json=False)
     if json:
         common.print_json({"runs": profiles})
-    elif len(runs) > 1:
-        show_leaderboard(leaderboard(runs), common.console())
-    else:
-        show_profile(profiles[0], common.console())

@@ -17,6 +17,7 @@ def command(
     budget: common.Budget = None,
     dry_run: common.DryRun = False,
     html: common.Html = None,
+    markdown: common.Markdown = None,
     json: common.Json = False,
     store: common.StoreFolder = None,
 ) -> None:
@@ -40,4 +41,5 @@ def command(
             show_plan(block_on(plan_regrade(loaded, opened, found)), json)
             return
         again = common.command_line("regrade", found.id, *(["--suite", str(suite)] if suite else []), store=store)
-        work_and_show(lambda observer: regrade(loaded, opened, found, observer), opened, lambda _: again, html, json)
+        views = common.Views(html, markdown, json)
+        work_and_show(lambda observer: regrade(loaded, opened, found, observer), opened, lambda _: again, views)

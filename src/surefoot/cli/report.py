@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surefoot.cli import common
+from surefoot.cli.common import Views
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
+    from surefoot.records import Profile
+    from surefoot.studies.leaderboard import Leaderboard
     from surefoot.studies.slices import Slices
     from surefoot.studies.stored import StoredRun
 
@@ -19,7 +22,7 @@ def command(
         list[str] | None, typer.Argument(metavar="[RUN...]", help="Runs' ids or names. Default: latest.")
     ] = None,
     html: common.Html = None,
-    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")] = None,
+    markdown: common.Markdown = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Slice by a column of the tasks' metadata.")] = None,
     prices: Annotated[
         Path | None,
@@ -50,28 +53,38 @@ def command(
 
             stored = reprice(stored, read_prices(prices) if prices else {}, dict(map(parse_price, price or ())))
         slices = [] if by is None else slice_runs(stored, by)
-        if len(stored) == 1:
-            _profile(stored[0], slices[0] if slices else None, html, markdown, json)
+        views = Views(html, markdown, json)
+        if len(stored) > 1:
+            board = write_leaderboard(stored, slices, views)
+            print_leaderboard(board, slices, json)
         else:
-            _leaderboard(stored, slices, html, markdown, json)
+            write_profile(stored[0], slices[0] if slices else None, views)
+            print_profile(stored[0].profile, slices[0] if slices else None, json)
 
 
-def _profile(stored: "StoredRun", by: "Slices | None", html: Path | None, markdown: Path | None, json: bool) -> None:
+def write_profile(stored: "StoredRun", by: "Slices | None", views: Views) -> None:
+    from surefoot.report import taste
+    from surefoot.report.leaderboard_text import slices_markdown
+    from surefoot.report.markdown import profile_markdown
+    from surefoot.report.taste_text import taste_markdown
+
+    if views.html:
+        from surefoot.report.html.explain import run_html
+
+        common.write_file(views.html, run_html(stored, by))
+    if views.markdown:
+        text = profile_markdown(stored.profile) + taste_markdown(None, taste.alone(stored.profile.tries))
+        common.write_file(views.markdown, text + (f"\n{slices_markdown(by)}" if by else ""))
+
+
+def print_profile(profile: "Profile", by: "Slices | None", json: bool) -> None:
     from msgspec.structs import asdict
 
     from surefoot.report import taste
-    from surefoot.report.html.explain import run_html
-    from surefoot.report.leaderboard_text import show_slices, slices_markdown
-    from surefoot.report.markdown import profile_markdown
-    from surefoot.report.taste_text import show_taste, taste_markdown
+    from surefoot.report.leaderboard_text import show_slices
+    from surefoot.report.taste_text import show_taste
     from surefoot.report.terminal import show_profile
 
-    profile = stored.profile
-    if html:
-        common.write_file(html, run_html(stored, by))
-    if markdown:
-        text = profile_markdown(profile) + taste_markdown(None, taste.alone(profile.tries))
-        common.write_file(markdown, text + (f"\n{slices_markdown(by)}" if by else ""))
     if json:
         common.print_json(asdict(profile) | {"by": by} if by else profile)
         return
@@ -81,31 +94,41 @@ def _profile(stored: "StoredRun", by: "Slices | None", html: Path | None, markdo
         show_slices(by, common.console())
 
 
-def _leaderboard(
-    runs: Sequence["StoredRun"], slices: Sequence["Slices"], html: Path | None, markdown: Path | None, json: bool
-) -> None:
-    from msgspec.structs import asdict
-
+def write_leaderboard(runs: Sequence["StoredRun"], slices: Sequence["Slices"], views: Views) -> "Leaderboard":
     from surefoot.report import taste
-    from surefoot.report.html.leaderboard import leaderboard_html
-    from surefoot.report.leaderboard_text import leaderboard_markdown, show_leaderboard, show_slices, slices_markdown
-    from surefoot.report.taste_text import show_taste, taste_markdown
+    from surefoot.report.leaderboard_text import leaderboard_markdown, slices_markdown
+    from surefoot.report.taste_text import taste_markdown
     from surefoot.studies.leaderboard import leaderboard
 
     board = leaderboard(runs)
-    names = {rank.run: rank.name for rank in board.ranks}
-    sliced = list(zip(board.runs, slices, strict=False))
-    if html:
-        common.write_file(html, leaderboard_html(board, slices))
-    if markdown:
+    if views.html:
+        from surefoot.report.html.leaderboard import leaderboard_html
+
+        common.write_file(views.html, leaderboard_html(board, slices))
+    if views.markdown:
         text = leaderboard_markdown(board) + taste_markdown(board.preferences, taste.of_board(board))
-        parts = [text, *(slices_markdown(by, names[profile.run]) for profile, by in sliced)]
-        common.write_file(markdown, "\n".join(parts))
+        parts = [text, *(slices_markdown(by, name) for name, by in _named(board, slices))]
+        common.write_file(views.markdown, "\n".join(parts))
+    return board
+
+
+def print_leaderboard(board: "Leaderboard", slices: Sequence["Slices"], json: bool) -> None:
+    from msgspec.structs import asdict
+
+    from surefoot.report import taste
+    from surefoot.report.leaderboard_text import show_leaderboard, show_slices
+    from surefoot.report.taste_text import show_taste
+
     if json:
-        profiles = [asdict(profile) | {"by": by} for profile, by in sliced]
+        profiles = [asdict(profile) | {"by": by} for profile, by in zip(board.runs, slices, strict=False)]
         common.print_json(asdict(board) | {"runs": profiles or board.runs})
         return
     show_leaderboard(board, common.console())
     show_taste(board.preferences, taste.of_board(board), common.console())
-    for profile, by in sliced:
-        show_slices(by, common.console(), names[profile.run])
+    for name, by in _named(board, slices):
+        show_slices(by, common.console(), name)
+
+
+def _named(board: "Leaderboard", slices: Sequence["Slices"]) -> list[tuple[str, "Slices"]]:
+    names = {rank.run: rank.name for rank in board.ranks}
+    return [(names[profile.run], by) for profile, by in zip(board.runs, slices, strict=False)]

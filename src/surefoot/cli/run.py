@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from surefoot.cli import common
-from surefoot.cli.common import command_line, say
+from surefoot.cli.common import Views, command_line, say
+from surefoot.cli.report import write_profile
 from surefoot.errors import Unfinished
 
 if TYPE_CHECKING:
@@ -27,12 +28,14 @@ def command(
     param: common.Params = None,
     concurrency: common.Concurrency = None,
     budget: common.Budget = None,
+    seed: common.Seed = None,
     resume: Annotated[
         str | None, typer.Option(metavar="[RUN]", help="Finish a stored run. Default: the latest.")
     ] = None,
     cluster: common.Cluster = None,
     dry_run: common.DryRun = False,
     html: common.Html = None,
+    markdown: common.Markdown = None,
     json: common.Json = False,
     store: common.StoreFolder = None,
 ) -> None:
@@ -42,20 +45,19 @@ def command(
     """
     from surefoot.suite import Overrides
 
-    overrides = Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster)
+    overrides = Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster, seed)
     resume = name or "latest" if resume == "" else resume
-    run_and_show(suite, overrides, name=name, resume=resume, dry_run=dry_run, html=html, json=json, store=store)
+    run_and_show(suite, overrides, Views(html, markdown, json), name=name, resume=resume, dry_run=dry_run, store=store)
 
 
 def run_and_show(
     suite: Path | None,
     overrides: "Overrides",
+    views: Views,
     *,
     name: str | None = None,
     resume: str | None = None,
     dry_run: bool = False,
-    html: Path | None = None,
-    json: bool = False,
     store: Path | None = None,
 ) -> None:
     from surefoot.runner.blocking import block_on
@@ -70,14 +72,13 @@ def run_and_show(
         if dry_run:
             with common.stdout_kept_clean():
                 plan = block_on(plan_suite(loaded, opened, name, earlier))
-            show_plan(plan, json)
+            show_plan(plan, views.json)
         else:
             work_and_show(
                 lambda observer: run_suite(loaded, opened, name, earlier, observer),
                 opened,
                 lambda run: command_line("run", "--resume", run.id, *on_cluster, store=store),
-                html,
-                json,
+                views,
             )
 
 
@@ -97,14 +98,14 @@ def work_and_show(
     work: "Callable[[Observer], Coroutine[Any, Any, Finish]]",
     store: "Store",
     resuming: "Callable[[Run], str]",
-    html: Path | None,
-    json: bool,
+    views: Views,
 ) -> None:
     """Do work that ends in a run, show its profile, and exit with 4 if some of it is left to do."""
-    from surefoot.api import finished_profile, stored_html
+    from surefoot.api import finished_profile
     from surefoot.report.progress import ProgressBar
     from surefoot.report.terminal import show_profile
     from surefoot.runner.blocking import block_on
+    from surefoot.studies.stored import read_run
 
     progress = ProgressBar()
     try:
@@ -120,14 +121,14 @@ def work_and_show(
     except Unfinished as error:
         raise Unfinished(f"{error}." + (f" To go on: {resuming(progress.run)}" if progress.run else "")) from None
     profile = finished_profile(store, run, halted)
-    if json:
+    if views.json:
         common.print_json(profile)
         for warning in profile.warnings:
             say(f"Warning: {warning}")
     else:
         show_profile(profile, common.console())
-    if html:
-        common.write_file(html, stored_html(store, run))
+    if views.html or views.markdown:
+        write_profile(read_run(store, run), None, views)
     if halted or profile.trials.unscored or store.has_unchecked_rules(run):
         say(f"Not finished. To go on: {resuming(run)}")
         raise typer.Exit(Unfinished.exit_code)

@@ -22,8 +22,8 @@ def command(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write your follow-ups as a script (.yaml or .jsonl).")
     ] = None,
-    stored: Annotated[
-        str | None, typer.Option("--from", metavar="RUN", help="Save a stored run's conversations, and hold none.")
+    run: Annotated[
+        str | None, typer.Option("--run", metavar="RUN", help="Save a stored run's conversations, and hold none.")
     ] = None,
     model: common.ModelName = None,
     param: common.Params = None,
@@ -44,10 +44,10 @@ def command(
 
     if save is not None:
         script_format(save)
-    if stored is not None:
+    if run is not None:
         if save is None or suite or task or name or model or param or budget is not None:
-            raise InputError("--from only saves what is stored. Write it like: surefoot talk --from RUN --save FILE")
-        saved = _save(stored, save, store)
+            raise InputError("--run only saves what is stored. Write it like: surefoot talk --run RUN --save FILE")
+        saved = _save(run, save, store)
         if json:
             common.print_json({"file": str(save), "tasks": saved})
         return
@@ -99,7 +99,7 @@ def _converse(host: "Host", ids: list[str]) -> None:
 
 
 def _offer_script(run: str, path: Path | None, store: Path | None) -> None:
-    later = command_line("talk", "--from", run, "--save", "script.yaml", store=store)
+    later = command_line("talk", "--run", run, "--save", "script.yaml", store=store)
     if path is None:
         say(f"To save it as a script: {later}")
         return

@@ -26,12 +26,11 @@ def command(
     budget: Annotated[
         float | None, typer.Option(min=0, metavar="DOLLARS", help="For the whole search, the holdout included.")
     ] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Fixes the holdout and the draws. Default: the suite's.")
-    ] = None,
+    seed: common.Seed = None,
     proposer: Annotated[Proposer | None, typer.Option(help="How candidates are chosen.")] = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For the winning suite. Default: SUITE.tuned.yaml.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="For the winning suite. Default: SUITE.tuned.yaml."),
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Do not reuse the trials of an earlier search.")] = False,
     repeats: common.Repeats = None,

@@ -42,6 +42,7 @@ class Overrides(Struct, frozen=True, omit_defaults=True):
     concurrency: int | None = None
     budget: float | None = None
     cluster: str | None = None
+    seed: int | None = None
     person: bool | None = None  # is the user, and can accept work that nothing else would grade
 
 
@@ -193,7 +194,7 @@ def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
             raise OptionError('a recipe knows its own columns. Remove "columns" and "input".', "tasks", "recipe")
         if "graders" not in given:
             settings = msgspec.structs.replace(settings, graders=[file.recipe])
-    flags = {key: getattr(overrides, key) for key in ("repeats", "model", "concurrency", "budget")}
+    flags = {key: getattr(overrides, key) for key in ("repeats", "model", "concurrency", "budget", "seed")}
     agent = msgspec.structs.replace(settings.agent, params=settings.agent.params | overrides.params)
     settings = msgspec.structs.replace(settings, agent=agent, **{key: v for key, v in flags.items() if v is not None})
     agent.check()

@@ -39,9 +39,9 @@ class Work:
         try:
             named = full_name(model) if model else suite.settings.judge
         except OptionError as error:
-            raise InputError(f"--model {model}: {error}") from None
+            raise InputError(f"--judge {model}: {error}") from None
         if named is None:
-            raise InputError(f'{suite.document.path} has no "judge" to propose criteria. Add one, or pass --model.')
+            raise InputError(f'{suite.document.path} has no "judge" to propose criteria. Add one, or pass --judge.')
         self.suite, self.model = suite, named
         self.bench = Bench(store, run, suite.settings.judge or named, outputs)
         if not self.bench.free():
@@ -103,7 +103,7 @@ class Work:
         if not (found := proposing.read_criteria(reply)):
             raise Unfinished(
                 f"{self.model} proposed no criteria in the form asked for: {brief(reply, 200)}. "
-                "Pass another --model, or write your own with --set NAME=TEXT"
+                "Pass another --judge, or write your own with --set NAME=TEXT"
             )
         with self.bench.store.transaction():
             for name, text in found.items():

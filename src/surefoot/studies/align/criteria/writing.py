@@ -53,7 +53,7 @@ def write_checks(path: Path, target: Path, kept: Mapping[str, Spec], dropped: Co
         shutil.copymode(path, draft)
         draft.replace(target.resolve())
     except OSError as error:
-        raise InputError(f"{target}: cannot write the file ({error.strerror}). Name another with --to.") from None
+        raise InputError(f"{target}: cannot write the file ({error.strerror}). Name another with --output.") from None
     finally:
         draft.unlink(missing_ok=True)
 
