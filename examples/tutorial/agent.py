@@ -1,0 +1,35 @@
+"""A parcel helpdesk on the plain `openai` client. It knows nothing of Surefoot."""
+
+import json
+
+from carrier import scans_of
+from openai import OpenAI
+
+TRIES = 1
+SYSTEM = "You answer questions about parcels. Call track once, then name one town, or say that you cannot tell."
+PARAMETERS = {"type": "object", "properties": {"parcel": {"type": "string"}}, "required": ["parcel"]}
+TRACK = {"name": "track", "description": "A parcel's latest scans, oldest first.", "parameters": PARAMETERS}
+
+client = OpenAI()
+
+
+def track(parcel, scans):
+    for _ in range(TRIES):
+        try:
+            return {"scans": scans_of(parcel)[-scans:]}
+        except TimeoutError:
+            pass
+    return {"error": "the carrier timed out"}
+
+
+def answer(question, scans=2):
+    messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
+    while True:
+        tools = [{"type": "function", "function": TRACK}]
+        reply = client.chat.completions.create(model="gpt-5-mini", messages=messages, tools=tools).choices[0].message
+        if not reply.tool_calls:
+            return reply.content
+        messages.append(reply)
+        for call in reply.tool_calls:
+            result = track(json.loads(call.function.arguments)["parcel"], scans)
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)})
