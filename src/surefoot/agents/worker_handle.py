@@ -1,0 +1,191 @@
+"""One worker process as the runner sees it: starting it, giving it a trial, serving its calls and stopping it."""
+
+import asyncio
+import os
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from surefoot.agents.frames import HEADER, frame, unframe
+from surefoot.agents.result import Result
+from surefoot.agents.talk import Talk
+from surefoot.agents.worker_process import STOP_SIGNAL, state_file
+from surefoot.errors import OptionError, SurefootError, TrialStopped, describe
+from surefoot.models.query import Query
+from surefoot.models.wire import Reply
+from surefoot.records import Task
+from surefoot.sandbox.processes import MARK, Tail, exit_reason, kill_family, new_mark
+from surefoot.taps.gateway import Door
+from surefoot.taps.model import ModelTap
+
+IMPORT_SECONDS = 300
+_STATE_SECONDS = 2.0
+_MAIN = "from surefoot.agents.worker_process import main; main()"
+
+
+class WorkerHandle:
+    def __init__(self, door: Door) -> None:
+        self.door = door
+        self._mark = new_mark()
+        self._tail = Tail()
+        self._process: asyncio.subprocess.Process | None = None
+        self._tap: ModelTap | None = None
+        self._calls: set[asyncio.Task[None]] = set()
+        self._answer: asyncio.Future[tuple[Any, ...]] = asyncio.get_running_loop().create_future()
+
+    @property
+    def dead(self) -> bool:
+        return self._listening.done() or self._exited.done()
+
+    async def start(self, setup: tuple[Any, ...], working_folder: Path | None) -> None:
+        ours, theirs = socket.socketpair()
+        self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
+        try:
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-u", "-c", _MAIN, str(theirs.fileno())),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=self._tail.write_end,
+                stderr=self._tail.write_end,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | self.door.variables() | {MARK: self._mark},
+                cwd=working_folder,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise OptionError(f"a worker could not be started ({error}). Lower the concurrency.", "agent") from None
+        finally:
+            theirs.close()
+            os.close(self._tail.write_end)
+        self._listening = asyncio.create_task(self._listen())
+        self._exited = asyncio.create_task(self._process.wait())
+        self._writer.write(frame(setup))
+        ends: list[asyncio.Future[Any]] = [self._answer, self._listening]
+        await asyncio.wait(ends, timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        if not self._answer.done():
+            what = await self._death() if self.dead else f"was still busy after {IMPORT_SECONDS} seconds"
+            last = self._tail.take().strip().rpartition("\n")[2]
+            message = (
+                f"the agent could not be imported: its process {what}{last and f' ({last})'}. Fix that, and run again."
+            )
+            raise OptionError(message, "agent", "python")
+        if (answer := self._answer.result())[0] == "refused":
+            raise OptionError(answer[1], *answer[2])
+        self._tail.take()
+
+    async def check(self, params: dict[str, Any]) -> tuple[str | None, bool]:
+        self._answer = asyncio.get_running_loop().create_future()
+        self._writer.write(frame(("check", params)))
+        ends: list[asyncio.Future[Any]] = [self._answer, self._listening]
+        await asyncio.wait(ends, timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        return (self._answer.result()[1], True) if self._answer.done() else ("checking them never ended.", False)
+
+    async def run(self, tap: ModelTap, task: Task | None, talk: Talk | None) -> tuple[Result, bool]:
+        """The result, and whether the worker can be used again."""
+        live = tap.live
+        self._tap, self._answer = tap, live.loop.create_future()
+        self._writer.write(frame(("trial", live.brief, task)))
+        live.prepare()
+        ends: list[asyncio.Future[Any]] = [live.stopped, self._listening, self._exited]
+        await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
+        while talk and self._answer.done() and (answer := self._answer.result())[0] == "turn":
+            self._answer = live.loop.create_future()
+            self._writer.write(frame(("cue", await talk(answer[1]))))
+            await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
+        reusable = False
+        if self._answer.done():
+            _, result, left_running = self._answer.result()
+            reusable = not left_running
+        elif self.dead:
+            live.end()
+            result = Result("crashed" if live.begun else "harness", f"the agent's process {await self._death()}")
+        else:
+            live.end()
+            result = Result("limit", state=await self._take_state(tap) if task is not None else None)
+        if not reusable:
+            self._kill()
+            await asyncio.wait([self._listening], timeout=1)  # for the events that it sent last
+        if self._calls:
+            await tap.settle()
+            await self._cancel_calls()
+        self._tap = None
+        return replace(result, log=self._tail.take() + result.log), reusable
+
+    async def close(self) -> None:
+        if self._process is not None:
+            self._kill()
+            await self._exited
+            self._listening.cancel()
+            await self._cancel_calls()
+        if hasattr(self, "_writer"):
+            self._writer.close()
+        self._tail.close()
+        self.door.close()
+
+    def _kill(self, spare_parent: bool = False) -> None:
+        if self._process is not None and self._mark:
+            kill_family(self._process.pid, self._mark, spare_parent=spare_parent)
+            self._mark = self._mark if spare_parent else ""
+
+    async def _cancel_calls(self) -> None:
+        if calls := [call for call in self._calls if call.cancel()]:
+            await asyncio.wait(calls)
+
+    async def _death(self) -> str:
+        await asyncio.wait([self._exited], timeout=1)
+        return exit_reason(self._exited.result()) if self._exited.done() else "closed its connection to Surefoot"
+
+    async def _take_state(self, tap: ModelTap) -> Any:
+        """Halt the agent where it is, and have the worker save and close its state."""
+        assert self._process is not None
+        with suppress(OSError):
+            os.kill(self._process.pid, STOP_SIGNAL)
+        self._kill(spare_parent=True)
+        await asyncio.wait([self._exited], timeout=_STATE_SECONDS)
+        file = state_file(tap.live.brief)
+        try:
+            return msgspec.json.decode(file.read_bytes())
+        except (OSError, ValueError):
+            return self._answer.result()[1].state if self._answer.done() else None
+        finally:
+            file.unlink(missing_ok=True)
+
+    async def _listen(self) -> None:
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                size = int.from_bytes(await self._reader.readexactly(HEADER))
+                self._take(unframe(await self._reader.readexactly(size)))
+
+    def _take(self, message: tuple[Any, ...]) -> None:
+        tap = self._tap
+        match message:
+            case ("event", number, event) if tap:
+                tap.live.add(number, event)
+            case ("ask", number, query, step, streamed) if tap:
+                call = asyncio.create_task(self._ask(tap, number, query, step, streamed))
+                self._calls.add(call)
+                call.add_done_callback(self._calls.discard)
+            case ("begin", moment) if tap:
+                tap.live.begin(moment)
+            case ("end", moment) if tap:
+                tap.live.end(moment)
+            case ("ready" | "refused" | "turn" | "done", *_) if not self._answer.done():
+                self._answer.set_result(message)
+
+    async def _ask(self, tap: ModelTap, number: int, query: Query, step: tuple[str, ...], streamed: bool) -> None:
+        def tell(item: str | Reply | Exception) -> None:
+            if not self._writer.is_closing() and not tap.live.stopped.done():
+                self._writer.write(frame(("reply", number, item)))
+
+        try:
+            tell(await tap.ask(query, step, tell if streamed else None))
+        except TrialStopped:
+            pass  # the worker is about to be stopped
+        except SurefootError as error:
+            tell(error)
+        except Exception as error:  # such as a message that cannot be written as JSON
+            tell(TypeError(describe(error)))
