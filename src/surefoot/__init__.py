@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from surefoot.api import html_report, load_profile, load_records, regrade, run
-    from surefoot.conditions.faults import ToolError
+    from surefoot.conditions.tool_faults import ToolError
     from surefoot.errors import InputError, ModelError, SurefootError
     from surefoot.models.wire import Reply
     from surefoot.records import Answer, Grade, Message, Profile, Record, Task
@@ -22,7 +22,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "api": ("html_report", "load_profile", "load_records", "regrade", "run"),
-    "conditions.faults": ("ToolError",),
+    "conditions.tool_faults": ("ToolError",),
     "errors": ("InputError", "ModelError", "SurefootError"),
     "models.wire": ("Reply",),
     "records": ("Answer", "Grade", "Message", "Profile", "Record", "Task"),

@@ -143,3 +143,21 @@ def test_openrouter_is_believed_and_an_azure_deployment_is_priced_as_what_answer
     assert prices.bill("acme", "big", SMALL, {"usage": usage}) == (0, False)
     mini = prices.bill("azure", "gpt-4o", SMALL, {"model": "gpt-4o-mini"})
     assert mini == (pytest.approx(0.00021), True)  # $0.15 in and $0.60 out
+
+
+def test_an_alias_is_priced_as_what_answered_unless_the_suite_prices_it(providers):
+    older = {"model": "gpt-4o-2024-05-13"}
+    assert Prices({}).bill("openai", "gpt-4o", SMALL, older) == (pytest.approx(0.0065), True)  # $5 in and $15 out
+    assert Prices({}).bill("openai", "gpt-4o", SMALL, {"model": "unheard-of"}) == (pytest.approx(0.0035), True)
+    assert Prices({"openai/gpt-4o": Price(input=1, output=10)}).bill("openai", "gpt-4o", SMALL, older) == (0.002, True)
+    assert Prices({}, providers()).bill("ollama", "gpt-oss:120b-cloud", SMALL, {"model": "gpt-oss:120b"}) == Bill()
+    assert Prices({}).cost("gemini", "models/gemini-2.5-flash", SMALL) == pytest.approx(0.00055)  # $0.30 and $2.50
+
+
+def test_a_model_that_is_billed_for_more_than_tokens_is_not_priced_by_them_alone():
+    prices, name = Prices({}), "gpt-4o-search-preview"
+    assert prices.bill("openai", name, SMALL, {"model": name}) == (pytest.approx(0.0035), False)
+    stated = Prices({f"openai/{name}": Price(input=2.5, output=10, web_search=0.025)})
+    assert stated.bill("openai", name, SMALL, {"model": name}) == (pytest.approx(0.0285), True)
+    assert prices.cost("openai", "whisper-1", SMALL) is prices.cost("gemini", "gemini-2.5-flash-image", SMALL) is None
+    assert prices.cost("openai", "text-embedding-3-small", Usage(1, 1000, 0)) == pytest.approx(0.00002)

@@ -1,7 +1,6 @@
 """What every kind of agent provides."""
 
 from typing import Annotated, Any, Literal, Protocol
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta
@@ -9,6 +8,7 @@ from msgspec import Meta
 from surefoot.agents.result import Result
 from surefoot.agents.talk import Talk
 from surefoot.errors import OptionError
+from surefoot.models.providers import is_url
 from surefoot.records import Task
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB
 from surefoot.sandbox.commands import split_command
@@ -51,7 +51,7 @@ class AgentOptions(Options, frozen=True):
         ):
             if misplaced:
                 raise OptionError(f'"{key}" is only for {owner}. Remove it.', "agent", key)
-        if self.http is not None and not _is_url(self.http):
+        if self.http is not None and not is_url(self.http):
             raise OptionError("expected an address such as http://127.0.0.1:8000/ask.", "agent", "http")
         for key, words in (("command", self.words), ("continue", self.later_words)):
             try:
@@ -71,14 +71,6 @@ class AgentOptions(Options, frozen=True):
         if words[0].startswith("-"):
             raise OptionError("it is a whole command. Begin it with the program.")
         return words
-
-
-def _is_url(text: str) -> bool:
-    try:
-        parts = urlsplit(text)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
 
 
 class Agent(Protocol):

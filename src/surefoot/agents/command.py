@@ -112,12 +112,8 @@ class CommandAgent:
         return ["The command left processes running when it exited. They were killed."] * self._left_running
 
     async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
-        door = self._gateway.door()
-        try:
-            async with door.open(tap):
-                return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
-        finally:
-            door.close()
+        async with self._gateway.door_for(tap) as door:
+            return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
 
     async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
         live, command = tap.live, self._first if cue.turn == 1 else self._later

@@ -52,12 +52,8 @@ class HttpAgent:
         return []
 
     async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
-        door = self._gateway.door()
-        try:
-            async with door.open(tap):
-                return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
-        finally:
-            door.close()
+        async with self._gateway.door_for(tap) as door:
+            return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
 
     async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
         live = tap.live

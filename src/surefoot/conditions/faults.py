@@ -1,4 +1,4 @@
-"""Faults: which kinds there are, which call gets one, and what each does to a tool's result."""
+"""Faults: which kinds there are, and which call gets one."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -7,58 +7,36 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from surefoot.conditions import model_faults, tool_faults
 from surefoot.conditions.seeds import chance
 from surefoot.errors import OptionError, suggest
-from surefoot.records import Fault, as_text, plain
+from surefoot.records import Fault
 from surefoot.tables.options import Options
 
 
-class ToolError(Exception):
-    """A service behind a tool refused the call."""
+class FaultKind(Struct, frozen=True, kw_only=True):
+    """A kind is drawn only for the calls that it can disturb: a tool's, a model's or both."""
 
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-def _timed_out() -> Exception:
-    # The same words whether or not the call took effect: a real caller cannot tell either.
-    return TimeoutError("the request timed out before a reply came")
-
-
-def _emptied(result: Any) -> Any:
-    return next((kind() for kind in (str, bytes, list, tuple, dict) if isinstance(result, kind)), None)
-
-
-def _cut(result: Any) -> Any:
-    if isinstance(result, dict):
-        return dict(list(result.items())[: len(result) // 2])
-    return result[: len(result) // 2] if isinstance(result, str | bytes | list | tuple) else result
-
-
-def _garbled(result: Any) -> str:
-    text = as_text(plain(result))
-    return f'{{"\ufffd\ufffd{text[len(text) // 2 :][::-1][:200]}'
-
-
-class FaultKind(Struct, frozen=True):
-    after_running: bool  # the call takes effect, and only its reply suffers
-    error: Callable[[], Exception] | None = None
-    damage: Callable[[Any], Any] | None = None
+    error: Callable[[], Exception] | None = None  # raised in place of a tool's result
+    damage: Callable[[Any], Any] | None = None  # done to a tool's result
+    after_running: bool = False  # the tool takes effect before the error, as it does before any damage
     writes_only: bool = False
+    stand_in: model_faults.StandIn | None = None  # answers a model call, which is never sent
+    cuts: bool = False  # a model call is sent, and its reply cut short
 
 
 KINDS: dict[str, FaultKind] = {
-    "timeout": FaultKind(False, error=_timed_out),
-    "rate_limit": FaultKind(False, error=lambda: ToolError("429 Too Many Requests: try again shortly", 429)),
-    "server_error": FaultKind(False, error=lambda: ToolError("503 Service Unavailable", 503)),
-    "lost_connection": FaultKind(False, error=lambda: ConnectionError("the connection was lost")),
-    "empty": FaultKind(True, damage=_emptied),
-    "cut": FaultKind(True, damage=_cut),
-    "malformed": FaultKind(True, damage=_garbled),
-    "lost_reply": FaultKind(True, error=_timed_out, writes_only=True),
+    "timeout": FaultKind(error=tool_faults.timed_out, stand_in=model_faults.timed_out),
+    "rate_limit": FaultKind(error=tool_faults.rate_limited, stand_in=model_faults.rate_limited),
+    "server_error": FaultKind(error=tool_faults.unavailable, stand_in=model_faults.unavailable),
+    "lost_connection": FaultKind(error=tool_faults.disconnected, stand_in=model_faults.disconnected),
+    "empty": FaultKind(damage=tool_faults.emptied, stand_in=model_faults.emptied),
+    "cut": FaultKind(damage=tool_faults.cut, cuts=True),
+    "malformed": FaultKind(damage=tool_faults.garbled, stand_in=model_faults.garbled),
+    "lost_reply": FaultKind(error=tool_faults.timed_out, after_running=True, writes_only=True),
 }
 
+_KindName = Annotated[str, Meta(extra_json_schema={"enum": list(KINDS)})]
 Place = Literal["model", "tools"]
 
 
@@ -66,7 +44,7 @@ class FaultOptions(Options, frozen=True):
     rate: Annotated[float, Meta(ge=0, le=1)] = 0.2  # for each call
     repeats: Annotated[int, Meta(ge=1)] = 2
     at: Annotated[tuple[Place, ...], Meta(min_length=1)] = ("model", "tools")
-    kinds: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    kinds: Annotated[tuple[_KindName, ...], Meta(min_length=1)] | None = None
     burst: Annotated[int, Meta(ge=1)] = 1  # calls in a row that one fault hits; 3 outlasts an SDK's two retries
 
     def check(self) -> None:
@@ -102,14 +80,18 @@ class Injector:
                 return self._schedule.get((tool, number))
             kind, until = self._bursts.get(tool, ("", 0))
             if number >= until:
-                kinds = [name for name in self._options.kinds or KINDS if self._applies(KINDS[name], writes)]
+                kinds = [name for name in self._options.kinds or KINDS if self._fits(KINDS[name], tool, writes)]
                 if not kinds or chance(self._dice, "fault", tool, number) >= self._options.rate:
                     return None
                 kind = kinds[int(chance(self._dice, "kind", tool, number) * len(kinds))]
                 self._bursts[tool] = kind, number + self._options.burst
         return Fault(kind=kind, tool=tool, number=number)
 
-    def _applies(self, kind: FaultKind, writes: bool) -> bool:
+    def _fits(self, kind: FaultKind, tool: str | None, writes: bool) -> bool:
+        if tool is None:
+            return bool(kind.stand_in or kind.cuts)
+        if not (kind.error or kind.damage):
+            return False
         if writes:
-            return self._may_lose_writes or not kind.after_running
+            return self._may_lose_writes or not (kind.after_running or kind.damage)
         return not kind.writes_only

@@ -85,9 +85,8 @@ class Caller:
             elif response.usage.cost_floor:  # its price was known only from the reply
                 self._spend(response.usage.cost_floor)
         if response.error is not None and response.error.kind in ("quota", "access"):
-            remedy = (
-                "Add credit" if response.error.kind == "quota" else "Check the key, the model's name and the address"
-            )
+            quota = response.error.kind == "quota"
+            remedy = "Add credit, or raise the limit" if quota else "Check the key, the model's name and the address"
             self.on_halt(Unfinished(f"{str(response.error).rstrip('.')}. {remedy}"))
 
     async def _hold(self, request: Request, clock: Clock, in_trial: bool) -> float | None:

@@ -1,24 +1,19 @@
 """One request to a provider, and what came of it."""
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
-from surefoot.errors import ModelError, ModelErrorKind
+from surefoot.errors import ModelError
+from surefoot.models.failures import embedded_error
 from surefoot.models.providers import Endpoint
 from surefoot.models.wire import Json, Reply, Wire
 from surefoot.models.wire.base import MISSHAPEN
 from surefoot.records import Usage
 
 FREE_CALL = Usage(1, 0, 0, 0, cost=0.0)  # providers do not bill a request that they refuse
-
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_hard_limit|billing_error|credit balance|usage limits", re.I)
-_BAD_KEY = re.compile(r"api key not valid|api_key_invalid|invalid_api_key|model_not_found", re.I)
-_MODERATED = re.compile(r"moderation|flagged|content.?(policy|filter)", re.I)
-_STATUS_OF_STREAM_ERRORS = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "invalid_request_error": 400}
 
 
 @dataclass(slots=True)
@@ -100,44 +95,9 @@ def parse_object(data: bytes) -> Json | None:
 
 def read_reply(wire: Wire, body: Any, provider: str) -> Reply:
     """The reply in a successful response's JSON. Some providers report errors with a status of 200."""
-    if isinstance(body, dict) and body.get("error"):
-        raise embedded_error(body, provider)
+    if isinstance(body, dict) and (error := embedded_error(body, provider)):
+        raise error
     try:
         return wire.read_reply(body)
     except MISSHAPEN:
         raise ModelError(f"{provider} sent a reply that is not in the {wire.name} format", "malformed") from None
-
-
-def embedded_error(body: Json, provider: str) -> ModelError:
-    error = body["error"] if isinstance(body.get("error"), dict) else body
-    code = error.get("code")
-    known = _STATUS_OF_STREAM_ERRORS.get(str(error.get("type"))) or _STATUS_OF_STREAM_ERRORS.get(str(code))
-    status = code if isinstance(code, int) and code >= 400 else known or 500
-    return status_error(status, msgspec.json.encode(body), provider)
-
-
-def status_error(status: int, body: bytes, provider: str) -> ModelError:
-    text = body[:4000].decode(errors="replace")
-    return ModelError(f"{provider} answered {status}: {_message_in(text)}", _kind(status, text), status)
-
-
-def _kind(status: int, text: str) -> ModelErrorKind:
-    if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
-        return "quota"
-    if status == 429:
-        return "rate_limit"
-    if status in (408, 504):
-        return "timeout"
-    if status == 409 or status >= 500:
-        return "server_error"
-    refused = status in (401, 404, 405, 407) or (status == 403 and not _MODERATED.search(text))
-    return "access" if refused or status < 400 or _BAD_KEY.search(text) else "rejected"
-
-
-def _message_in(text: str) -> str:
-    try:
-        error = msgspec.json.decode(text)["error"]
-        text = str(error["message"] if isinstance(error, dict) else error)
-    except MISSHAPEN:
-        pass
-    return " ".join(text.split())[:400] or "no details"

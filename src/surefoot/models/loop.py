@@ -28,11 +28,14 @@ async def tool_loop(
     for _ in range(max_turns):
         reply = await ask(turns)
         requests = style.requests(reply, tools)
-        if not requests:
+        if not requests and reply.finish != "paused":  # a paused turn goes on when it is sent back
             return Answer(style.answer(reply))
         turns.append(reply)
         for request in requests:
             try:
+                # Some providers mend the JSON of a call that was cut short, which then lacks only some arguments.
+                if reply.finish == "length" and reply.tool_requests and request is reply.tool_requests[-1]:
+                    raise BadCall("The call was cut short by the limit on tokens. Make a shorter one.")
                 if isinstance(result := await _call(request, tools), Answer):
                     return result
                 text, failed = render(plain(result)), False

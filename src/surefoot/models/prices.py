@@ -1,5 +1,6 @@
 """What a call costs: the suite's prices, else what OpenRouter reports, else the genai-prices list, else unknown."""
 
+import re
 import time
 import warnings
 from collections.abc import Mapping
@@ -17,6 +18,8 @@ from surefoot.records import Usage
 __all__ = ["Bill", "Price", "Prices", "unknown_price"]
 
 _LISTED_AS = {"gemini": "google", "xai": "x-ai", "moonshot": "moonshotai", "bedrock": "aws"}
+_PRICED_BY_SUFFIX = ("ollama", "openrouter")  # such as ":cloud" or ":free", which a reply may leave out
+_ALWAYS_SEARCHES = re.compile(r"gpt-.*-search-(preview|api)")  # for a fee, which no reply reports
 _NO_EXTRAS = Extras()
 _BAND = 8192  # tokens
 
@@ -54,12 +57,15 @@ class Prices:
 
     def bill(self, provider: str, model: str, usage: Usage, reply: Json) -> Bill:
         """What one call cost, given all that its reply reports."""
-        extras = read_extras(reply)
-        names = [model, *([reply["model"]] if isinstance(reply.get("model"), str) else [])]
-        if provider == "azure" and f"{provider}/{model}" not in self._stated:
-            names.reverse()  # a deployment can be named after one model and serve another
-        if provider == "openrouter" and extras.reported is not None and f"{provider}/{model}" not in self._stated:
+        extras, stated = read_extras(reply), f"{provider}/{model}" in self._stated
+        if provider == "openrouter" and extras.reported is not None and not stated:
             return Bill(extras.reported, True)
+        names = [model]
+        if isinstance(answered := reply.get("model"), str) and provider not in _PRICED_BY_SUFFIX:
+            # An alias, or Azure's name for a deployment, may be that of one model and serve another.
+            names.insert(stated, answered)
+        if reply and not extras.web_searches and any(map(_ALWAYS_SEARCHES.search, names)):
+            extras = replace(extras, web_searches=1)
         priced = next((name for name in names if self.rates(provider, name)), None)
         return Bill() if priced is None else self._look_up(provider, priced, usage, extras)
 
@@ -137,9 +143,13 @@ def _listed(provider: str, model: str, usage: Usage, extras: Extras) -> float | 
             storage_searches=extras.file_searches or None,
         )
         with warnings.catch_warnings(action="ignore"):
-            found = genai_prices.calc_price(counts, model, provider_id=listed_as, price_context=extras.terms or None)
+            name = model.removeprefix("models/")  # as Gemini lists them
+            found = genai_prices.calc_price(counts, name, provider_id=listed_as, price_context=extras.terms or None)
     except (LookupError, ValueError):
         return None
+    rates = found.model_price
+    if rates.output_image_mtok or (rates.input_mtok is None and any(vars(rates).values())):
+        return None  # it is billed by what we do not count, such as images or hours of sound
     # The list also matches loosely, and would give a provider called "not-openai" OpenAI's prices.
     return float(found.total_price) if found.provider.id == listed_as else None
 

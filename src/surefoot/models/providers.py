@@ -19,7 +19,7 @@ LOCAL = "local"
 class ProviderOptions(Options, frozen=True):
     base_url: str | None = None
     key_env: str | None = None
-    format: str | None = None
+    format: Annotated[str, Meta(extra_json_schema={"enum": list(WIRES)})] | None = None
     retries: Annotated[int, Meta(ge=0, le=20)] = 3
     timeout: Annotated[float, Meta(gt=0)] = 600  # seconds of silence
     prices: dict[str, Price] = field(default_factory=dict)  # by the name of the model
@@ -115,6 +115,8 @@ class Providers:
         # A well-known key follows a well-known name to an address from the suite only when the suite says so.
         key_env = options.key_env or (self._key_env(known) if known and not options.base_url else None)
         format = options.format or (known.format if known else "chat")
+        if format not in WIRES:
+            raise OptionError(f'unknown format "{format}". {suggest(format, WIRES)}', "providers", provider, "format")
         key = self.variable(key_env) if key_env else None
         base_url = _api_root(provider, format, base_url)
         return Endpoint(provider, base_url, format, key, key_env, options.retries, options.timeout)
@@ -166,12 +168,20 @@ def agreed_url(stated: Mapping[str, str]) -> str | None:
     """The one address that all sources give. A key must never reach a provider that it was not meant for."""
     urls = {source: url.strip().rstrip("/") for source, url in stated.items()}
     for source, url in urls.items():
-        if not url.startswith(("http://", "https://")):
-            raise OptionError(f"{source} is not an address. Start it with http:// or https://.")
+        if not is_url(url):
+            raise OptionError(f"{source} is not an address. Write it like https://host/v1 or http://host:8000/v1.")
     if len({url.removesuffix("/v1").removesuffix("/openai") for url in urls.values()}) > 1:
         listed = "; ".join(f"{source} says {without_password(url)}" for source, url in urls.items())
         raise OptionError(f"it is unclear where model calls should go: {listed}. Remove one, or make them agree.")
     return next(iter(urls.values()), None)
+
+
+def is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def without_password(url: str) -> str:

@@ -1,11 +1,6 @@
 """Sending a request over HTTP, and waiting out a provider's passing troubles."""
 
 import asyncio
-import random
-import time
-from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -14,16 +9,8 @@ import msgspec
 
 from surefoot.errors import ModelError, describe
 from surefoot.models.clock import Clock
-from surefoot.models.exchange import (
-    FREE_CALL,
-    Relay,
-    Request,
-    Response,
-    embedded_error,
-    parse_object,
-    read_reply,
-    status_error,
-)
+from surefoot.models.exchange import FREE_CALL, Relay, Request, Response, parse_object, read_reply
+from surefoot.models.failures import embedded_error, seconds_to_wait, status_error
 from surefoot.models.providers import Endpoint
 from surefoot.models.throttle import Throttle
 from surefoot.models.wire import Json
@@ -31,8 +18,6 @@ from surefoot.models.wire.base import MISSHAPEN, UNMETERED
 from surefoot.models.wire.sse import ServerEvent, Splitter
 
 MAX_RESPONSE_BYTES = 128 * 2**20
-LONGEST_WAIT = 60.0  # a provider that asks for more is having an outage
-FIRST_WAIT = 0.5
 _MOST_SENDS = 20
 
 
@@ -76,7 +61,7 @@ class Transport:
             began = clock.now()
             response.sends += 1
             response.status, response.headers, response.streamed, response.error = None, {}, False, None
-            response.usage = UNMETERED  # stands if the call is cancelled
+            response.body, response.usage = b"", UNMETERED  # the usage stands if the call is cancelled
             wait = None
             try:
                 await self._send_once(request, response, relay)
@@ -86,7 +71,7 @@ class Transport:
                 # A rate limit under which others get through is no outage, so it does not use up the retries.
                 flowing = error.kind == "rate_limit" and throttle.successes > successes and response.sends < _MOST_SENDS
                 failures, successes = failures + (not flowing), throttle.successes
-                wait = _wait(response.headers, max(1, failures)) if error.transient else None
+                wait = seconds_to_wait(response.headers, response.body, max(1, failures)) if error.transient else None
                 if error.kind == "rate_limit" and wait is not None:
                     throttle.refused(entered, wait)
             finally:
@@ -138,7 +123,7 @@ class Transport:
             if response.status is None and not isinstance(error, aiohttp.SocketTimeoutError):
                 response.usage = FREE_CALL
             raise _broken(error, request.endpoint, response.status is not None) from None
-        if isinstance(body, dict) and body.get("error") and not body.get("usage"):
+        if isinstance(body, dict) and body.get("error") and not body.get("usage") and not response.streamed:
             response.usage = FREE_CALL
         response.reply = read_reply(request.wire, body, provider)
         response.usage = response.reply.usage
@@ -163,11 +148,11 @@ async def _read_stream(
         nonlocal closed
         closed = closed or event.data.strip() == b"[DONE]"
         data = parse_object(event.data)
-        if data is not None and (data.get("error") or data.get("type") == "error"):
+        if data is not None and (error := embedded_error(data, provider)):
             if response.streamed and relay:
                 await relay(response, event.raw, data)
             response.body = event.raw
-            raise embedded_error(data, provider)
+            raise error
         response.streamed = True
         if data is not None:
             events.append(data)
@@ -206,23 +191,3 @@ def _broken(error: Exception, endpoint: Endpoint, started: bool) -> ModelError:
     # A response error's text holds the request's headers, and so the key.
     detail = type(cause).__name__ if isinstance(cause, aiohttp.ClientResponseError) else describe(cause)
     return ModelError(f"could not reach {who} ({detail})", "lost_connection")
-
-
-def _wait(headers: Mapping[str, str], sends: int) -> float | None:
-    """Seconds until the next try, or None if the provider says not to try again soon."""
-    if headers.get("x-should-retry") == "false":
-        return None
-    asked = _retry_after(headers)
-    if asked is not None:
-        return max(0.0, asked) if asked <= LONGEST_WAIT else None
-    return min(8.0, FIRST_WAIT * 2.0 ** (sends - 1)) * random.uniform(0.5, 1)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None

@@ -37,7 +37,7 @@ class Model:
         self._trial: Trial | None = None
 
     @classmethod
-    def of(cls, trial: Trial) -> "Model":
+    def _of(cls, trial: Trial) -> "Model":
         model = cls.__new__(cls)
         model._name, model._trial = trial._brief.model, trial
         return model

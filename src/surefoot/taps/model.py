@@ -2,32 +2,32 @@
 
 import asyncio
 import re
-from collections import deque
 from contextlib import suppress
-from math import inf
 
 from msgspec.structs import replace
 
+from surefoot.conditions import model_faults
 from surefoot.conditions.environment import Reshaper
+from surefoot.conditions.faults import KINDS
 from surefoot.errors import InputError, ModelError, TrialStopped
 from surefoot.models.budget import BudgetReached
 from surefoot.models.caller import Caller
-from surefoot.models.exchange import Relay, Request, Response, status_error, text_relay
+from surefoot.models.exchange import Relay, Request, Response, text_relay
+from surefoot.models.failures import status_error
 from surefoot.models.providers import Endpoint
 from surefoot.models.query import Query
 from surefoot.models.waiting import OnText
 from surefoot.models.wire import Reply
 from surefoot.models.wire.base import MISSHAPEN
-from surefoot.records import NOTHING_USED, Event, Fault, Message, ModelCall, Step, ToolCall, Usage
-from surefoot.taps import model_faults
+from surefoot.records import NOTHING_USED, Event, Fault, Message, ModelCall, Usage
 from surefoot.taps.live import LiveTrial
+from surefoot.taps.placing import Histories, in_steps
 from surefoot.taps.playback import Playback, Script
 from surefoot.taps.rewriting import Rewriting
 from surefoot.taps.traffic import Traffic, reshape_text
 
 _SIGNED = re.compile("signature|thinking|encrypted|prefix", re.I)
 _GRACE, _STOPPED_GRACE = 10.0, 0.5  # seconds
-_CONVERSATIONS_KEPT = 8  # an agent's sub-agents each continue a history of their own
 
 
 class ModelTap:
@@ -49,7 +49,7 @@ class ModelTap:
         self._over_http = False
         self._calls = 0
         self._sent = 0
-        self._conversations: deque[tuple[int, list[Message]]] = deque(maxlen=_CONVERSATIONS_KEPT)
+        self._histories = Histories()
         self._failed: list[tuple[list[Message], ModelError | None]] = []  # with the outage, if that was the cause
         self._in_flight = 0
         self._idle: asyncio.Future[None] | None = None
@@ -67,10 +67,8 @@ class ModelTap:
         """All that happened in the trial."""
         self._traffic.finish()
         events = list(self.live.events.values())
-        if self._over_http:  # such calls bring no step, and those recovered from them arrive late
-            steps = [event for event in events if isinstance(event, Step)]
-            events = sorted((_within(steps, event) for event in events), key=lambda event: event.at or 0)
-        return tuple(events)
+        # Calls over HTTP bring no step, and the tool calls recovered from them arrive late.
+        return tuple(in_steps(events) if self._over_http else events)
 
     def note_other_call(self, path: str, body: bytes, status: int, reply: bytes, endpoint: Endpoint) -> None:
         """An outage of another endpoint, such as embeddings, is no more the agent's doing than the model's."""
@@ -113,8 +111,8 @@ class ModelTap:
         reshaped = request.body is not body
         number, event = self._open(request, messages, step or ())
         fault = self._injector.draw(None) if self._injector else None
-        delivered = fault is not None and model_faults.answer_with(fault.kind, request, response)
-        cut = fault is not None and fault.kind == "cut"
+        stand_in, cut = (KINDS[fault.kind].stand_in, KINDS[fault.kind].cuts) if fault else (None, False)
+        delivered = stand_in is not None and stand_in(request, response)
         outage = None
         self._in_flight += 1
         try:
@@ -175,10 +173,7 @@ class ModelTap:
         tools: tuple[str, ...] = ()
         with suppress(*MISSHAPEN):
             tools = request.wire.read_tools(request.json)
-        follows, kept = None, 0
-        for earlier, conversation in self._conversations:
-            if (shared := _shared_start(conversation, messages)) >= max(kept, 1):
-                follows, kept = earlier, shared
+        follows, kept = self._histories.continued_by(messages)
         number, self._calls = self._calls, self._calls + 1
         event = ModelCall(
             model=request.full_model,
@@ -222,7 +217,7 @@ class ModelTap:
             self._failed = [entry for entry in self._failed if entry[0] != messages]
         elif response.error is not None:
             self._failed.append((messages, outage))
-        self._conversations.append((number, [*messages, reply.message] if reply else messages))
+        self._histories.add(number, [*messages, reply.message] if reply else messages)
         ended = replace(
             event,
             seconds=now - (event.at or 0),
@@ -241,18 +236,3 @@ class ModelTap:
         self._in_flight -= 1
         if not self._in_flight and self._idle is not None and not self._idle.done():
             self._idle.set_result(None)
-
-
-def _within(steps: list[Step], event: Event) -> Event:
-    """Put a call in the innermost step that was open when it began."""
-    if event.step or isinstance(event, Step) or (isinstance(event, ToolCall) and not event.recovered):
-        return event
-    at = event.at or 0
-    open = [step for step in steps if 0 <= at - (step.at or 0) <= (inf if step.seconds is None else step.seconds)]
-    return replace(event, step=(*open[-1].step, open[-1].name)) if open else event
-
-
-def _shared_start(a: list[Message], b: list[Message]) -> int:
-    if a == b[: len(a)]:
-        return len(a)
-    return next((index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))

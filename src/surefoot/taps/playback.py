@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from surefoot.conditions.seeds import derive
 from surefoot.errors import TrialStopped
-from surefoot.models.exchange import Relay, Request, Response, parse_object, status_error
+from surefoot.models.exchange import Relay, Request, Response, parse_object
+from surefoot.models.failures import status_error
 from surefoot.models.wire import Json
 from surefoot.models.wire.base import Said
 from surefoot.models.wire.sse import Splitter

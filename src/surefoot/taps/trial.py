@@ -122,7 +122,7 @@ class Trial:
         """The suite's model."""
         from surefoot.taps.client import Model
 
-        return Model.of(self)
+        return Model._of(self)
 
     def __repr__(self) -> str:
         return f"Trial(task_id={self.task_id!r}, repeat={self.repeat})"

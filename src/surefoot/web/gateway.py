@@ -22,6 +22,7 @@ from surefoot.taps.gateway import forwarding
 from surefoot.taps.gateway.forwarding import refusal
 from surefoot.taps.gateway.relaying import Answering, passed_on
 from surefoot.taps.gateway.routing import Route, by_host
+from surefoot.taps.gateway.sending import asking_for_usage
 from surefoot.taps.gateway.server import MAX_REQUEST_BYTES, TRIAL_HEADER
 from surefoot.web.bodies import read_body
 from surefoot.web.guard import TOKEN_HEADER
@@ -87,7 +88,7 @@ class _Gateway:
         place, started = _place(incoming), time.time()
         answering, response, sent = Answering(incoming), Response(), request
         if request.wire.name == "chat" and request.json.get("stream") and request.url not in self._no_stream_options:
-            sent = forwarding.asking_for_usage(request)
+            sent = asking_for_usage(request)
             answering.hides_usage = sent is not request
         try:
             await self.transport.send_plainly(sent, response, answering.relay)

@@ -7,7 +7,7 @@ from surefoot.models.exchange import read_reply
 from surefoot.models.wire import WIRES
 from surefoot.records import Message, ToolRequest, Usage
 
-RESPONSES, MESSAGES = WIRES["responses"], WIRES["messages"]
+CHAT, RESPONSES, MESSAGES = WIRES["chat"], WIRES["responses"], WIRES["messages"]
 
 
 def test_a_failed_response_is_an_error_and_an_incomplete_one_is_a_reply():
@@ -109,3 +109,30 @@ def test_options_are_spelled_in_each_format():
         "tool_choice": {"type": "any"},
         "output_config": {"effort": "low", "format": {"type": "json_schema", "schema": {"type": "object"}}},
     }
+
+
+def test_a_reply_that_gemini_filters_has_no_message_and_is_still_metered():
+    choice = {"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}
+    usage = {"prompt_tokens": 10, "completion_tokens": 0, "total_tokens": 17}
+    reply = read_reply(CHAT, {"choices": [choice], "usage": usage}, "gemini")
+    assert (reply.text, reply.finish, reply.usage) == ("", "content_filter", Usage(1, 10, 7, 17, 0, 0, 7))
+    assert CHAT.build("m", [reply], [], False)["messages"] == [{"role": "assistant", "content": ""}]
+    with pytest.raises(ModelError, match="not in the chat format"):
+        read_reply(CHAT, {"choices": [{}]}, "gemini")
+
+
+@pytest.mark.parametrize("key", ["prompt_cache_hit_tokens", "cached_tokens"])
+def test_cached_tokens_are_found_outside_the_details(key):
+    body = {"choices": [{"message": {}}], "usage": {"prompt_tokens": 10, "completion_tokens": 1, key: 8}}
+    assert CHAT.read_reply(body).usage == Usage(1, 10, 1, 11, 8)
+
+
+def test_kinds_of_reasoning_that_share_an_index_go_back_apart():
+    summary, sealed = (
+        {"type": "reasoning.summary", "index": 0},
+        {"type": "reasoning.encrypted", "index": 0, "data": "x"},
+    )
+    parts = [summary | {"summary": "Let me "}, summary | {"summary": "see"}, sealed]
+    reply = CHAT.read_reply(CHAT.fold([{"choices": [{"delta": {"reasoning_details": [p]}}]} for p in parts], True))
+    [sent] = CHAT.build("m", [reply], [], False)["messages"]
+    assert sent["reasoning_details"] == [summary | {"summary": "Let me see"}, sealed]

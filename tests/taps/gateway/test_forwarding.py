@@ -215,3 +215,14 @@ def test_a_provider_gets_only_the_key_that_the_suite_gives_it(project, provider)
     project.env["PROXY_KEY"] = KEY
     project.run()
     assert [asked.headers.get("Authorization") for asked in provider.asked] == [None, f"Bearer {KEY}"]
+
+
+def test_other_endpoints_are_billed_with_their_cache_or_else_make_the_cost_unknown(project, provider):
+    provider.script = lambda asked: Say("ok", input=1000, cached=900, output=0)
+    code = "def answer(input):\n    chat().read(), post(input, {'model': 'big', 'messages': []}).read()"
+    tasks = [{"input": path, "expected": "ok"} for path in ("/responses/compact", "/images/generations")]
+    project.suite(CLIENT + code, tasks=tasks, provider=provider, concurrency=1)
+    project.run()
+    costs = {trial["input"]: trial["usage"]["cost"] for trial in project.trials()}
+    # 100 fresh at $10 and 900 cached at $1, a million
+    assert costs == {"/responses/compact": pytest.approx(2 * 0.0019), "/images/generations": None}

@@ -26,7 +26,7 @@ class Reply(Struct, frozen=True):
     """A model's reply. Put it back in a conversation as it is, and signed reasoning goes back with it."""
 
     message: Message
-    finish: str | None  # in any format: stop, length, tool_calls or content_filter; else the provider's own word
+    finish: str | None  # stop, length, tool_calls, content_filter or paused; else the provider's own word
     usage: Usage
     raw: Json  # the provider's own JSON, put together again if it was streamed
     format: str

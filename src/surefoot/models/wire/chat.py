@@ -56,7 +56,7 @@ class Chat:
             return turn
         if isinstance(turn, Reply):
             if turn.format == self.name:
-                sent = turn.raw["choices"][0]["message"]
+                sent = turn.raw["choices"][0].get("message") or {}
                 return {"role": "assistant", "content": ""} | {key: sent[key] for key in _ECHOED if sent.get(key)}
             turn = turn.message
         message: Json = {"role": turn.role, "content": turn.text}
@@ -94,8 +94,11 @@ class Chat:
 
     def read_reply(self, body: Json) -> Reply:
         choice = body["choices"][0]
-        message = read_message({**choice["message"], "role": "assistant"})
-        return Reply(message, choice.get("finish_reason"), _usage(body.get("usage") or {}), body, self.name)
+        reason = choice.get("finish_reason")
+        # Gemini sends no message where its filter has stopped the reply, and adds the cause to the reason.
+        sent = (choice.get("message") or {}) if reason else choice["message"]
+        message, finish = read_message({**sent, "role": "assistant"}), reason and reason.partition(": ")[0]
+        return Reply(message, finish, _usage(body.get("usage") or {}), body, self.name)
 
     def text_delta(self, event: Json) -> str:
         choices = [choice for choice in event.get("choices") or () if not choice.get("index")]
@@ -191,7 +194,8 @@ def _usage(usage: Json) -> Usage:
     ):
         # Gemini and xAI bill reasoning as output, but count it only in the total.
         made, reasoning = made + extra, reasoning or extra
-    cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    # DeepSeek has a name of its own, and some others leave the count out of the details.
+    cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
     return metered(sent, made, cached=cached, written=details.get("cache_write_tokens"), reasoning=reasoning)
 
 
@@ -214,8 +218,9 @@ def _join_item(items: list[Any], item: Any) -> None:
         items.append(item)
         return
     for earlier in reversed(items):
-        # Some servers give parallel calls the same index, and tell them apart by id.
-        if earlier.get("index") == item["index"] and item.get("id") in (None, "", earlier.get("id")):
+        # One index may be given to parallel calls, told apart by id, or to OpenRouter's kinds of reasoning, by type.
+        same = all(item.get(key) in (None, "", earlier.get(key)) for key in ("id", "type"))
+        if same and earlier.get("index") == item["index"]:
             _join(earlier, item)
             return
     items.append({})

@@ -32,6 +32,8 @@ _FINISHES = {
     "model_context_window_exceeded": "length",
     "tool_use": "tool_calls",
     "refusal": "content_filter",
+    "pause_turn": "paused",
+    "compaction": "paused",
 }
 _STOP_REASONS = {finish: reason for reason, finish in reversed(_FINISHES.items())}
 _CLIENT_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "browser_", "wait_")
@@ -134,7 +136,7 @@ class Messages:
 
     def read_reply(self, body: Json) -> Reply:
         message, reason = _read_turn(body["content"]), body.get("stop_reason")
-        if reason == "schema_enforcement_failed":  # its tool calls must not be run
+        if reason in ("refusal", "schema_enforcement_failed"):  # its tool calls must not be run
             message = Message("assistant", message.text)
         return Reply(
             message, reason and _FINISHES.get(reason, reason), _usage(body.get("usage") or {}), body, self.name

@@ -1,11 +1,9 @@
 """One request from an agent: routed, passed through the model tap if it is a model call, and answered."""
 
-import dataclasses
 import re
 from contextlib import suppress
 from urllib.parse import unquote
 
-import aiohttp
 import msgspec
 from aiohttp import web
 from multidict import CIMultiDict
@@ -15,15 +13,17 @@ from surefoot.errors import InputError, TrialStopped
 from surefoot.models.exchange import Request, parse_object
 from surefoot.models.wire import WIRES, Json, Wire
 from surefoot.models.wire.base import MISSHAPEN, metered
+from surefoot.records import Usage
 from surefoot.taps.gateway.relaying import Answering, passed_on
 from surefoot.taps.gateway.routing import PLACEHOLDER_KEY, Route, Routing
+from surefoot.taps.gateway.sending import UsageAsker, pass_on
 from surefoot.taps.model import ModelTap
 
 _KEY_HEADERS = ("Authorization", "x-api-key", "api-key")
 _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
-_ASK_FOR_USAGE = b'{"stream_options":{"include_usage":true},'
 _DEPLOYMENT = re.compile(r"deployments/([^/]+)/")
 _FREE_PATHS = ("count_tokens", "input_tokens", "moderations", "files", "conversations", "items", "cancel")
+_MEDIA = re.compile(r"/(images|audio|videos)(/|$)")  # billed, but not at the rates of text
 _METERED_BYTES = 64 * 2**20
 
 
@@ -38,7 +38,7 @@ class Forwarder:
         self.warnings: set[str] = set()
         self._routing = routing
         self._caller = routing.caller
-        self._no_stream_options: set[str] = set()  # providers that refuse to be asked for usage
+        self._asker = UsageAsker()
 
     async def forward(self, incoming: web.Request, tap: ModelTap | None, path: str) -> web.StreamResponse:
         name, _, rest = path.partition("/")
@@ -82,15 +82,9 @@ class Forwarder:
                 self.warnings.add(
                     f"The provider runs the tool {tool} itself, so rules and conditions do not apply to it."
                 )
-        answering, sent = Answering(incoming), request
-        if request.wire.name == "chat" and request.json.get("stream") and request.url not in self._no_stream_options:
-            sent = asking_for_usage(request)
-            answering.hides_usage = sent is not request
+        answering = Answering(incoming)
         try:
-            response = await tap.call(sent, None, answering.relay)
-            if answering.hides_usage and response.status in (400, 422) and b"stream_options" in response.body:
-                self._no_stream_options.add(request.url)
-                response = await tap.call(request, None, answering.relay)
+            response = await self._asker.send(request, answering, lambda sent: tap.call(sent, None, answering.relay))
         except TrialStopped:
             return refusal(400, "the trial has been stopped")
         return await answering.finish(request, response)
@@ -106,44 +100,35 @@ class Forwarder:
         json: Json | None,
     ) -> web.StreamResponse:
         """Any other endpoint. What it reports of tokens goes on the bill."""
-        transport, endpoint = self._caller.transport, route.endpoint
-        timeout, proxy = transport.settings(endpoint)
-        reply, kept = None, bytearray()
-        try:
-            async with transport.session.request(
-                incoming.method, URL(url, encoded=True), headers=headers, data=body or None,
-                timeout=timeout, proxy=proxy, allow_redirects=False, skip_auto_headers=["Content-Type"],
-            ) as upstream:  # fmt: skip
-                status = upstream.status
-                reply = web.StreamResponse(status=status, headers=passed_on(upstream.headers))
-                await reply.prepare(incoming)
-                while chunk := await upstream.content.readany():
-                    kept += chunk if len(kept) < _METERED_BYTES else b""
-                    await reply.write(chunk)
-        except (aiohttp.ClientError, TimeoutError):
-            status = 502
-            if reply is not None and incoming.transport is not None:
-                incoming.transport.close()
+        passed = await pass_on(
+            self._caller.transport, route.endpoint, incoming, url, headers, body, keep_bytes=_METERED_BYTES
+        )
         path = URL(url).path
         if tap is not None:
-            tap.note_other_call(path, body, status, bytes(kept), endpoint)
-            if incoming.method == "POST" and status < 300 and not path.endswith(_FREE_PATHS):
-                self._meter(tap, route, path, json, parse_object(bytes(kept)))
-        return reply or web.json_response({"error": {"message": f"could not reach {endpoint.host}"}}, status=502)
+            tap.note_other_call(path, body, passed.status, passed.body, route.endpoint)
+            if incoming.method == "POST" and passed.status < 300 and not path.endswith(_FREE_PATHS):
+                self._meter(tap, route, path, json, parse_object(passed.body))
+        return passed.reply
 
     def _meter(self, tap: ModelTap, route: Route, path: str, request: Json | None, reply: Json | None) -> None:
-        with suppress(*MISSHAPEN):
-            if request is not None and reply is not None:
-                counts = reply["usage"]
-                sent = counts.get("prompt_tokens", counts.get("input_tokens"))
-                usage = metered(sent, counts.get("completion_tokens", counts.get("output_tokens", 0)))
-                if not usage.unmetered_calls:
+        if _MEDIA.search(path):
+            tap.live.charge(Usage(model_calls=0, unmetered_calls=1))
+        elif request is not None and reply is not None:
+            with suppress(*MISSHAPEN):
+                if not (usage := _usage_of(reply["usage"])).unmetered_calls:
                     priced = self._caller.charge(route.endpoint.provider, str(request["model"]), usage)
                     tap.live.charge(msgspec.structs.replace(priced, model_calls=0))
                     return
         self.warnings.add(
             f"The agent's calls to {path.rpartition('/v1')[2]} were passed on, but their cost is not counted."
         )
+
+
+def _usage_of(counts: Json) -> Usage:
+    sent = counts.get("prompt_tokens", counts.get("input_tokens"))
+    made = counts.get("completion_tokens", counts.get("output_tokens", 0))
+    details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details") or {}
+    return metered(sent, made, cached=details.get("cached_tokens"), written=details.get("cache_write_tokens"))
 
 
 def wire_of(method: str, path: str) -> Wire | None:
@@ -190,18 +175,3 @@ def url_of(route: Route, path: str, query: str) -> str:
         else:
             path, query = _DEPLOYMENT.sub("", path.removeprefix("openai/")), ""
     return f"{base}/{path.removeprefix('v1/')}" + (f"?{query}" if query else "")
-
-
-def asking_for_usage(request: Request) -> Request:
-    """A chat stream reports usage only if it is asked to. The agent's own bytes stay as they are where they can."""
-    options = request.json.get("stream_options")
-    if isinstance(options, dict) and options.get("include_usage"):
-        return request
-    asking = dataclasses.replace(request, json=dict(request.json))
-    change = {"stream_options": (options if isinstance(options, dict) else {}) | {"include_usage": True}}
-    if "stream_options" in request.json:
-        asking.edit(change)
-    else:
-        asking.body = request.body.replace(b"{", _ASK_FOR_USAGE, 1)
-        asking.json |= change
-    return asking

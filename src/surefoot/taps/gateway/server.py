@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +94,13 @@ class Gateway:
         door = Door(self)
         self.doors[door.token] = door
         return door
+
+    @asynccontextmanager
+    async def door_for(self, tap: ModelTap) -> AsyncIterator[Door]:
+        """A door for this one trial."""
+        with closing(self.door()) as door:
+            async with door.open(tap):
+                yield door
 
     def warnings(self) -> list[str]:
         return sorted(self._forwarder.warnings)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from surefoot.errors import OptionError
+from surefoot.models.providers import is_url
 
 
 def check_servers(urls: Mapping[str, str], *, shared: bool) -> None:
@@ -18,17 +19,12 @@ def check_servers(urls: Mapping[str, str], *, shared: bool) -> None:
                 "mcp",
                 variable,
             )
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
+        if not is_url(url):
             raise OptionError(
                 'give an address like "http://127.0.0.1:8000/mcp". A stdio server needs no entry here: '
                 'put "surefoot mcp --" before its command.',
                 "mcp",
                 variable,
             )
-        if "@" in parts.netloc:
+        if "@" in urlsplit(url).netloc:
             raise OptionError("the suite is stored, so let the agent send the password in a header.", "mcp", variable)

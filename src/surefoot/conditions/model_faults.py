@@ -1,0 +1,78 @@
+"""What faults do to a model call, in the provider's own shapes and at no cost."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from surefoot.errors import ModelError, ModelErrorKind
+from surefoot.models.exchange import Relay, Request, Response
+from surefoot.models.failures import status_error
+from surefoot.models.wire import Json
+
+_JSON = {"Content-Type": "application/json"}
+_STREAM = {"Content-Type": "text/event-stream"}
+_EVENTS_BEFORE_A_CUT = 3
+
+# Fills in the response in the provider's place. False if that cannot soundly be done for this request.
+StandIn = Callable[[Request, Response], bool]
+
+
+def refusing(kind: ModelErrorKind, message: str) -> StandIn:
+    def refuse(request: Request, response: Response) -> bool:
+        response.status, body = request.wire.error_body(kind, message)
+        response.body = msgspec.json.encode(body)
+        response.headers = _JSON | {"retry-after-ms": "20"}  # the agent's recovery is on test, not its patience
+        response.error = status_error(response.status, response.body, request.endpoint.provider)
+        return True
+
+    return refuse
+
+
+timed_out = refusing("timeout", "The request timed out.")
+rate_limited = refusing("rate_limit", "Rate limit reached. Please try again shortly.")
+unavailable = refusing("server_error", "The server had an error while processing your request.")
+
+
+def disconnected(request: Request, response: Response) -> bool:
+    provider = request.endpoint.provider
+    response.error = ModelError(f"could not reach {provider} (the connection was lost)", "lost_connection")
+    return True
+
+
+def garbled(request: Request, response: Response) -> bool:
+    response.status, response.headers, response.body = 200, _JSON, b'{"id": "\xef\xbf\xbd<html><body>Bad Gatew'
+    response.error = ModelError(f"{request.endpoint.provider} sent a reply that is not valid JSON", "malformed")
+    if request.json.get("stream"):
+        response.headers, response.body = _STREAM, request.wire.garbled_stream()
+    return True
+
+
+def emptied(request: Request, response: Response) -> bool:
+    if (empty := request.wire.empty_reply(request.json)) is None:
+        return False
+    response.answer(request, empty)
+    response.reply = msgspec.structs.replace(request.wire.read_reply(empty), usage=response.usage)
+    return True
+
+
+def cutting(relay: Relay | None) -> Relay | None:
+    """A relay that passes on only the start of a stream. The rest is still read, for its usage."""
+    if relay is None:
+        return None
+    seen = 0
+    held: tuple[bytes, Json | None] | None = None
+
+    async def cut(response: Response, raw: bytes, event: Json | None) -> None:
+        nonlocal seen, held
+        # One event behind, so that even a very short stream loses its end.
+        if held and event is not None and seen <= _EVENTS_BEFORE_A_CUT:
+            await relay(response, *held)
+        if event is not None:
+            seen, held = seen + 1, (raw, event)
+
+    return cut
+
+
+def cut_short(request: Request, response: Response) -> None:
+    response.reply = None
+    response.error = ModelError(f"the reply from {request.endpoint.provider} was cut before its end", "cut")
