@@ -39,7 +39,7 @@ def test_tallies_follow_every_write_to_their_own_run_alone(tmp_path):
 def test_a_store_from_before_tallies_gets_them(tmp_path, monkeypatch):
     before = next(n for n, statements in enumerate(schema.MIGRATIONS) if "tallies" in statements[0])
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:before])
+        patch.setattr("surefoot.store.database.MIGRATIONS", schema.MIGRATIONS[:before])
         patch.setattr("stored_runs.read_run", lambda store, run: SimpleNamespace(run=run))  # it reads later tables
         with Store(tmp_path) as store:
             runs = [save(store, "full", trials(2, tasks=5)).run, save(store, "empty", []).run]

@@ -63,12 +63,12 @@ class Browsing:
     def version(self, run: Run) -> Version:
         """It changes whenever anything does that the run's figures rest on."""
         query = (
-            "SELECT version, (SELECT max(rowid) FROM labels WHERE run = ?2), "
-            "(SELECT max(rowid) FROM criteria WHERE run = ?2), "
-            "(SELECT max(rowid) FROM votes WHERE one = ?2 OR other = ?2), "
-            "(SELECT max(rowid) FROM tries WHERE run = ?2) FROM tallies WHERE run = ?1"
+            "SELECT version, (SELECT max(rowid) FROM labels WHERE run = :id), "
+            "(SELECT max(rowid) FROM criteria WHERE run = :id), "
+            "(SELECT max(rowid) FROM votes WHERE one = :id OR other = :id), "
+            "(SELECT max(rowid) FROM tries WHERE run = :id) FROM tallies WHERE run = :number"
         )
-        return Version(*self._db.execute(query, (self._store._number(run), run.id)).fetchone())
+        return Version(*self._db.execute(query, {"number": self._store._number(run), "id": run.id}).fetchone())
 
     def finished(self, trials: int, count: int) -> list[Run]:
         """The newest complete runs of at least so many trials. Live traffic and recordings are never complete."""

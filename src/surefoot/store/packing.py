@@ -38,6 +38,9 @@ class Secrets:
                 json = json.replace(secret, b"[key removed]")
         return json
 
+    def remove_from_text(self, text: str) -> str:
+        return self.remove(text.encode(errors="replace")).decode(errors="replace")
+
 
 def _is_placeholder(value: str) -> bool:
     return value.replace(".", "").isdigit() or (

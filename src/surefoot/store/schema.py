@@ -1,13 +1,5 @@
 """The store's tables. A change is a new migration at the end of the list; released ones are never edited."""
 
-import sqlite3
-import time
-from pathlib import Path
-
-from surefoot.errors import InputError
-
-BUSY_SECONDS = 60
-
 MIGRATIONS: list[tuple[str, ...]] = [
     (
         """CREATE TABLE runs (
@@ -99,42 +91,3 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE TABLE tries (change INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, run TEXT, try BLOB NOT NULL)",
     ),
 ]
-
-
-def connect(path: Path) -> sqlite3.Connection:
-    # A notebook's run happens on another thread, but never on two at once.
-    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-    try:
-        if _version(connection, path) < len(MIGRATIONS):
-            _migrate(connection, path)
-        # With WAL, a commit at this level survives any crash of ours. A power cut can lose the last few.
-        connection.execute("PRAGMA synchronous = NORMAL")
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _version(connection: sqlite3.Connection, path: Path) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(MIGRATIONS):
-        raise InputError(f"{path} was written by a newer release of Surefoot. Upgrade, or pass another --store.")
-    return version
-
-
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:  # this pragma does not wait for another process's lock
-            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    connection.execute("BEGIN IMMEDIATE")
-    for statements in MIGRATIONS[_version(connection, path) :]:
-        for statement in statements:
-            connection.execute(statement)
-    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-    connection.execute("COMMIT")

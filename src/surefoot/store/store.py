@@ -6,16 +6,16 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self, TypeVar
 
 import msgspec
 
-from surefoot.errors import InputError, SurefootError, Unfinished, suggest
+from surefoot.errors import InputError, suggest
 from surefoot.records import Record, Run, Spend, Summary, Task, TrialKey, summarise
 from surefoot.records.summary import under_rules
-from surefoot.store import schema
+from surefoot.store.database import connect, explained
 from surefoot.store.packing import Secrets, pack, sharing, unpack
 
 T = TypeVar("T")
@@ -46,13 +46,17 @@ class Store:
             if create and not self.folder.is_dir():
                 self.folder.mkdir(parents=True, exist_ok=True)
                 (self.folder / ".gitignore").write_text("*\n")
-            self._db = schema.connect(path if create or path.exists() else Path(":memory:"))
+            self._db = connect(path if create or path.exists() else None)
             if not durable:  # a scratch copy, thrown away if anything goes wrong
                 self._db.executescript(
                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000"
                 )
         except (OSError, sqlite3.Error) as error:
-            raise InputError(f"{self.folder}: cannot open the store ({error}). Pass a folder as --store.") from None
+            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                raise explained(self.folder, error, writing=False) from None
+            raise InputError(
+                f"{self.folder}: cannot open the store ({error}). Pass a folder that you can write to as --store."
+            ) from None
 
     def __enter__(self) -> Self:
         return self
@@ -72,30 +76,32 @@ class Store:
             self._db.execute("COMMIT")
         except BaseException as error:
             self._db.rollback()
+            self._numbers.clear()  # the number of a run that was not added goes to the next
             if isinstance(error, sqlite3.DatabaseError) and not isinstance(
                 error, sqlite3.ProgrammingError | sqlite3.IntegrityError
             ):
-                raise self._unwritable(error) from None
+                raise explained(self.folder, error, writing=True) from None
             raise
 
-    def _unwritable(self, error: Exception) -> SurefootError:
-        return Unfinished(
-            f"{self.folder}: cannot write to the store ({error}). What it holds is intact; check the disk"
-        )
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            raise explained(self.folder, error, writing=False) from None
 
     @contextmanager
     def exclusive(self, run: Run) -> Iterator[None]:
         """Keep other commands from adding to this run. The system frees the lock if we are killed."""
-        try:
-            (self.folder / "locks").mkdir(exist_ok=True)
-            lock = (self.folder / "locks" / run.id).open("w")
-        except OSError as error:
-            raise self._unwritable(error) from None
-        with lock:
+        with ExitStack() as stack:
             try:
+                (self.folder / "locks").mkdir(exist_ok=True)
+                lock = stack.enter_context((self.folder / "locks" / run.id).open("w"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(f"another command is working on run {run.id}. Wait for it, or stop it.") from None
+            except OSError as error:  # some network folders have no locks
+                raise explained(self.folder, error, writing=True) from None
             yield
 
     # Runs
@@ -109,8 +115,8 @@ class Store:
         with self.transaction():
             self._db.execute(
                 "INSERT INTO runs (id, name, run, rank) "
-                "VALUES (?1, ?2, ?3, (SELECT ifnull(max(rank), 0) + 1 FROM runs)) "
-                "ON CONFLICT (id) DO UPDATE SET name = ?2, run = ?3",
+                "VALUES (?, ?, ?, (SELECT ifnull(max(rank), 0) + 1 FROM runs)) "
+                "ON CONFLICT (id) DO UPDATE SET name = excluded.name, run = excluded.run",
                 (run.id, run.name, self._encode(run)),
             )
             self.save_tasks(run, tasks)
@@ -119,13 +125,13 @@ class Store:
         number = self._number(run)
         with self.transaction():
             self._db.executemany(
-                "INSERT INTO tasks VALUES (?1, ?2, ?3) ON CONFLICT (run, id) DO UPDATE SET task = ?3",
+                "INSERT INTO tasks VALUES (?, ?, ?) ON CONFLICT (run, id) DO UPDATE SET task = excluded.task",
                 ((number, task.id, self._encode(task.storable())) for task in tasks),
             )
 
     def adopt(self, other: "Store", runs: Iterable[Run]) -> None:
         """Copy runs from another store, all of them or none."""
-        self._db.execute("ATTACH ? AS other", (str(other.folder / FILE),))
+        self._db.execute("ATTACH ? AS other", ((other.folder / FILE).absolute().as_uri(),))
         try:
             with self.transaction():
                 self._db.execute("INSERT OR IGNORE INTO texts SELECT * FROM other.texts")
@@ -150,9 +156,9 @@ class Store:
 
     def find(self, name: str = LATEST) -> Run:
         """A run by its id, by its name (the newest of that name), or `latest`."""
-        query = f"SELECT run FROM runs WHERE ?1 IN (id, name) OR (?1 = ?2 AND {_NOT_A_STUDYS}) "
-        query += "ORDER BY id = ?1 DESC, rank DESC LIMIT 1"
-        if found := self._decoded(Run, query, name, LATEST):
+        query = f"SELECT run FROM runs WHERE ? IN (id, name) OR (? AND {_NOT_A_STUDYS}) "
+        query += "ORDER BY id = ? DESC, rank DESC LIMIT 1"
+        if found := self._decoded(Run, query, name, name == LATEST, name):
             return found[0]
         if runs := self.runs():
             if name == LATEST:
@@ -182,26 +188,26 @@ class Store:
 
     def _put_trial(self, run: Run, record: Record, summary: bytes, data: bytes) -> None:
         self._db.execute(
-            "INSERT INTO trials VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
-            "ON CONFLICT (run, task, condition, repeat) DO UPDATE SET outcome = ?5, summary = ?6, record = ?7",
+            "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, task, condition, repeat) "
+            "DO UPDATE SET outcome = excluded.outcome, summary = excluded.summary, record = excluded.record",
             (self._number(run), *record.key, record.outcome, summary, data),
         )
 
     def record(self, run: Run, key: TrialKey) -> Record:
-        row = self._db.execute(f"SELECT record FROM trials WHERE {_KEY}", (self._number(run), *key)).fetchone()
-        if row is None:
-            raise InputError(
-                f'run {run.id} has no trial of task "{key.task}" under {key.condition}, repeat {key.repeat}.'
-            )
-        return unpack(row[0], self._text)
+        with self._reading():
+            row = self._db.execute(f"SELECT record FROM trials WHERE {_KEY}", (self._number(run), *key)).fetchone()
+            if row:
+                return unpack(row[0], self._text)
+        raise InputError(f'run {run.id} has no trial of task "{key.task}" under {key.condition}, repeat {key.repeat}.')
 
     def records(self, run: Run) -> Iterator[Record]:
         """In the order stored. Trials may be saved again while this is being read."""
         query = f"SELECT rowid, record FROM trials WHERE run = ? AND rowid > ? ORDER BY rowid LIMIT {_PAGE}"
         last = 0
-        while rows := self._db.execute(query, (self._number(run), last)).fetchall():
-            last = rows[-1][0]
-            yield from (unpack(data, self._text) for _, data in rows)
+        with self._reading():
+            while rows := self._db.execute(query, (self._number(run), last)).fetchall():
+                last = rows[-1][0]
+                yield from (unpack(data, self._text) for _, data in rows)
 
     def summaries(self, run: Run) -> list[Summary]:
         query = "SELECT summary FROM trials WHERE run = ? ORDER BY rowid"
@@ -209,7 +215,8 @@ class Store:
 
     def outcomes(self, run: Run) -> dict[str, int]:
         query = "SELECT outcome, count(*) FROM trials WHERE run = ? GROUP BY outcome"
-        return {"passed": 0, "failed": 0, "unscored": 0} | dict(self._db.execute(query, (self._number(run),)))
+        with self._reading():
+            return {"passed": 0, "failed": 0, "unscored": 0} | dict(self._db.execute(query, (self._number(run),)))
 
     def has_unchecked_rules(self, run: Run) -> bool:
         query = (
@@ -243,9 +250,5 @@ class Store:
 
     def _decoding(self, kind: type[T], query: str, *values: object) -> Iterator[T]:
         decode = msgspec.json.Decoder(kind).decode
-        try:
+        with self._reading():
             yield from (decode(row[0]) for row in self._db.execute(query, values))
-        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
-            raise InputError(
-                f"{self.folder}: the store is damaged ({error}). Restore it, or pass another --store."
-            ) from None

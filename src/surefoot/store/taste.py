@@ -17,8 +17,8 @@ class Taste:
 
     def votes(self, run: Run) -> list[Vote]:
         """Each voter's latest vote on each pair that has a trial of this run, unless it was withdrawn."""
-        query = "SELECT vote FROM votes WHERE one = ?1 OR other = ?1 ORDER BY rowid"
-        latest = {(vote.pair, vote.voter): vote for vote in self._store._decoding(Vote, query, run.id)}
+        query = "SELECT vote FROM votes WHERE one = ? OR other = ? ORDER BY rowid"
+        latest = {(vote.pair, vote.voter): vote for vote in self._store._decoding(Vote, query, run.id, run.id)}
         return [vote for vote in latest.values() if vote.choice is not None]
 
     def save_try(self, tried: Try) -> None:

@@ -46,8 +46,8 @@ class Traces:
     def add_span(self, trace: str, id: str, ended: float, span: bytes) -> bool:
         """Whether it is news. Of two versions of a span the later one stands, whichever came first."""
         added = self._db.execute(
-            "INSERT INTO spans VALUES (?1, ?2, ?3, ?4) "
-            "ON CONFLICT (trace, id) DO UPDATE SET ended = ?3, span = ?4 WHERE (?3, ?4) > (ended, span)",
+            "INSERT INTO spans VALUES (?, ?, ?, ?) ON CONFLICT (trace, id) DO UPDATE "
+            "SET ended = excluded.ended, span = excluded.span WHERE (excluded.ended, excluded.span) > (ended, span)",
             (trace, id, ended, span),
         )
         return added.rowcount > 0
