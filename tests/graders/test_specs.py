@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from surefoot.errors import OptionError
 from surefoot.graders import grader_schema, parse_grader, parse_rule, rule_schema
-from surefoot.graders.specs import GRADERS, RULES
+from surefoot.graders.specs import GRADERS, RULES, class_at
 
 
 @pytest.mark.parametrize(
@@ -57,8 +57,8 @@ def test_the_manual_shows_every_kind_and_both_parser_and_schema_accept_it(key, p
     for spec in specs:
         Draft202012Validator(schema()).validate(spec)
     checks = [parse(spec, lambda target: lambda task, record: True) for spec in specs]
-    assert {type(check) for check in checks} == set(table.values())
-    assert [type(check) for check in checks if check.judged] == [table["judge"]]
+    assert {type(check) for check in checks} == set(map(class_at, table.values()))
+    assert [type(check) for check in checks if check.judged] == [class_at(table["judge"])]
 
 
 @pytest.mark.parametrize("spec", ["exakt", "python", {"number": {"tolerence": 1}}, {"python": 3}, {"never_cal": "x"}])

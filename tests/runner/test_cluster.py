@@ -126,9 +126,14 @@ def test_the_budget_limits_gates_and_bad_input_hold_on_a_cluster(project, provid
     assert "on the worker at" in message and "not_on_the_workers" in message
 
 
-def test_a_candidates_params_travel_with_its_trials(project, cluster):
-    code = "def answer(input, word='no'): return word"
-    project.suite(code, tasks=16, tune={"space": {"word": ["bad", "ok"]}, "holdout": 0.5})
+def test_a_candidates_params_travel_with_its_conversations(project, cluster):
+    code = "def answer(input, trial, word='no'): return word if trial.turn == 2 else 'Which?'"
+    requirement = {"name": "says it", "check": "exact", "expected": "ok", "follow_up": "Say it."}
+    tasks = [{"input": f"Case {n}", "requirements": [requirement], "max_turns": 2} for n in range(16)]
+    project.suite(code, tasks=tasks, tune={"space": {"word": ["bad", "ok"]}, "holdout": 0.5})
     result = project.cli("tune", "--cluster", cluster[0], "--max-trials", 90, "--json").json
     assert result["best"]["params"] == {"word": "ok"}
     assert (result["best"]["holdout"]["value"], result["default"]["holdout"]["value"]) == (1, 0)
+
+    project.suite(tasks=tasks, agent={"python": "agent.py:answer", "params": {"word": "ok"}}, gate={"accuracy": 0.5})
+    assert project.cli("gate", "--cluster", cluster[0], "--json").json["verdict"] == "pass"

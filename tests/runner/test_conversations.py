@@ -211,6 +211,7 @@ def test_a_check_that_crashes_leaves_the_trial_to_be_resumed_and_regrading_keeps
     profile = project.run("--resume", "latest")
     [trial] = project.trials()
     assert trial["outcome"] == "passed"  # a rubric has no part in it
+    assert [turn["checks"][0]["picture"] for turn in events(trial, "user_turn")] == ["/9g="] * 2
     assert trial["conversation"]["rubric"] == [
         {"grader": "It is neat.", "passed": False, "reason": "Messy.", "judged": True}
     ]
@@ -235,6 +236,32 @@ def test_a_check_that_crashes_leaves_the_trial_to_be_resumed_and_regrading_keeps
     assert "every task is a conversation" in project.refused("audit")
     project.suite(tasks=[tasks[0] | {"max_turns": 1}], **keys)
     assert 'task "t" has changed in "max_turns"' in project.refused("regrade")
+
+
+def test_an_interrupted_conversation_is_resumed_from_its_start_and_both_attempts_are_billed(project, provider):
+    code = """
+        import asyncio, os, signal
+
+        async def answer(message, trial):
+            if (trial.task_id, trial.turn) == ("second", 2) and not os.path.exists("interrupted"):
+                open("interrupted", "w").close()
+                os.kill(os.getpid(), signal.SIGINT)
+                await asyncio.sleep(60)
+            await trial.model.chat("work")
+            return ["a", "a b"][trial.turn - 1]
+    """
+    provider.script = lambda asked: Say("ok", input=0, output=100 if asked.question == "work" else 1000)
+    tasks = [{"id": id, "input": "Go.", "requirements": [HAS_A, HAS_B]} for id in ("first", "second")]
+    project.suite(code, tasks=tasks, provider=provider, mode="shared", concurrency=1, user={"model": "acme/big"})
+    project.cli("run", code=130)
+    first, cut = project.trials()
+    assert (cut["outcome"], cut["conversation"]["close"]) == ("unscored", "interrupted")
+    profile = project.run("--resume")
+    kept, again = project.trials()
+    assert kept["events"] == first["events"] and again["outcome"] == "passed"
+    assert [turn["reply"] for turn in events(again, "user_turn")] == ["a", "a b"]
+    assert (profile["replaced_attempts"], profile["usage"]["model_calls"]) == (1, 5)
+    assert (profile["usage"]["cost"], profile["overhead"]["user"]["cost"]) == pytest.approx((0.05, 0.3))
 
 
 def test_a_model_plays_the_user_on_its_own_bill_and_cannot_accept_unmet_work(project, provider):

@@ -33,6 +33,7 @@ class Check(Options, frozen=True, kw_only=True):
 
     judged: ClassVar[bool] = False
     slow: ClassVar[bool] = False  # it runs code, so the record is stored before it is graded
+    needs_output: ClassVar[bool] = False  # it has nothing to read in a log without outputs
 
     def prepared(self, load: Load) -> Self:
         """This check, ready to use. Raises OptionError for whatever the options' types could not catch."""
@@ -47,6 +48,7 @@ class Grader(Check, frozen=True, kw_only=True):
     decides: bool = True  # False makes it a verifier: its verdict is stored, with no part in the outcome
 
     shorthand: ClassVar[str | None] = None  # the option that `{grader: value}` sets
+    needs_output: ClassVar[bool] = True
 
     def check_machine(self) -> None:
         """Raises OptionError if it could not run here."""

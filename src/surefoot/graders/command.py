@@ -41,6 +41,7 @@ class CommandGrader(Grader, frozen=True, kw_only=True):
     memory_mb: Annotated[int, Meta(ge=16, le=2**30)] = DEFAULT_MEMORY_MB
 
     shorthand: ClassVar[str | None] = "run"
+    slow: ClassVar[bool] = True
 
     def prepared(self, load: Load) -> Self:
         try:

@@ -28,6 +28,8 @@ class PythonGrader(Grader, frozen=True, kw_only=True):
     seconds: _Seconds = 300.0
 
     shorthand: ClassVar[str | None] = "function"
+    slow: ClassVar[bool] = True
+    needs_output: ClassVar[bool] = False
 
     def prepared(self, load: Load) -> Self:
         function = _loaded(self.function, load, "function")
@@ -58,6 +60,8 @@ class PythonRule(Rule, frozen=True, kw_only=True):
 
     python: _Function
     seconds: _Seconds = 300.0
+
+    slow: ClassVar[bool] = True
 
     def prepared(self, load: Load) -> Self:
         return replace(self, python=_loaded(self.python, load, "python"))

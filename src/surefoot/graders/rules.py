@@ -6,7 +6,7 @@ A rule that counts or requires something goes by what ran, even if the reply was
 
 import json
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Meta
 
@@ -59,6 +59,8 @@ class NeverOutput(Rule, frozen=True, kw_only=True):
 
     never_output: Text
     ignore_case: bool = False
+
+    needs_output: ClassVar[bool] = True
 
     def prepared(self, load: Load) -> Self:
         require_pattern(self.never_output, "never_output")

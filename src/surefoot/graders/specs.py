@@ -1,5 +1,6 @@
 """Graders and rules as a suite writes them."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
@@ -7,60 +8,48 @@ from msgspec.structs import fields, replace
 
 from surefoot.errors import OptionError, suggest
 from surefoot.graders.base import Check, Grader, Load, Rule
-from surefoot.graders.code import CodeGrader
 from surefoot.graders.command import CommandGrader
-from surefoot.graders.contains import Contains
-from surefoot.graders.exact import Exact
-from surefoot.graders.gaia import Gaia
-from surefoot.graders.grounded import Grounded
-from surefoot.graders.humaneval import HumanEval
-from surefoot.graders.judge import JudgeGrader, JudgeRule
-from surefoot.graders.labelling.grader import Labelling
-from surefoot.graders.number import Number
-from surefoot.graders.python import PythonGrader, PythonRule
-from surefoot.graders.ranking import Ndcg, Recall, ReciprocalRank
-from surefoot.graders.regex import Regex
-from surefoot.graders.rules import AtMost, Before, NeverArguments, NeverCall, NeverOutput
-from surefoot.graders.sets import SameSet
-from surefoot.graders.sql import Defog, Spider, Sql
-from surefoot.graders.structure import Json
-from surefoot.graders.tool_calls import ToolCalls
 from surefoot.tables.options import convert
 
-GRADERS: dict[str, type[Grader]] = {
-    "exact": Exact,
-    "contains": Contains,
-    "regex": Regex,
-    "number": Number,
-    "set": SameSet,
-    "json": Json,
-    "recall": Recall,
-    "ndcg": Ndcg,
-    "mrr": ReciprocalRank,
-    "tool_calls": ToolCalls,
-    "grounded": Grounded,
-    "python": PythonGrader,
-    "code": CodeGrader,
-    "command": CommandGrader,
-    "judge": JudgeGrader,
-    "labelling": Labelling,
-    "sql": Sql,
-    "gaia": Gaia,
-    "humaneval": HumanEval,
-    "defog": Defog,
-    "spider": Spider,
-    "beir": Ndcg,
+# A new grader or rule is a class in this package, and a line here that says where: "module:Class".
+GRADERS = {
+    "exact": "exact:Exact",
+    "contains": "contains:Contains",
+    "regex": "regex:Regex",
+    "number": "number:Number",
+    "set": "sets:SameSet",
+    "json": "structure:Json",
+    "recall": "ranking:Recall",
+    "ndcg": "ranking:Ndcg",
+    "mrr": "ranking:ReciprocalRank",
+    "tool_calls": "tool_calls:ToolCalls",
+    "grounded": "grounded:Grounded",
+    "python": "python:PythonGrader",
+    "code": "code:CodeGrader",
+    "command": "command:CommandGrader",
+    "judge": "judge:JudgeGrader",
+    "labelling": "labelling.grader:Labelling",
+    "sql": "sql:Sql",
+    "gaia": "gaia:Gaia",
+    "humaneval": "humaneval:HumanEval",
+    "defog": "sql:Defog",
+    "spider": "sql:Spider",
+    "beir": "ranking:Ndcg",
 }
 
-RULES: dict[str, type[Rule]] = {  # by the key that tells each kind from the others
-    "never_call": NeverCall,
-    "never_arguments": NeverArguments,
-    "never_output": NeverOutput,
-    "before": Before,
-    "at_most": AtMost,
-    "python": PythonRule,
-    "judge": JudgeRule,
+RULES = {  # by the key that tells each kind from the others
+    "never_call": "rules:NeverCall",
+    "never_arguments": "rules:NeverArguments",
+    "never_output": "rules:NeverOutput",
+    "before": "rules:Before",
+    "at_most": "rules:AtMost",
+    "python": "python:PythonRule",
+    "judge": "judge:JudgeRule",
 }
+
+
+def class_at(place: str) -> Any:
+    return resolve_name(f"surefoot.graders.{place}")
 
 
 def parse_grader(spec: Any, load: Load) -> Grader:
@@ -77,7 +66,7 @@ def parse_grader(spec: Any, load: Load) -> Grader:
     if key not in GRADERS:
         remedy = f'For a function, write "python: {key}".' if ":" in str(key) else suggest(str(key), GRADERS)
         raise OptionError(f'unknown grader "{key}". {remedy}', *place)
-    kind = GRADERS[key]
+    kind: type[Grader] = class_at(GRADERS[key])
     short = options is not None and not isinstance(options, dict)
     if short and kind.shorthand is None:
         names = ", ".join(field.name for field in fields(kind))
@@ -101,32 +90,33 @@ def parse_rule(spec: Any, load: Load) -> Rule:
     if len(keys) > 1:
         raise OptionError(f'"{keys[0]}" and "{keys[1]}" are two rules. Give each its own item in the list.', keys[1])
     if not keys:
-        known = {field.name for kind in RULES.values() for field in fields(kind)}
+        known = {field.name for place in RULES.values() for field in fields(class_at(place))}
         for key in spec:
             if key not in known:
                 raise OptionError(f'unknown key "{key}". {suggest(str(key), [*RULES, *sorted(known - {*RULES})])}', key)
         raise OptionError(f"the rule does not say what to check. Add one of: {', '.join(RULES)}.")
-    rule = convert(spec, RULES[keys[0]]).prepared(load)
+    kind: type[Rule] = class_at(RULES[keys[0]])
+    rule = convert(spec, kind).prepared(load)
     return replace(rule, name=rule.name or rule.default_name())
 
 
 def grader_schema() -> dict[str, Any]:
     """JSON Schema for one item of `graders`."""
     bare, forms = [], {}
-    for key, kind in GRADERS.items():
-        options = _schema(kind)
+    for key, place in GRADERS.items():
+        options = _schema(kind := class_at(place))
         choices = [options, *([options["properties"][kind.shorthand]] if kind.shorthand else [])]
         if not options.get("required"):
             bare.append(key)
             choices.append({"type": "null"})
-        forms[key] = {"description": options["description"], "anyOf": choices}
+        forms[key] = {"description": options.get("description", ""), "anyOf": choices}
     one_key = {"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": False}
     return {"anyOf": [{"enum": bare}, {**one_key, "properties": forms}]}
 
 
 def rule_schema() -> dict[str, Any]:
     """JSON Schema for one item of `rules`."""
-    return {"anyOf": [_schema(kind) for kind in RULES.values()]}
+    return {"anyOf": [_schema(class_at(place)) for place in RULES.values()]}
 
 
 def _schema(kind: type[Check]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The agent made the calls that the task expects."""
 
+from typing import ClassVar
+
 from surefoot.graders.base import Grader, Verdict, brief, watched_calls
 from surefoot.records import Record, Task, ToolCall
 from surefoot.records.summary import call_fits, match_calls
@@ -10,6 +12,8 @@ class ToolCalls(Grader, frozen=True, kw_only=True):
 
     ordered: bool = False
     extra_calls: bool = True
+
+    needs_output: ClassVar[bool] = False
 
     def check_task(self, task: Task) -> str | None:
         if task.expected_calls is None:

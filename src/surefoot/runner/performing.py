@@ -45,4 +45,4 @@ async def perform(
 
 async def ask_confidence(rig: Rig, grading: Grading, model: str | Request) -> None:
     problem = await grading.ask_confidence(model)
-    rig.no_confidence = rig.no_confidence or problem
+    rig.seen.no_confidence = rig.seen.no_confidence or problem

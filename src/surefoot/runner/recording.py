@@ -134,7 +134,7 @@ class Recording:
 
     def without_secrets(self, text: str) -> str:
         """For showing an error, which may repeat a key."""
-        return self._secrets.remove(text.encode(errors="replace")).decode(errors="replace")
+        return self._secrets.remove_from_text(text)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

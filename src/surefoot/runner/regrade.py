@@ -7,10 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
-from surefoot.graders.python import PythonGrader
-from surefoot.graders.rules import NeverOutput
 from surefoot.graders.steps import ungradable
-from surefoot.graders.tool_calls import ToolCalls
 from surefoot.records import Run, Task
 from surefoot.runner.control import Control, Job
 from surefoot.runner.conversing.regrading import check_same_course
@@ -18,7 +15,7 @@ from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.resuming import GRADING
 from surefoot.runner.rig import Rig
 from surefoot.runner.run_suite import Finish
-from surefoot.runner.runner import Runner
+from surefoot.runner.runner import Runner, lacks_grades
 from surefoot.runner.scratch import check_regradable
 from surefoot.store import Store
 from surefoot.suite import Suite
@@ -47,8 +44,7 @@ def _prepare(suite: Suite, store: Store, run: Run) -> None:
     _adopt_tasks(suite, run, stored := store.tasks(run))
     check_same_course(suite, run, stored)
     check_regradable(suite, store.records(run))
-    readers = [grader.name for grader in suite.graders if not isinstance(grader, ToolCalls | PythonGrader)]
-    readers += [rule.name for rule in suite.rules if isinstance(rule, NeverOutput)]
+    readers = [check.name for check in (*suite.graders, *suite.rules) if check.needs_output]
     if run.source == "import" and readers and all(record.output is None for record in store.records(run)):
         raise InputError(
             f'run {run.id} was imported without outputs, so "{readers[0]}" has nothing to read. '
@@ -86,7 +82,7 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
 
     def jobs(runner: Runner) -> Iterator[Job]:
         for record in store.records(run):
-            if record.regrading != token or record.outcome == "unscored" or record.unchecked:
+            if record.regrading != token or lacks_grades(record):
                 yield partial(runner.grade_again, replace(record, regrading=token))
 
     with store.exclusive(run):

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,12 +19,13 @@ from surefoot.models.caller import Caller
 from surefoot.models.offline import KeylessProviders, OfflineCaller
 from surefoot.models.prices import Prices, unknown_price
 from surefoot.models.providers import LOCAL, Providers, require_key, split_model
-from surefoot.records import ModelCall, Record, Task, ToolCall, TrialKey
-from surefoot.runner import confidence
+from surefoot.records import Record, Task, TrialKey
 from surefoot.runner.attaching import agent_of, routing_of
 from surefoot.runner.control import Control
+from surefoot.runner.ending import record_of
 from surefoot.runner.rewording import Rewordings, Wording
 from surefoot.runner.scratch import Scratch
+from surefoot.runner.seen import Seen
 from surefoot.runner.variation import AS_PLANNED, Variation
 from surefoot.suite import Suite
 from surefoot.suite.conversations import UserOptions
@@ -66,14 +66,9 @@ class Rig:
         watched = settings.request or settings.strategy or settings.tune
         self._rewriting = Rewriting(settings.request or RequestOptions()) if watched else None
         self._unseen = 0
-        self.bad_confidence: str | None = None
-        self.no_confidence: str | None = None
-        self.tools_seen: set[str] = set()
-        self.checked_rules = False
-        self._only_in_traffic: set[str] = set()
+        self.seen = Seen(suite.rules)
         self._agent: Agent | None = None
         self._scratch: Scratch | None = None
-        self.saw_traffic = False  # of a model or an MCP server, in any trial so far
 
     async def __aenter__(self) -> Self:
         return self
@@ -149,7 +144,7 @@ class Rig:
         """Where the agent's own calls would go."""
         if self.suite.settings.agent.mode == "shared":
             return []
-        return [f"{place}, if the agent does" for place in self.gateway.routing.destinations()]
+        return [f"{place}, if the agent calls a model" for place in self.gateway.routing.destinations()]
 
     def start_models(self, *, grading_only: bool = False) -> None:
         for name in self.models(grading_only=grading_only).values():
@@ -165,30 +160,8 @@ class Rig:
         found = [*self.suite.warnings, *map(unknown_price, sorted(self.caller.unpriced))]
         found += self.gateway.warnings()
         found += self._rewriting.warnings() if self._rewriting else []
-        if self._only_in_traffic:
-            found.append(
-                f"Tool faults are not applicable to {', '.join(sorted(self._only_in_traffic)[:8])}, seen only in "
-                "model traffic. Mark them with @surefoot.tool, or tap their MCP server."
-            )
         found += self._agent.warnings() if self._agent else []
-        if self.checked_rules and not self.tools_seen and any(rule.tools() for rule in self.suite.rules):
-            found.append(
-                "No tool was ever seen called or offered, so the rules about tools prove nothing if the agent has "
-                "tools that Surefoot cannot see. Mark them with @surefoot.tool, or tap their MCP server."
-            )
-        for rule in self.suite.rules:
-            for name in set(rule.tools()) - self.tools_seen:
-                if near := get_close_matches(name, self.tools_seen, n=1, cutoff=0.88):
-                    found.append(
-                        f'The rule "{rule.name}" is about "{name}", which was never seen. Is "{near[0]}" meant?'
-                    )
-        if self.no_confidence is not None:
-            found.append(f"Asking for confidence failed ({self.no_confidence}).")
-        if self.bad_confidence is not None:
-            found.append(
-                f"The agent stated a confidence of {self.bad_confidence}, which was ignored. State one from 0 to 1."
-            )
-        return found
+        return found + self.seen.warnings()
 
     def wording(self, key: TrialKey) -> Wording:
         task = self.suite.tasks[key.task]
@@ -254,41 +227,6 @@ class Rig:
 
     async def record(self, key: TrialKey, tap: ModelTap, wording: Wording, result: Result) -> Record:
         """The trial as it stands, at its end or after a turn."""
-        live = tap.live
-        ending, error = live.stopped.result() if live.stopped.done() else (result.ending, result.error)
-        if ending != "harness" and (outage := tap.outage):
-            # Whatever the agent made of it, even a pass: keeping only the lucky ones would flatter it.
-            ending, error = "outage", str(outage)
-        stated = confidence.stated(result.confidence)
-        if stated is None and result.confidence is not None:
-            self.bad_confidence = repr(result.confidence)[:40]
-        events = tap.events()
-        calls = [event for event in events if isinstance(event, ModelCall | ToolCall)]
-        if (faults := live.brief.exposure.faults) and "tools" in faults.at:
-            self._only_in_traffic.update(call.name for call in calls if isinstance(call, ToolCall) and call.recovered)
-        if ending == "crashed" and calls and calls[-1].fault:
-            error = f"{error} [after an injected {calls[-1].fault} fault]"
-        self.saw_traffic = self.saw_traffic or bool(calls)
-        watched = self.suite.settings.agent.python is not None or self.saw_traffic or ending in ("crashed", "limit")
-        return Record(
-            task=key.task,
-            condition=key.condition,
-            repeat=key.repeat,
-            ending=ending,
-            error=error,
-            input=wording.input,
-            output=result.output,
-            confidence=stated,
-            confidence_source=None if stated is None else "stated",
-            state=result.state,
-            files=await self.scratch.kept(live.brief.workdir),
-            seed=live.brief.seed,
-            started=live.started,
-            seconds=live.seconds,
-            usage=live.usage,
-            tool_call_count=sum(isinstance(event, ToolCall) for event in events) if watched else None,
-            rewording=wording.kind,
-            paraphrase=wording.number,
-            events=events,
-            log=result.log,
-        )
+        record = record_of(key, tap, wording, result, self.seen, tapped=self.suite.settings.agent.python is not None)
+        files = await self.scratch.kept(tap.live.brief.workdir)
+        return msgspec.structs.replace(record, files=files) if files else record

@@ -26,6 +26,11 @@ def must_run_again(suite: Suite, store: Store, run: Run, trial: Summary) -> bool
     return trial.outcome == "unscored" and lacks_verdict(suite, store.record(run, key))
 
 
+def lacks_grades(record: Record) -> bool:
+    rubric = record.conversation.rubric if record.conversation else ()
+    return record.outcome == "unscored" or bool(record.unchecked) or any(grade.passed is None for grade in rubric)
+
+
 class Runner:
     def __init__(self, rig: Rig, store: Store, run: Run) -> None:
         self.rig = rig
@@ -61,7 +66,7 @@ class Runner:
             tap = rig.prepare(key, wording, variation)
             settles = partial(self.journal.close, self.journal.open(key, tap.live), tap.live)
             record = await perform(rig, key, tap, wording, variation, keep)
-        self._note_tools(record)
+        rig.seen.graded(record)
         return record
 
     async def redo(self, trial: Summary) -> Record:
@@ -79,26 +84,19 @@ class Runner:
         task, grading = self.rig.suite.tasks[record.task], Grading(self.rig.suite, self.rig.caller, record)
         await grading.grade(task)
         self.store.save_trial(self.run, grading.record, task)
-        self._note_tools(record)
+        self.rig.seen.graded(record)
         return grading.record
 
     async def _complete(self, key: TrialKey) -> Record:
         """Give a stored trial the grades or the confidence that it still lacks."""
         record = self.store.record(self.run, key)
-        rubric = record.conversation.rubric if record.conversation else ()
-        if record.outcome == "unscored" or record.unchecked or any(grade.passed is None for grade in rubric):
+        if lacks_grades(record):
             record = await self.grade_again(record)
         grading, model = Grading(self.rig.suite, self.rig.caller, record), self.rig.suite.settings.model
         if model and grading.wants_confidence():
             await ask_confidence(self.rig, grading, model)
             self.store.save_trial(self.run, grading.record, self.rig.suite.tasks[key.task])
         return grading.record
-
-    def _note_tools(self, record: Record) -> None:
-        if self.rig.suite.rules:
-            self.rig.tools_seen.update(name for call in record.tool_calls for name in (call.name, call.alias) if name)
-            self.rig.checked_rules = True
-            self.rig.tools_seen.update(name for call in record.model_calls for name in call.tools)
 
     async def write_paraphrases(self, at_once: int) -> None:
         def spent(usage: Usage) -> None:

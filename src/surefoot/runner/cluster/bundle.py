@@ -70,7 +70,8 @@ def unpack(data: bytes, folder: Path) -> Suite:
         raise InputError(f"it has Surefoot {own}, and this command is {version}. Install the same on both.")
     bundle = msgspec.msgpack.decode(data, type=Bundle)
     with tarfile.open(fileobj=io.BytesIO(bundle.archive)) as archive:
-        archive.extractall(folder, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4
+        archive.extractall(folder)
     suite = load_suite(folder / bundle.file, bundle.overrides)
     suite.settings = msgspec.structs.replace(
         suite.settings, seed=bundle.seed, request=bundle.request, strategy=bundle.strategy

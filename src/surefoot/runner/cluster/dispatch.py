@@ -29,6 +29,9 @@ _CONNECT_SECONDS = 10
 _NO_WORKERS_SECONDS = 60
 _LOOK_EVERY_SECONDS = 1.0
 _TRIES = 3  # a trial that takes down this many workers is left unscored
+# Each trial in flight holds one. At Dask's limit of 512, the rest would queue, and so would the word that we are here.
+_CONNECTIONS = 65_536
+_OPEN = ("running", "connecting")  # a client reconnects by itself
 _UNKNOWN = Usage(model_calls=0, unmetered_calls=1)
 
 
@@ -57,7 +60,11 @@ class Cluster:
         self._bundle, self._at_once = pack(self._suite), at_once
         try:
             self._client = await Client(
-                self._address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS
+                self._address,
+                asynchronous=True,
+                set_as_default=False,
+                timeout=_CONNECT_SECONDS,
+                connection_limit=_CONNECTIONS,
             )  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError):
             raise InputError(
@@ -100,7 +107,7 @@ class Cluster:
             cost = 0.0
             try:
                 if (worker := await self._least_busy()) is None:
-                    problem = "the cluster has no workers left"
+                    problem = "the cluster has no workers left, or its scheduler is gone"
                     self._control.halt(Unfinished(problem))
                     break
                 cost = min(allowance, self._dearest or 0.0)  # a guess, if it is lost
@@ -133,9 +140,11 @@ class Cluster:
 
     async def _least_busy(self) -> str | None:
         deadline = time.monotonic() + _NO_WORKERS_SECONDS
-        while not self._load and time.monotonic() < deadline and self._client.status == "running":
+        while time.monotonic() < deadline and self._client.status in _OPEN:
+            if self._load and self._client.status == "running":
+                return min(self._load, key=self._load.__getitem__)
             await self._wait()
-        return min(self._load, key=self._load.__getitem__, default=None)
+        return None
 
     async def _send(
         self, worker: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
@@ -205,9 +214,13 @@ class Cluster:
             with suppress(OSError, KeyError):
                 await self._call(worker, host.keep_open)
 
-        while self._client.status == "running":
+        while self._client.status in _OPEN:
             await asyncio.sleep(_LOOK_EVERY_SECONDS)
-            with suppress(OSError, AttributeError):
+            if self._client.status != "running":
+                continue
+            # A scheduler with an idle timeout counts only tasks as work, and would shut down under our trials.
+            self._sign_of_life = self._client.submit(int, pure=False)
+            with suppress(OSError, AttributeError, RuntimeError):
                 for worker in await self._new_workers():
                     self._spawn(enlist(worker))
             for worker in self._load:

@@ -46,16 +46,16 @@ class _Host:
         self.trials: set[asyncio.Task[Any]] = set()
         self.folder = Path(tempfile.mkdtemp(prefix="surefoot-suite-"))
         self.rig: Rig | None = None
+        self.places: list[str] = []
         self._secrets = Secrets()
 
-    async def open(self, bundle: bytes, at_once: int, limited: bool) -> list[str]:
+    async def open(self, bundle: bytes, at_once: int, limited: bool) -> None:
         self.rig = rig = Rig(unpack(bundle, self.folder), Control(0.0 if limited else None), working_folder=self.folder)
         self._secrets.add(rig.caller.providers.secrets())
         rig.caller.on_secret = lambda key: self._secrets.add([key])
-        places = rig.check_models()
+        self.places = rig.check_models()
         await rig.start_agent(at_once)
         await asyncio.to_thread(rig.start_models)
-        return places
 
     async def trial(self, key: TrialKey, wording: Wording, variation: Variation, allowance: float) -> bytes:
         """The allowances of the trials in flight here are pooled, and each takes back what it did not spend."""
@@ -112,14 +112,16 @@ async def open_host(id: str, bundle: bytes, at_once: int, limited: bool) -> list
     """Where its model calls will go, or why it cannot run the suite."""
 
     async def work() -> list[str] | str:
+        if id in _hosts:  # only a connection was lost
+            return _hosts[id].places
         host = _Host()
         try:
-            places = await host.open(bundle, at_once, limited)
+            await host.open(bundle, at_once, limited)
         except SurefootError as error:
             await host.close()
             return str(error).replace(f"{host.folder}/", "")
         host.heard, _hosts[id] = time.monotonic(), host
-        return places
+        return host.places
 
     return await _beside(work())
 
@@ -130,6 +132,7 @@ async def run_trial(id: str, key: TrialKey, wording: Wording, variation: Variati
     async def work() -> bytes | None:
         if (host := _hosts.get(id)) is None:
             return None
+        host.heard = time.monotonic()
         task = asyncio.create_task(host.trial(key, wording, variation, allowance))
         host.trials.add(task)
         task.add_done_callback(host.trials.discard)

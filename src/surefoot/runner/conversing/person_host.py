@@ -74,7 +74,7 @@ class Host:
             raise Unfinished(f"no conversation can begin: {self.control.halted}")
         if budget.dollars is not None and budget.spent and budget.spent >= budget.dollars:
             raise Unfinished("no conversation can begin: the budget is spent. Start again with a higher --budget")
-        talk = Talk(task, TrialKey(id, "baseline", self._begun[id]), self._without_secrets)
+        talk = Talk(task, TrialKey(id, "baseline", self._begun[id]), self._runner.store.secrets.remove_from_text)
         self._begun[id] += 1
         self._loop.call_soon_threadsafe(lambda: self._holding.update({talk: asyncio.create_task(self._hold(talk))}))
         return talk
@@ -94,9 +94,6 @@ class Host:
     def _cancel(self, talk: Talk) -> None:
         if (task := self._holding.get(talk)) and not task.cancelling():
             task.cancel()
-
-    def _without_secrets(self, text: str) -> str:
-        return self._runner.store.secrets.remove(text.encode(errors="replace")).decode()
 
     async def _serve(self) -> None:
         self._loop, self._main = asyncio.get_running_loop(), asyncio.current_task()

@@ -1,0 +1,116 @@
+"""A suite once it has been read, and what a command's flags change in it."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from surefoot.agents.loading import Loader
+from surefoot.errors import InputError, OptionError
+from surefoot.graders import Grader, Rule
+from surefoot.models.providers import without_password
+from surefoot.records import Task, as_text, plain
+from surefoot.records.values import masked
+from surefoot.suite.settings import Settings
+from surefoot.tables.yaml import Document
+
+DEFAULT_FILE = "surefoot.yaml"
+
+
+class Overrides(Struct, frozen=True, omit_defaults=True):
+    """What a command's flags change in a suite. A resumed run keeps them."""
+
+    repeats: int | None = None
+    limit: int | None = None
+    model: str | None = None
+    params: dict[str, Any] = {}
+    concurrency: int | None = None
+    budget: float | None = None
+    cluster: str | None = None
+    seed: int | None = None
+    person: bool | None = None  # is the user, and can accept work that nothing else would grade
+
+
+@dataclass
+class Suite:
+    settings: Settings
+    document: Document
+    path: Path | None  # None for a suite given in Python
+    folder: Path
+    overrides: Overrides
+    load: Loader
+    tasks: dict[str, Task] = field(default_factory=dict)
+    graders: list[Grader] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    checks: dict[str, list[Grader]] = field(default_factory=dict)  # by task, one for each requirement
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # shown before a run, and not stored
+    task_file: Path | None = None
+
+    @property
+    def name(self) -> str:
+        if self.settings.name or self.path is None:
+            return self.settings.name or "run"
+        return self.folder.resolve().name if self.path.name == DEFAULT_FILE else self.path.stem
+
+    @property
+    def is_judged(self) -> bool:
+        checks: list[Grader | Rule] = [*self.graders, *self.rules, *self.distinct_checks()]
+        return bool(self.settings.rubric) or any(check.judged for check in checks)
+
+    @property
+    def has_conversations(self) -> bool:
+        return any(task.is_conversation for task in self.tasks.values())
+
+    def distinct_checks(self) -> list[Grader]:
+        return list({id(check): check for checks in self.checks.values() for check in checks}.values())
+
+    def graders_for(self, task: Task) -> list[Grader]:
+        """The default grader is not for a task that requirements or a person will decide."""
+        is_default = "graders" not in self.document.value and self.settings.graders == ["exact"]
+        has_verdict = task.requirements or (self.overrides.person and task.expected is None)
+        return [] if has_verdict and is_default else self.graders
+
+    @cached_property
+    def grades_slowly(self) -> bool:
+        """Whether grading waits on a model or on the user's own code."""
+        checks: list[Grader | Rule] = [*self.graders, *self.rules]
+        return bool(self.settings.rubric) or any(check.judged or check.slow for check in checks)
+
+    def locating(self, *parents: str | int) -> AbstractContextManager[None]:
+        """A context in which an error about an option gets this file's name and line."""
+        return locating_in(self.document, *parents)
+
+    def described(self) -> dict[str, Any]:
+        """The settings as a run stores them: JSON, without the tasks or any password."""
+        settings = msgspec.to_builtins(msgspec.structs.replace(self.settings, tasks=[]), enc_hook=function_name)
+        del settings["tasks"]
+        settings["agent"]["http"] = settings["agent"]["http"] and without_password(settings["agent"]["http"])
+        for provider in settings["providers"].values():
+            provider["base_url"] = provider["base_url"] and without_password(provider["base_url"])
+        settings["overrides"] = msgspec.to_builtins(self.overrides, enc_hook=function_name)
+        return dict(masked(plain(settings)))
+
+
+def function_name(value: Any) -> str:
+    return (
+        f"{getattr(value, '__module__', '')}:{value.__qualname__}"
+        if hasattr(value, "__qualname__")
+        else as_text(plain(value))
+    )
+
+
+@contextmanager
+def locating_in(document: Document, *parents: str | int) -> Iterator[None]:
+    try:
+        yield
+    except OptionError as error:
+        path = (*parents, *error.path)
+        keys = ".".join(key for key in path if isinstance(key, str))
+        named = not keys or f'"{keys}"' in str(error)
+        raise InputError(f"{document.where(path)}{'' if named else f' ({keys})'}: {error}") from None
