@@ -6,7 +6,7 @@ from carrier import scans_of
 from openai import OpenAI
 
 TRIES = 1
-SYSTEM = "You answer questions about parcels. Call track once, then name one town, or say that you cannot tell."
+SYSTEM = "You answer questions about parcels. Call track once, then name one city, or say that you cannot tell."
 PARAMETERS = {"type": "object", "properties": {"parcel": {"type": "string"}}, "required": ["parcel"]}
 TRACK = {"name": "track", "description": "A parcel's latest scans, oldest first.", "parameters": PARAMETERS}
 

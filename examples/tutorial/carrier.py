@@ -2,7 +2,7 @@
 
 import random
 
-TOWNS = ["Bristol", "Cardiff", "Derby", "Exeter", "Glasgow", "Leeds", "Norwich"]
+CITIES = ["Bristol", "Cardiff", "Derby", "Exeter", "Glasgow", "Leeds", "Norwich"]
 
 
 def scans_of(parcel):
@@ -10,4 +10,4 @@ def scans_of(parcel):
         raise TimeoutError
     number = int(parcel.upper().removeprefix("P-"))
     events = ["posted", *["sorted"] * (1 + number % 3), "arrived"]
-    return [{"event": event, "town": TOWNS[(number + 2 * hop) % 7]} for hop, event in enumerate(events)]
+    return [{"event": event, "city": CITIES[(number + 2 * hop) % 7]} for hop, event in enumerate(events)]

@@ -16,7 +16,7 @@ def reply_to(request):
         return {"tool_calls": [{"id": "call_1", "type": "function", "function": function}]}
     event = "posted" if "post" in question.lower() else "arrived"
     scans = json.loads(last["content"].lower()).get("scans", []) if last["role"] == "tool" else []
-    return {"content": next((scan["town"].title() for scan in scans if scan["event"] == event), "I cannot tell.")}
+    return {"content": next((scan["city"].title() for scan in scans if scan["event"] == event), "I cannot tell.")}
 
 
 class Handler(BaseHTTPRequestHandler):
