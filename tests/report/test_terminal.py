@@ -3,9 +3,9 @@ import re
 
 import pytest
 from msgspec.structs import replace
-from rich.console import Console
 
 from surefoot.records import Metric, Record
+from surefoot.report.console import Console
 from surefoot.report.terminal import show_profile
 
 
@@ -48,10 +48,17 @@ def test_doubtful_values_are_marked_and_the_marks_explained(shop):
 def test_unmeasured_metrics_share_their_reasons(script):
     profile = script([Record(task="a", repeat=repeat, outcome="passed") for repeat in range(2)]).profile
     text = shown(profile, 100)
-    assert "robustness: no trial ran under faults or prompts or environment" in text
+    assert "robustness: no trial ran under faults, prompts or environment" in text
     assert text.count(profile.metrics["calibration"].reason) == 1
     assert "$0" not in text
-    assert len(text.splitlines()) <= 35
+    assert text.count("n/a") == 1 and len(text.splitlines()) <= 24
+    refused = script([Record(task="a", outcome="unscored", ending="outage", error="401")]).profile
+    assert "n/a" not in shown(refused) and "401" in shown(refused)
+
+
+def test_piped_lines_have_no_trailing_spaces(shop):
+    text = shown(shop.profile)
+    assert "\nfaults  " in text and " \n" not in text
 
 
 def test_markup_and_escape_sequences_stay_text(hostile):

@@ -124,3 +124,19 @@ def test_what_cannot_be_compared_is_refused(project):
     assert "no task in common" in project.refused("compare", "a", "c")
     assert "cost_per_trial cannot be compared" in project.refused("compare", "a", "b", "--metric", "cost")
     assert 'Did you mean "accuracy"' in project.refused("compare", "a", "b", "--metric", "acuracy")
+
+
+@pytest.mark.parametrize(("tasks", "marked"), [(6, False), (20, True)])
+def test_a_quantile_is_marked_only_on_the_evidence_that_its_tasks_can_give(store, tasks, marked):
+    def timed(seconds):
+        return [Record(task=f"t{n}", outcome="passed", seconds=seconds + n / 1000) for n in range(tasks)]
+
+    # Six tasks all fall one way by chance once in 32, which is too often for one metric among several.
+    found = compared(store, timed(2.0), timed(1.0))
+    assert found.metrics["seconds_median"].high < 0
+    assert found.also_differ == ({"seconds_median": "better"} if marked else {})
+
+
+def test_tasks_are_listed_in_the_order_of_their_numbers(store):
+    found = compared(store, records(*"1" * 12), records(*"0" * 12))
+    assert [change.task for change in found.flipped_tasks] == [f"t{n}" for n in range(12)]

@@ -154,7 +154,9 @@ class Measures:
     def _reliability(self) -> Measure:
         missing = [key for key in _DIMENSIONS if self[key].estimator is None]
         if missing:
-            reason = f"it needs all three dimensions, and lacks {' and '.join(missing)}"
+            reason = "none of its three dimensions was measured"
+            if len(missing) < len(_DIMENSIONS):
+                reason = f"it needs {' and '.join(missing)} too"
             return unmeasured(reason, self[missing[0]].hint or "")
         note = "read it beside accuracy: an agent that always fails is perfectly consistent"
         return replace(self._average(dict.fromkeys(_DIMENSIONS, 1)), note=note)

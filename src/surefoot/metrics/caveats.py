@@ -10,16 +10,17 @@ from surefoot.records import Spend, Summary, Usage
 from surefoot.records.usage import tokens_of
 from surefoot.stats import divide
 
+CALLS_UNSEEN = (
+    "The agent's model calls were not seen, so cost, tokens and model faults are unknown. If it makes any, let its "
+    "client take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or use trial.model, as a shared agent must."
+)
+
 
 def caveats(measures: Measures, trials: Sequence[Summary], spends: Sequence[Spend], usage: Usage) -> Iterator[str]:
     total, planned = len(trials), measures.run.planned
     unscored = sum(table.counts.unscored for table in measures.tables.values())
     if not measures.calls_seen and unscored < total:
-        yield (
-            "The agent's model calls were not seen, so cost, tokens and model faults are unknown. If it makes any, let "
-            "its client take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or use trial.model, as a shared "
-            "agent must."
-        )
+        yield CALLS_UNSEEN
     if planned is not None and total < planned:
         yield f"The run is unfinished, at {total:,} of {count(planned, 'planned trial')}."
     elif not total:

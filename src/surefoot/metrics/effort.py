@@ -80,12 +80,12 @@ class Effort:
         floor = f"{count(never, 'conversation')} never accepted, {treated}" if never and not none else None
         return Measure(
             estimator,
-            none,
-            hint,
-            notes(floor, self._left_out),
+            hint=hint,
+            note=notes(floor, self._left_out),
             approximate=key in SPENDS,
             parts=self._allowed(self.horizon),
             at_least=bool(never),
+            withheld=none,
         )
 
     def scores(self, key: str) -> TaskScores:

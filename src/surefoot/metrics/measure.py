@@ -1,6 +1,7 @@
 """A metric before its interval is drawn, and the wording that metrics share."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,10 +13,7 @@ _NAMED = 5
 
 @dataclass(frozen=True)
 class Measure:
-    """An estimator with what a reader must know about it, or the reason why there is no value.
-
-    One that is `at_least` and has a reason is only a bound: it can lose a comparison, but is not shown.
-    """
+    """An estimator with what a reader must know about it, or the reason why there is none."""
 
     estimator: Estimator | None
     reason: str | None = None
@@ -26,10 +24,11 @@ class Measure:
     inconclusive: bool = False
     parts: tuple[str, ...] = ()  # what it was worked out from, where that can differ between runs
     at_least: bool = False
+    withheld: str | None = None  # why the estimator is only a bound, which can lose a comparison but is not shown
 
     def metric(self, *, level: float = 0.95, seed: int = 0) -> Metric:
-        if self.estimator is None or (self.at_least and self.reason):
-            return Metric(None, reason=self.reason, hint=self.hint, note=self.note)
+        if self.estimator is None or self.withheld:
+            return Metric(None, reason=self.withheld or self.reason, hint=self.hint, note=self.note)
         low, high = interval(self.estimator, level=level, seed=seed)
         unbounded = math.isinf(high) and not self.note
         return Metric(
@@ -61,6 +60,12 @@ def count(number: float, noun: str) -> str:
 def some(names: Sequence[str]) -> str:
     """The first few names, and how many more there are."""
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+
+def natural(name: str) -> list[str | tuple[int, str]]:
+    """A key that sorts airline/3 before airline/25."""
+    parts = re.split("([0-9]+)", name)
+    return [(len(part), part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def notes(*parts: str | None) -> str | None:

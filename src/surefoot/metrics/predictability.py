@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surefoot.metrics.measure import NO_BASELINE, Measure, notes, unmeasured
+from surefoot.metrics.measure import NO_BASELINE, Measure, count, notes, unmeasured
 from surefoot.metrics.table import Mask, Table
 from surefoot.records import Metric
 from surefoot.records.profile import CalibrationBin, RiskPoint
@@ -75,6 +75,11 @@ class Confidences:
         if not self.table.scored.any():
             return NO_BASELINE
         if not self.known.any():
+            if asked := sum(any(purpose == "confidence" for purpose, _ in t.overhead) for t in self.table.trials):
+                return unmeasured(
+                    f"the model was asked {count(asked, 'time')} and gave no readable confidence",
+                    "return surefoot.Answer(output, confidence=...), or stop asking with confidence: false",
+                )
             return unmeasured(
                 "no trial stated a confidence",
                 "return surefoot.Answer(output, confidence=...), or set confidence: true in the suite",

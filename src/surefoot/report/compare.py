@@ -6,9 +6,11 @@ from typing import NamedTuple
 from surefoot.records import Metric
 from surefoot.records.profile import BrokenRule
 from surefoot.report import glossary, numbers, wording
+from surefoot.studies.compare.differences import EVENED, NARROWED
 from surefoot.studies.compare.result import Comparison, Side, TaskChange
 
 _ABSENT = Metric(None, reason="not part of this comparison")
+_CORRECTED = " Other metrics are marked better or worse only after allowing for how many were compared."
 _SPENDING = ("cost_per_trial", "cost_per_pass", "seconds_median", "seconds_p95")
 
 
@@ -40,6 +42,8 @@ class Row(NamedTuple):
         """The difference, without its interval."""
         value = numbers.value(self.difference, self.signed)
         unit = self.unit.removesuffix("s") if value in ("+1", "-1") else self.unit
+        if self.verdict and glossary.form(self.key) is numbers.dollars and self.old.value and self.difference.value:
+            unit = f"({numbers.percent(share)})" if (share := abs(self.difference.value) / self.old.value) < 1 else ""
         return value if self.difference.value is None else f"{value} {unit}".strip()
 
     @property
@@ -62,6 +66,7 @@ def rows(comparison: Comparison, keys: Iterable[str]) -> list[Row]:
         Row(key, old, new, difference, verdicts.get(key, ""))
         for key in dict.fromkeys(keys)
         for old, new, difference in [[column.get(key, _ABSENT) for column in columns]]
+        if key == comparison.metric or not glossary.is_free(key, (old, new))
     ]
 
 
@@ -92,6 +97,16 @@ def uncompared(shown: Iterable[Row]) -> list[tuple[str, str]]:
     return [(", ".join(names), why) for why, names in groups.items()]
 
 
+def caveats(shown: Iterable[Row]) -> list[str]:
+    """Which rows rest on only some of the trials."""
+    rows = list(shown)
+    named = {
+        note: [glossary.label(row.key) for row in rows if note in (row.difference.note or "")]
+        for note in (EVENED, NARROWED)
+    }
+    return [f"{', '.join(names)}: {note}" for note, names in named.items() if names]
+
+
 def task_groups(comparison: Comparison) -> list[TaskGroup]:
     """Those that have a task."""
     groups = [
@@ -101,7 +116,7 @@ def task_groups(comparison: Comparison) -> list[TaskGroup]:
             "between always and never passing, in too few trials to rule out chance",
             comparison.flipped_tasks,
         ),
-        TaskGroup("Flaky", "with results that differ by no more than chance", comparison.flaky_tasks),
+        TaskGroup("Flaky", "none by enough to show by itself", comparison.flaky_tasks),
     ]
     return [group for group in groups if group.tasks]
 
@@ -127,4 +142,8 @@ def extent(side: Side) -> str:
 
 def legend(comparison: Comparison, shown: Sequence[Row], signs: Mapping[str, str] | None = None) -> str:
     marks = wording.legend_of([metric for row in shown for metric in (row.old, row.new, row.difference)], signs)
-    return f"Differences are new minus old, paired on {numbers.count(comparison.tasks, 'task')}. {marks}"
+    paired = f"Differences are new minus old, paired on {numbers.count(comparison.tasks, 'task')}."
+    unmarked = any(
+        not row.verdict and ((row.difference.low or 0) > 0 or (row.difference.high or 0) < 0) for row in shown
+    )
+    return f"{paired} {marks}{_CORRECTED * unmarked}"

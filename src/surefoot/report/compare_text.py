@@ -9,7 +9,7 @@ from rich.text import Text
 from surefoot.records import Metric
 from surefoot.report import compare, glossary, leaderboard, markdown, numbers
 from surefoot.report.markdown import literal, prose, section
-from surefoot.report.terminal import SIGNS, in_margin
+from surefoot.report.terminal import SIGNS, in_margin, signs
 from surefoot.report.text import one_line
 from surefoot.studies.compare.result import Comparison
 
@@ -39,6 +39,7 @@ def show_comparison(comparison: Comparison, console: Console) -> None:
         "Setup": _few(comparison.configuration),
         "Next": [comparison.to_settle.advice] if comparison.to_settle else [],
         "n/a": [f"{names}: {why}" for names, why in compare.uncompared(rows)],
+        "Notes": compare.caveats(measured),
         "Warning": comparison.warnings,
         "Key": [compare.legend(comparison, measured, SIGNS)],
     }
@@ -88,9 +89,7 @@ def _cell(metric: Metric, form: numbers.Format, gap: str, change: str = "") -> T
         text.append(gap + interval, "" if change else "dim")
     elif change and metric.value is not None:
         text.append(gap + "(no interval)", "dim")
-    if marks := numbers.marks(metric):
-        text.append(" " + "".join(sign for word, sign in SIGNS.items() if word in marks), "bold yellow")
-    return text
+    return text + signs(metric)
 
 
 def comparison_markdown(comparison: Comparison) -> str:
@@ -109,6 +108,7 @@ def comparison_markdown(comparison: Comparison) -> str:
         *section("Newly broken rules", markdown.capped(broken)),
         *section("Warnings", _quoted(comparison.warnings)),
         *section("Metrics", _markdown_table(measured), prose(compare.legend(comparison, measured))),
+        *section("Notes", markdown.capped([literal(note, 600) for note in compare.caveats(measured)])),
         *section("Tasks", *map(_markdown_tasks, compare.task_groups(comparison))),
         *section("Rules no longer broken", _quoted([rule.rule for rule in comparison.no_longer_broken_rules])),
         *section("Configuration", _quoted(comparison.configuration)),

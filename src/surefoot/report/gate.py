@@ -7,29 +7,33 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from surefoot.report import glossary, numbers
-from surefoot.report.markdown import literal, table
+from surefoot.report import glossary, numbers, wording
+from surefoot.report.markdown import literal, prose, table
 from surefoot.report.text import one_line
 from surefoot.studies.gate.result import Check, GateResult
 
 _COLOURS = {"pass": "green", "fail": "red", "undecided": "yellow"}
 _TITLES = ("verdict", "check", "estimate", "evidence")
-_KEY = "[ ] Each end is a one-sided 95% bound."
+_BOUNDS = "[ ] Each end is a one-sided 95% bound."
+_DRAWS = " A draw tries one task, picked at random. Trials that were in flight at the verdict are not among the draws."
+_FEW_DRAWS = 10  # a gate that stops sooner stopped on a streak, so its mean would mislead
+
+
+def _was_drawn(check: Check) -> bool:
+    return not check.fixed and check.metric is not None and check.metric.n is not None
 
 
 def _estimate(check: Check) -> str:
     metric, key = check.metric, check.key or ""
     if metric is None or metric.value is None:
         return ""
+    shown = numbers.interval if _was_drawn(check) and (metric.n or 0) < _FEW_DRAWS else numbers.estimate
     if check.kind == "comparison":
-        return f"{numbers.estimate(metric, numbers.points)} points"
+        return f"{shown(metric, numbers.points)} points"
     if key == "share":
-        return f"{numbers.estimate(metric, numbers.percent)} within it"
-    forms = {"cost": numbers.dollars, "seconds": numbers.duration, "accuracy": numbers.percent, "pass": numbers.percent}
-    form = next((form for start, form in forms.items() if key.startswith(start)), numbers.score)
-    if key in glossary.CONVERSATION_KEYS or key.startswith(glossary.ACCEPTED_BY):
-        form = glossary.form(key)
-    return form(metric.value) if key.endswith("_max") else numbers.estimate(metric, form)
+        return f"{shown(metric, numbers.percent)} within it"
+    form = glossary.form(key)
+    return form(metric.value) if key.endswith("_max") else shown(metric, form)
 
 
 def _extent(result: GateResult) -> str:
@@ -37,15 +41,15 @@ def _extent(result: GateResult) -> str:
         return (
             f"Judged from the {numbers.count(result.trials, 'stored trial')} of run {result.run}, with nothing spent."
         )
-    parts = [numbers.count(result.trials, "trial")]
-    if result.continued:
-        parts.append(f"{result.new_trials:,} of them new")
-    if result.unscored:
-        parts.append(f"{result.unscored:,} unscored")
-    if result.tasks_never_drawn:
-        parts.append(f"{result.tasks_never_drawn:,} of {result.tasks:,} tasks never drawn")
-    parts.append("cost unknown" if result.cost is None else numbers.dollars(result.cost))
-    return f"{', '.join(parts)}. Seed {result.seed}, run {result.run}."
+    bill = wording.study_bill(
+        result.trials, result.new_trials if result.continued else None, result.unscored, result.cost
+    )
+    undrawn = f" {result.tasks_never_drawn:,} of {result.tasks:,} tasks never drawn." * bool(result.tasks_never_drawn)
+    return f"{bill}.{undrawn} Seed {result.seed}, run {result.run}."
+
+
+def _key(result: GateResult) -> str:
+    return _BOUNDS * any(map(_estimate, result.checks)) + _DRAWS * any(map(_was_drawn, result.checks))
 
 
 def _remarks(result: GateResult) -> list[str]:
@@ -74,19 +78,24 @@ def show_gate(result: GateResult, console: Console) -> None:
     console.print(Text(_extent(result)), soft_wrap=True)
     for remark in _remarks(result):
         console.print(Text(one_line(remark, 600), "yellow"))
-    if any(map(_estimate, result.checks)):
-        console.print(Text(_KEY, "dim"))
+    if key := _key(result):
+        console.print(Text(key, "dim"))
+
+
+def _markdown(text: str, *about: Check) -> str:
+    """Only what may hold the name of a user's rule, task or step is set as code."""
+    ours = all(check.metric is not None and not check.name.startswith("step:") for check in about)
+    return prose(text) if ours else literal(text, 1000)
 
 
 def gate_markdown(result: GateResult) -> str:
-    rows = [
-        [c.verdict, literal(c.name), _estimate(c).replace("$", r"\$"), literal(c.detail or "")] for c in result.checks
-    ]
+    rows = [[c.verdict, _markdown(c.name, c), prose(_estimate(c)), _markdown(c.detail or "", c)] for c in result.checks]
     blocks = [
         f"# Gate on {literal(result.name)}: {result.verdict}",
-        literal(result.summary, 1000),
+        _markdown(result.summary, *(check for check in result.checks if check.verdict == result.verdict)),
         table(_TITLES, rows),
-        f"{_extent(result)} {_KEY}".replace("$", r"\$"),
+        prose(_extent(result)),
+        _key(result),
         "\n".join(f"- {literal(remark, 600)}" for remark in _remarks(result)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,5 +1,7 @@
 """What each metric is called, what it means and how it is written."""
 
+from collections.abc import Iterable
+
 from surefoot.records import Metric, Profile
 from surefoot.report import numbers
 from surefoot.report.text import one_line
@@ -99,6 +101,11 @@ def is_share(key: str) -> bool:
     return key not in _AMOUNTS
 
 
+def is_free(key: str, metrics: Iterable[Metric]) -> bool:
+    """Whether it is a cost, and known to be nothing in all of these, as with a local model."""
+    return form(key) is numbers.dollars and all(found.value == 0 for found in metrics)
+
+
 def metric(profile: Profile, key: str) -> Metric:
     return profile.metrics.get(key) or Metric(None, reason="not part of this profile")
 
@@ -108,8 +115,9 @@ def measured(profile: Profile, keys: tuple[str, ...]) -> list[str]:
 
 
 def finer_keys(profile: Profile) -> list[str]:
-    """The score and the graded steps, where the suite has them."""
-    return [key for key in profile.metrics if key == "score" or key.startswith("step:")]
+    """The graded steps, and the score unless it only repeats accuracy."""
+    says_more = metric(profile, "score").value != metric(profile, "accuracy").value
+    return [key for key in profile.metrics if (key == "score" and says_more) or key.startswith("step:")]
 
 
 def acceptance(profile: Profile) -> list[tuple[int, Metric]]:

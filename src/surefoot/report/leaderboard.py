@@ -46,6 +46,15 @@ def place(rank: Rank) -> str:
     return str(rank.rank) if rank.rank == rank.worst_rank else f"{rank.rank}\N{EN DASH}{rank.worst_rank}"
 
 
+def tie(tied: int, runs: int) -> str:
+    who = f"{tied} of the {runs} runs" if tied < runs else "Both runs" if runs == 2 else f"All {runs} runs"
+    return f"{who} are tied"
+
+
+def is_free(board: Leaderboard) -> bool:
+    return glossary.is_free("cost_per_trial", (profile.metrics["cost_per_trial"] for profile in board.runs))
+
+
 def headline(board: Leaderboard) -> str:
     leaders = [rank for rank in board.ranks if rank.rank == 1]
     if not any(rank.rank for rank in board.ranks):
@@ -53,7 +62,7 @@ def headline(board: Leaderboard) -> str:
     if len(leaders) == 1 and leaders[0].worst_rank == 1:
         return f"The first of these {len(board.runs)} runs is clearly the most accurate."
     if len(leaders) > 1:
-        return f"{len(leaders)} of {len(board.runs)} runs are tied for the best accuracy."
+        return f"{tie(len(leaders), len(board.runs))} for the best accuracy."
     return "No run is clearly more accurate than all the others."
 
 
@@ -135,7 +144,9 @@ def _dimensions(title: str, names: Sequence[str], metrics: Sequence[Mapping[str,
 
 
 def _measured(metrics: Sequence[Mapping[str, Metric]], keys: Sequence[str]) -> list[str]:
-    return [key for key in keys if any(own[key].value is not None for own in metrics)]
+    """Less the costs that are nothing throughout."""
+    known = [key for key in keys if any(own[key].value is not None for own in metrics)]
+    return [key for key in known if not glossary.is_free(key, (own[key] for own in metrics))]
 
 
 def _figures(metrics: Mapping[str, Metric], keys: Sequence[str]) -> list[Figure]:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from surefoot.report import glossary, leaderboard, markdown, numbers
 from surefoot.report.leaderboard import Figure, Name, Sheet
-from surefoot.report.terminal import SIGNS, in_margin
+from surefoot.report.terminal import SIGNS, in_margin, signs
 from surefoot.studies.leaderboard import Leaderboard
 from surefoot.studies.slices import Slices
 
@@ -70,9 +70,7 @@ def _cell(cell: str | Figure, gap: str) -> Text:
     text = Text.assemble((numbers.value(metric, form), "dim" if metric.value is None else "bold"))
     if interval := numbers.interval(metric, form):
         text.append(gap + interval)
-    if marks := numbers.marks(metric):
-        text.append(" " + "".join(sign for word, sign in SIGNS.items() if word in marks), "bold yellow")
-    return text
+    return text + signs(metric)
 
 
 def leaderboard_markdown(board: Leaderboard) -> str:

@@ -71,12 +71,14 @@ def count(number: int, noun: str) -> str:
 
 
 def value(metric: Metric, form: Format = score) -> str:
-    return "n/a" if metric.value is None else "at least " * metric.at_least + form(metric.value)
+    return "n/a" if metric.value is None else "at least " * (metric.at_least and metric.value > 0) + form(metric.value)
 
 
 def interval(metric: Metric, form: Format = score) -> str:
     """`[low, high]`, after a `~` if it is approximate. Empty if the metric has no interval."""
     if metric.value is None or (metric.low is None and metric.high is None):
+        return ""
+    if form is dollars and metric.value == 0:  # a free model is free on any task
         return ""
     low, high = ("unbounded" if end is None else form(end) for end in (metric.low, metric.high))
     return f"{'~' if metric.approximate else ''}[{low}, {high}]"

@@ -40,9 +40,7 @@ def shown_keys(profile: Profile) -> list[str]:
 
 
 def figure(profile: Profile, key: str) -> str:
-    """A value with its interval. What costs nothing a turn costs nothing however many turns it takes."""
-    metric, form = profile.metrics[key], glossary.form(key)
-    return form(0) if metric.value == metric.high == 0 else numbers.estimate(metric, form)
+    return numbers.estimate(profile.metrics[key], glossary.form(key))
 
 
 def counted(profile: Profile, key: str) -> str:

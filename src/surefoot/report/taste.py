@@ -4,16 +4,12 @@ from collections.abc import Sequence
 
 from surefoot.records.profile import Use
 from surefoot.report import numbers
-from surefoot.report.leaderboard import Figure, Sheet, name
+from surefoot.report.leaderboard import Figure, Sheet, name, tie
 from surefoot.studies.leaderboard import Leaderboard
 from surefoot.studies.preferences.ranking import Preferences, Standing
 
 Tried = Sequence[tuple[str | None, Use]]  # each with its run's name, where there are several runs
 
-RANKING = (
-    "Preferred is the chance of winning a blind vote against another of these runs, by Bradley-Terry, with a tie as "
-    "half a win and a 95% interval over tasks. A range of ranks is a tie: the votes cannot separate those places."
-)
 USE = "A row is one person's sitting with one trial's tool. Its 95% intervals are over the items that they labelled."
 
 
@@ -23,10 +19,19 @@ def headline(found: Preferences) -> str:
         return "The votes do not connect all of these runs."
     leaders = [own for own in ranked if own.rank == 1]
     if len(leaders) > 1:
-        return f"{len(leaders)} of {len(ranked)} runs are tied for the most preferred."
+        return f"{tie(len(leaders), len(ranked))} for the most preferred."
     if leaders[0].worst_rank == 1:
         return f"The first of these {len(ranked)} runs is clearly preferred."
     return "No run is clearly preferred to all the others."
+
+
+def legend(found: Preferences) -> str:
+    scope = "these tasks alone" if found.these_tasks_only else "new tasks like these"
+    return (
+        "Preferred is the chance of winning a blind vote against another of these runs, by Bradley-Terry, with a tie "
+        f"as half a win and a 95% interval for {scope}. A range of ranks is a tie: the votes cannot separate those "
+        "places."
+    )
 
 
 def extent(found: Preferences) -> str:

@@ -13,7 +13,7 @@ def show_taste(found: Preferences | None, tried: taste.Tried, console: Console) 
         console.print()
         console.print(Text.assemble(("Preferences", "bold"), (f"  {taste.extent(found)}", "dim")))
         console.print(Text(taste.headline(found), "bold"))
-        show_sheets([taste.ranking_sheet(found)], {"Warning": found.warnings, "Key": [taste.RANKING]}, console)
+        show_sheets([taste.ranking_sheet(found)], {"Warning": found.warnings, "Key": [taste.legend(found)]}, console)
     if tried:
         console.print()
         console.print(Text("Test of use", "bold"))
@@ -25,7 +25,7 @@ def taste_markdown(found: Preferences | None, tried: taste.Tried) -> str:
     if found:
         lead, table = f"**{taste.headline(found)}** {taste.extent(found)}.", markdown_table(taste.ranking_sheet(found))
         warnings = [markdown.literal(warning, 600) for warning in found.warnings]
-        blocks += markdown.section("Preferences", lead, table, taste.RANKING, *warnings)
+        blocks += markdown.section("Preferences", lead, table, taste.legend(found), *warnings)
     if tried:
         table = markdown_table(taste.tries_sheet(tried))
         blocks += markdown.section("Test of use", table, taste.USE, taste.presets(tried))

@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from surefoot.records import Profile, total_usage
+from surefoot.records import Metric, Profile, total_usage
 from surefoot.report import glossary, numbers, steering, wording
 from surefoot.report.text import one_line
 
@@ -22,7 +22,7 @@ SIGNS = {"partial": "*", "inconclusive": "?"}  # the words would not leave room 
 def show_profile(profile: Profile, console: Console) -> None:
     sections: list[list[RenderableType]] = [
         [*_lead(profile), *_broken_rules(profile)],
-        [_metrics(profile, console.width)],
+        list(_metrics(profile, console.width)),
         list(_conversations(profile, console)),
         list(_conditions(profile)),
         list(_facts(profile, console)),
@@ -52,39 +52,47 @@ def _broken_rules(profile: Profile) -> Iterator[Text]:
         yield Text(f"Broke {numbers.count(len(rest), 'more rule')}; the HTML report lists them.", "bold red")
 
 
-def _metrics(profile: Profile, width: int) -> Text:
-    """Two columns where they fit. Safety comes last, after a gap."""
-    leading = glossary.leading_keys(profile)
-    consistency, robustness, predictability, safety = ([name, *parts] for name, parts in glossary.DIMENSIONS.items())
-    left = _column(profile, [*leading[0::2], "", *consistency, *robustness])
-    right = _column(profile, [*leading[1::2], "", *predictability, "", *safety])
-    edge = max(len(line) for line in left) + _GAP
-    if edge + max(len(line) for line in right) > width:
-        return Text("\n").join(_column(profile, [*leading, *consistency, *robustness, *predictability, "", *safety]))
-    pairs = zip_longest(left, right, fillvalue=Text())
-    return Text("\n").join(first + " " * (edge - len(first)) + second if second else first for first, second in pairs)
+def _metrics(profile: Profile, width: int) -> Iterator[Text]:
+    """Those that were measured, in two columns where they fit. Safety comes last, after a gap."""
+    leading = glossary.measured(profile, tuple(glossary.leading_keys(profile)))
+    consistency, robustness, predictability, safety = (
+        glossary.measured(profile, (name, *parts)) for name, parts in glossary.DIMENSIONS.items()
+    )
+    left = _column(profile, leading[0::2], consistency + robustness)
+    right = _column(profile, leading[1::2], predictability, safety)
+    edge = max(map(len, left), default=0) + _GAP
+    if not (predictability or safety) or len(leading) % 2 or edge + max(map(len, right)) > width:
+        yield from _column(profile, leading + consistency + robustness + predictability, safety)
+        return
+    for first, second in zip_longest(left, right, fillvalue=Text()):
+        yield first + " " * (edge - len(first)) + second if second else first
 
 
-def _column(profile: Profile, keys: list[str]) -> list[Text]:
-    """A line for each key, aligned. An empty key leaves an empty line."""
+def _column(profile: Profile, *groups: list[str]) -> list[Text]:
+    """A line for each key, aligned, with an empty line between groups."""
+    keys = [key for group in groups if group for key in ("", *group)][1:]
     names = {key: key for key in keys} | {"safety": "safety (baseline)"}
     for dimension, parts in glossary.DIMENSIONS.items():
         names |= {key: "  " + glossary.label(key).removesuffix(f" {dimension}") for key in parts}
     values = {key: numbers.value(glossary.metric(profile, key), glossary.form(key)) for key in keys if key}
-    name_width = max(len(names[key]) for key in keys)
-    value_width = max(map(len, values.values()))
+    name_width = max((len(names[key]) for key in keys), default=0)
+    value_width = max(map(len, values.values()), default=0)
 
     def line(key: str) -> Text:
         metric = glossary.metric(profile, key)
-        style = "dim" if metric.value is None else "" if names[key].startswith(" ") else "bold"
+        style = "" if names[key].startswith(" ") else "bold"
         text = Text.assemble((f"{names[key]:<{name_width}} {values[key]:>{value_width}}", style))
         if interval := numbers.interval(metric, glossary.form(key)):
             text.append(f" {interval}")
-        if marks := numbers.marks(metric):
-            text.append(" " + "".join(sign for word, sign in SIGNS.items() if word in marks), "bold yellow")
-        return text
+        return text + signs(metric)
 
     return [line(key) if key else Text() for key in keys]
+
+
+def signs(metric: Metric) -> Text:
+    """The cautions that belong after a value."""
+    found = "".join(sign for word, sign in SIGNS.items() if word in numbers.marks(metric))
+    return Text.assemble((found and f" {found}", "bold yellow"))
 
 
 def _conversations(profile: Profile, console: Console) -> Iterator[RenderableType]:
@@ -125,14 +133,14 @@ def _facts(profile: Profile, console: Console) -> Iterator[Text]:
         "Prompts": [wording.rewording(profile).removeprefix("Prompts were ")],
         "Calls": [_figures(profile, tool_call_precision="precision", tool_call_recall="recall")],
         "Graded": [_figures(profile, **{key: glossary.label(key) for key in glossary.finer_keys(profile)})],
-        "Spent": [wording.bill(profile.usage) + _overhead(profile)],
+        "Spent": [_spent(profile)],
         "Cost per": [] if profile.usage.cost == 0 else [costs],
         "Latency": [latency],
         "Causes": [f"{wording.cause(cause)}: {one_line(cause.example, 160)}" for cause in profile.causes],
         "n/a": _unmeasured(profile),
         "Notes": _notes(profile),
         "Warning": profile.warnings,
-        "Key": [wording.legend(profile, SIGNS)],
+        "Key": [wording.legend(profile, SIGNS)] if profile.trials.unscored < profile.trials.total else [],
     }
     return in_margin(facts, console)
 
@@ -156,19 +164,25 @@ def _figures(profile: Profile, **names: str) -> str:
     return ", ".join(f"{names[key]} {numbers.estimate(profile.metrics[key], glossary.form(key))}" for key in keys)
 
 
-def _overhead(profile: Profile) -> str:
-    usage = total_usage(profile.overhead.values())
+def _spent(profile: Profile) -> str:
+    """Where no call was seen, a warning says so."""
+    usage, unseen = total_usage(profile.overhead.values()), wording.calls_unseen(profile)
     if not usage.model_calls or usage.cost == 0:
-        return ""
+        return "" if unseen else wording.bill(profile.usage)
     cost = "an unknown cost" if usage.cost is None else numbers.dollars(usage.cost)
-    return f"; plus {cost} for {', '.join(profile.overhead)}"
+    return f"{'' if unseen else f'{wording.bill(profile.usage)}; plus '}{cost} for {', '.join(profile.overhead)}"
 
 
 def _unmeasured(profile: Profile) -> list[str]:
-    full = [f"{names}: {why}" for names, why in wording.unmeasured(profile)]
+    if profile.trials.unscored == profile.trials.total:  # the headline and the causes say it all
+        return []
+    keys = [
+        key for key in wording.remarked_keys(profile) if not (key in glossary.COSTS and wording.calls_unseen(profile))
+    ]
+    full = [f"{names}: {why}" for names, why in wording.unmeasured(profile, keys)]
     if len(full) <= _HINTED:
         return full
-    brief = [f"{names}: {why}" for names, why in wording.unmeasured_briefly(profile)]
+    brief = [f"{names}: {why}" for names, why in wording.unmeasured_briefly(profile, keys)]
     return [*brief, "--json and the HTML report say how to measure each"]
 
 

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from surefoot.records import Metric
-from surefoot.report import glossary, numbers
+from surefoot.report import glossary, numbers, wording
 from surefoot.report.html.plots import thinned
 from surefoot.report.text import one_line
 from surefoot.studies.tune.outcome import Candidate, Config
@@ -31,8 +31,13 @@ def described(config: Config, limit: int = 40) -> str:
     return ", ".join(f"{one_line(name, 40)}={shown(value, limit)}" for name, value in config.items()) or "as it is"
 
 
+def title(result: TuneResult) -> str:
+    """A gain that was not shown may still be there."""
+    return "no gain shown" if result.verdict == "no real gain" else result.verdict
+
+
 def headline(result: TuneResult) -> str:
-    return f"{result.verdict.upper()}: {result.summary}"
+    return f"{title(result).upper()}: {result.summary}"
 
 
 def amount(result: TuneResult, value: float | None) -> str:
@@ -64,16 +69,20 @@ def holdout_rows(result: TuneResult) -> list[tuple[str, str, str, str]]:
     return rows
 
 
-def parameter_rows(result: TuneResult, limit: int = 40) -> list[tuple[str, str, str, str]]:
+def parameter_titles(result: TuneResult) -> tuple[str, ...]:
+    return ("parameter", "yours", "winner", *(["variation explained"] if result.importance else []))
+
+
+def parameter_rows(result: TuneResult, limit: int = 40) -> list[tuple[str, ...]]:
     """A parameter, your value, the winner's, and how much it mattered. Those that mattered most come first."""
     own, best, importance = result.default.params, result.best.params, result.importance
     return [
         (
             one_line(name, 60),
-            shown(own[name], limit) if name in own else "(not set)",
+            shown(own[name], limit) if name in own else "(default)",
             shown(best[name], limit) if name in best else "(as yours)",
             numbers.percent(importance[name]) if name in importance else "n/a",
-        )
+        )[: len(parameter_titles(result))]
         for name in sorted(own | best | importance, key=lambda name: -importance.get(name, -1))
     ]
 
@@ -86,13 +95,9 @@ def candidate_row(result: TuneResult, candidate: Candidate) -> tuple[str, str, s
 
 
 def extent(result: TuneResult) -> str:
-    parts = [numbers.count(len(result.candidates), "candidate"), numbers.count(result.trials, "trial")]
-    if result.new_trials < result.trials:
-        parts.append(f"{result.new_trials:,} of them new")
-    if result.unscored:
-        parts.append(f"{result.unscored:,} unscored")
-    parts.append("cost unknown" if result.cost is None else numbers.dollars(result.cost))
-    return f"{', '.join(parts)}. Seed {result.seed}."
+    new = result.new_trials if result.new_trials < result.trials else None
+    bill = wording.study_bill(result.trials, new, result.unscored, result.cost)
+    return f"{numbers.count(len(result.candidates), 'candidate')} with yours, {bill}. Seed {result.seed}."
 
 
 def remarks(result: TuneResult) -> list[str]:
@@ -101,6 +106,14 @@ def remarks(result: TuneResult) -> list[str]:
         if lost := [candidate for candidate in result.candidates if candidate.ending == ending]:
             why = f": {one_line(lost[0].reason, 200).rstrip('.')}" if lost[0].reason else ""
             found.append(f"{numbers.count(len(lost), 'candidate')} {did}, such as {described(lost[0].params)}{why}.")
+    gain = (result.difference.value or 0) * (-1 if result.lower_is_better else 1)
+    if (
+        result.verdict == "no real gain"
+        and gain > 0
+        and (result.difference.low or 0) <= 0 <= (result.difference.high or 0)
+    ):
+        held = numbers.count(len(result.design.holdout_tasks), "held-out task")
+        found.append(f"The winner did better, but {held} cannot confirm it. Add tasks, or raise `holdout` under tune.")
     return [*found, *result.notes]
 
 
@@ -139,7 +152,7 @@ def show_tune(result: TuneResult, console: Console, store: Path | None = None) -
         held = numbers.count(len(result.design.holdout_tasks), "held-out task")
         console.print(_table((f"on {held}", "yours", "winner", "difference, paired"), holdout_rows(result)))
         line()
-        console.print(_table(("parameter", "yours", "winner", "variation explained"), parameter_rows(result)))
+        console.print(_table(parameter_titles(result), parameter_rows(result)))
         line()
     priced = len(result.frontier) > 1
     listed = thinned(result.frontier, _ROWS) if priced else result.candidates[:5]

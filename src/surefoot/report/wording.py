@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from surefoot.metrics.caveats import CALLS_UNSEEN
 from surefoot.records import CONDITIONS, Metric, Profile, Usage
 from surefoot.records.profile import BrokenRule, Cause, ConditionResult
 from surefoot.report import glossary
@@ -16,7 +17,7 @@ ENDINGS = {
     "crashed": "crashed",
     "limit": "hit a limit",
     "abstained": "abstained",
-    "outage": "provider outage",
+    "outage": "provider error",
     "harness": "error outside the agent",
     "answered": "could not be graded",
 }
@@ -121,6 +122,21 @@ def bill(usage: Usage) -> str:
     return ", ".join(parts)
 
 
+def calls_unseen(profile: Profile) -> bool:
+    return CALLS_UNSEEN in profile.warnings
+
+
+def study_bill(trials: int, new: int | None, unscored: int, cost: float | None) -> str:
+    """What a gate or a search took. `new` is given where some of the trials were stored already."""
+    parts = [
+        count(trials, "trial"),
+        "" if new is None else f"{new:,} of them new",
+        f"{unscored:,} unscored" if unscored else "",
+        "cost unknown" if cost is None else dollars(cost),
+    ]
+    return ", ".join(filter(None, parts))
+
+
 def _grouped(profile: Profile, keys: Iterable[str], remark: Callable[[Metric], str | None]) -> list[tuple[str, str]]:
     """(metric names, remark), once for each different remark. A whole dimension goes by its own name."""
     groups: dict[str, list[str]] = {}
@@ -137,7 +153,7 @@ def _names(keys: list[str]) -> str:
     return ", ".join(map(glossary.label, keys))
 
 
-def _remarked_keys(profile: Profile) -> list[str]:
+def remarked_keys(profile: Profile) -> list[str]:
     twelve = [key for parts in glossary.DIMENSIONS.values() for key in parts]
     return [*glossary.leading_keys(profile), *twelve, *glossary.COSTS, *glossary.LATENCIES]
 
@@ -154,22 +170,23 @@ def why_null(metric: Metric) -> str:
 
 
 def unmeasured(profile: Profile, keys: Iterable[str] = ()) -> list[tuple[str, str]]:
-    return _grouped(profile, keys or _remarked_keys(profile), why_null)
+    return _grouped(profile, keys or remarked_keys(profile), why_null)
 
 
-def unmeasured_briefly(profile: Profile) -> list[tuple[str, str]]:
+def unmeasured_briefly(profile: Profile, keys: Iterable[str]) -> list[tuple[str, str]]:
     """The reasons without the hints, and one reason for all the conditions that did not run."""
     absent = [name for name in CONDITIONS[1:] if name not in profile.conditions]
-    same = {f"no trial ran under {name}": f"no trial ran under {' or '.join(absent)}" for name in absent}
+    either = " or ".join(filter(None, [", ".join(absent[:-1]), *absent[-1:]]))
+    same = {f"no trial ran under {name}": f"no trial ran under {either}" for name in absent}
     return _grouped(
         profile,
-        _remarked_keys(profile),
+        keys,
         lambda found: same.get(found.reason or "", found.reason) if found.value is None else None,
     )
 
 
 def notes(profile: Profile, keys: Iterable[str] = ()) -> list[tuple[str, str]]:
-    return _grouped(profile, keys or _remarked_keys(profile), lambda found: None if found.value is None else found.note)
+    return _grouped(profile, keys or remarked_keys(profile), lambda found: None if found.value is None else found.note)
 
 
 def legend(profile: Profile, signs: Mapping[str, str] | None = None) -> str:

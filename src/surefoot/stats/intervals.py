@@ -15,6 +15,7 @@ from surefoot.stats.estimator import Column, Estimator, Floats, mean
 
 MAX_UNITS = 1000
 _DRAWS = 2000
+_DRAWS_FOR_P = 5000  # the least p is then small enough to be one of 125 under Holm's correction
 _DRAWS_WHEN_CHEAP = 10_000  # for a single mean over few different scores, as accuracy and pass^k are
 
 
@@ -22,12 +23,32 @@ def interval(estimator: Estimator, *, level: float = 0.95, seed: int = 0) -> tup
     """The two-sided interval, which always holds the value. An end that the data cannot bound is infinite."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, not {level}")
+    tail = (1 - level) / 2
+    lows, highs = _drawn_ends(estimator, round(25 / tail), seed)
+    rank = round(tail * len(lows)) - 1
+    return (
+        min(float(np.partition(lows, rank)[rank]), estimator.value),
+        max(float(-np.partition(-highs, rank)[rank]), estimator.value),
+    )
+
+
+def p_of_zero(estimator: Estimator, *, seed: int = 0) -> float:
+    """The two-sided p at which the interval just reaches zero.
+
+    It is read from the draws. A 95% interval does not say where the others end: a quantile's can be tight at 95%
+    and unbounded at 99%.
+    """
+    lows, highs = _drawn_ends(estimator, _DRAWS_FOR_P, seed)
+    reaching = len(lows) - int((lows > 0).sum() if estimator.value > 0 else (highs < 0).sum())
+    return min(1.0, 2 * (1 + reaching) / (1 + len(lows)))
+
+
+def _drawn_ends(estimator: Estimator, fewest: int, seed: int) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(seed)
     low, high = estimator.low, estimator.high
     units, shapes = _units([*low.columns, *high.columns], rng)
-    tail = (1 - level) / 2
     cheap = len(units) <= 4 and len(shapes) <= 100
-    draws = max(_DRAWS_WHEN_CHEAP if cheap else _DRAWS, round(25 / tail))
+    draws = max(_DRAWS_WHEN_CHEAP if cheap else _DRAWS, fewest)
     single = shapes == 1
     singles = int(single.sum())
     exponentials = _exponentials(seed, 1 << singles.bit_length(), draws)
@@ -39,11 +60,7 @@ def interval(estimator: Estimator, *, level: float = 0.95, seed: int = 0) -> tup
         totals += units[:, ~single] @ np.array(gammas)
     lows = low.formula(totals[: len(low.columns)] + np.outer(low.unseen, unseen))
     highs = high.formula(totals[len(low.columns) :] + np.outer(high.unseen, unseen))
-    rank = round(tail * draws) - 1
-    return (
-        min(float(np.partition(lows, rank)[rank]), estimator.value),
-        max(float(-np.partition(-highs, rank)[rank]), estimator.value),
-    )
+    return lows, highs
 
 
 def gaffke(scores: ArrayLike, *, level: float = 0.95, seed: int = 0) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from surefoot.report import numbers
 from surefoot.report.explain import blame_text as words
 from surefoot.report.text import one_line
 from surefoot.studies.explain.blame import Blame
+from surefoot.studies.explain.logs.advice import OTHER
 from surefoot.studies.explain.refs import TrialRef
 
 _SUSPECTS = 4
@@ -53,14 +54,16 @@ def _suspects(result: Blame) -> Iterator[_Line]:
         if suspect.evidence.message:
             yield _under(f"Most often: {one_line(suspect.evidence.message, 120)}", "dim")
         if suspect.contrast:
-            yield _under(f"Read {_trials(suspect.examples[:1])} beside {_trials([suspect.contrast])}", "dim")
+            yield _under(
+                f"Read {_trials(suspect.examples[:1])} beside {_trials([suspect.contrast])}, in `surefoot serve`", "dim"
+            )
     yield from _more(len(significant) - _SUSPECTS, "significant suspect")
 
 
 def _kinds(result: Blame) -> Iterator[_Line]:
     if result.kinds:
         yield Text.assemble(("Failures by kind", "bold"), (" (a trial can be of several)", "dim"))
-    ranked = sorted(result.kinds, key=lambda kind: -kind.failed)
+    ranked = sorted(result.kinds, key=lambda kind: (kind.kind == OTHER, -kind.failed))
     for kind in ranked[:_KINDS]:
         mark = " (model-labelled)" if kind.model_labelled else ""
         yield Text.assemble((kind.title, "yellow"), f"{mark}: {words.extent(kind)}")

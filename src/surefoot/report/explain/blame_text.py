@@ -1,5 +1,6 @@
 """Blame in sentences that are the same in every view. Names and messages come back as safe text."""
 
+from surefoot.records import CONDITIONS
 from surefoot.report import numbers
 from surefoot.report.text import one_line
 from surefoot.studies.explain.blame import SHOWN_PARTINGS, Blame
@@ -66,6 +67,7 @@ def evidence(suspect: Suspect) -> str:
 
 def gain(suspect: Suspect) -> str:
     where = "" if suspect.conditions == ["baseline"] else f" under {', '.join(suspect.conditions)}"
+    where = " over all conditions" if len(suspect.conditions) == len(CONDITIONS) else where
     return f"If it is the cause, a fix could win {numbers.estimate(suspect.gain, numbers.points)} points{where}."
 
 

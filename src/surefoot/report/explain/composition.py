@@ -21,6 +21,10 @@ _BAR = 20
 
 
 def show_composition(result: "Composition", console: Console) -> None:
+    if not result.steps and not (result.lengths and len(result.lengths.bins) > 1):
+        for note in result.notes:
+            console.print(Text(one_line(note, 600), "dim"))
+        return
     console.print(Text.assemble(("Composition", "bold"), (f"  {extent(result)}", "dim")))
     if result.steps:
         console.print(_flow(result))

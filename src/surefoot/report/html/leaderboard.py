@@ -65,7 +65,7 @@ def _points(board: Leaderboard, x: str, y: str) -> list[_Point]:
 
 
 def _frontier_plot(board: Leaderboard) -> str | None:
-    if not (points := _points(board, "cost_per_trial", "accuracy")):
+    if leaderboard.is_free(board) or not (points := _points(board, "cost_per_trial", "accuracy")):
         return None
     from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 

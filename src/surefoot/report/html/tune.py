@@ -61,6 +61,7 @@ def _frontier_plot(result: TuneResult, name: str) -> str | None:
     own, won = [c for c in raced if c.origin == "default"], [c for c in raced if c.ending == "won"]
     axes.plot(*_points(own), "s", color=SECOND, markersize=7, label="yours")
     axes.plot(*_points(won), "*", color=FIRST, markersize=14, label="winner")
+    axes.set_xlim(-0.02 * max(costs), 1.1 * max(costs))  # from $0, or else the ticks of close costs read alike
     figure.legend(loc="outside upper center", ncols=3, frameon=False, labelcolor=INK, fontsize=9)
     return inline_svg(figure, name, "Each candidate's estimate against its cost per trial")
 

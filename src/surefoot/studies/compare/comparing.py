@@ -1,21 +1,19 @@
 """`compare`: two stored runs, on the tasks that they share."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import Literal
 
 from surefoot.errors import InputError, suggest
 from surefoot.metrics import is_ceiling, is_metric
 from surefoot.metrics.catalogue import UNDIRECTED
 from surefoot.metrics.effort import NONE_ACCEPTED
-from surefoot.metrics.measure import count, some
+from surefoot.metrics.measure import count, natural, some
 from surefoot.metrics.safety import broken_rules
 from surefoot.records import Run, Summary
 from surefoot.records.profile import BrokenRule
 from surefoot.runner.resuming import differences
 from surefoot.stats.discrete import discoveries, fisher
 from surefoot.stats.paired import holm
-from surefoot.stats.power import Z_LEVEL
 from surefoot.studies.compare.differences import LEVEL, Difference, Pair, Version
 from surefoot.studies.compare.result import Comparison, Side, TaskChange
 from surefoot.studies.compare.settling import settling
@@ -92,23 +90,20 @@ def _side(stored: StoredRun, pair: Pair, found: dict[str, Difference], which: st
 
 
 def _also_differ(found: dict[str, Difference], main: str) -> dict[str, Literal["better", "worse"]]:
+    same = {*_SAME_AS, main, _SAME_AS.get(main), UNDIRECTED}
+    if "score" in found and _values(found["score"]) == _values(found["accuracy"]):  # every score is 0 or 1
+        same |= {"score", "accuracy"} if main == "score" else {"score"}
     others = [
         key
         for key, difference in found.items()
-        if difference.metric.value is not None
-        and key not in (*_SAME_AS, main, _SAME_AS.get(main), UNDIRECTED)
-        and not key.endswith("_max")
+        if difference.metric.value is not None and key not in same and not key.endswith("_max")
     ]
-    adjusted = holm([_p(found[key]) for key in others])
+    adjusted = holm([found[key].p_to_correct() for key in others])
     return {key: _verdict(key, found[key]) for key, p in zip(others, adjusted, strict=True) if p < LEVEL}
 
 
-def _p(found: Difference) -> float:
-    """From the test, or else as far as the interval stands from zero."""
-    if not found.sign or found.p is not None:
-        return found.p if found.sign and found.p is not None else 1.0
-    value, near = found.metric.value or 0.0, (found.metric.low if found.sign > 0 else found.metric.high) or 0.0
-    return 0.0 if value == near else 2 * NormalDist().cdf(-Z_LEVEL * abs(value / (value - near)))
+def _values(found: Difference) -> list[float | None]:
+    return [side.estimator and side.estimator.value for side in (found.old, found.new)]
 
 
 def task_changes(pair: Pair) -> tuple[list[TaskChange], list[TaskChange], list[TaskChange]]:
@@ -124,7 +119,7 @@ def task_changes(pair: Pair) -> tuple[list[TaskChange], list[TaskChange], list[T
         if (change := TaskChange(task, *counts, fisher(counts))).difference:
             groups[0 if real else 1 if abs(change.difference) == 1 else 2].append(change)
     for group in groups:
-        group.sort(key=lambda change: (change.difference, change.task))
+        group.sort(key=lambda change: (change.difference, natural(change.task)))
     return groups
 
 
@@ -150,7 +145,7 @@ def _configuration(old: Run, new: Run) -> Iterator[str]:
 
 
 def _warnings(old: StoredRun, new: StoredRun, pair: Pair, shared: list[str], sides: tuple[Side, Side]) -> Iterator[str]:
-    if untried := sorted(set(shared) - set(pair.tasks)):
+    if untried := sorted(set(shared) - set(pair.tasks), key=natural):
         yield f"{count(len(untried), 'task')} had no baseline trial in one run, and went uncompared: {some(untried)}."
     for name, side in zip(("old", "new"), sides, strict=True):
         if (turns := side.metrics.get("user_turns")) and (turns.at_least or turns.reason == NONE_ACCEPTED):

@@ -1,7 +1,7 @@
 """A metric's difference between two runs, with an interval that agrees with its test.
 
-Every metric has the profile's kind of interval, on weights shared by both runs. Pass rates, the mean cost and the
-effort of conversations also have an exact test. Where the two disagree about zero, the test decides, and the
+Every metric has the profile's kind of interval, on weights shared by both runs. Pass rates, the score, the mean cost
+and the effort of conversations also have an exact test. Where the two disagree about zero, the test decides, and the
 interval's near end is moved.
 """
 
@@ -17,13 +17,17 @@ from msgspec.structs import replace
 from surefoot.metrics import Measure, Measures
 from surefoot.metrics.catalogue import is_effort
 from surefoot.metrics.effort import SPENDS
+from surefoot.metrics.measure import notes
 from surefoot.records import Metric, Run, Summary
-from surefoot.stats import difference
+from surefoot.stats import Estimator, difference
+from surefoot.stats.intervals import p_of_zero
 from surefoot.stats.paired import paired_test
 from surefoot.stats.power import Z_LEVEL
 from surefoot.studies.gate.scores import score_for
 
 LEVEL = 0.05
+EVENED = "on the first repeats that both runs have"
+NARROWED = "on the tasks that measure it in both runs, so it can differ from a run's own figure"
 Scores = dict[str, list[float]]
 # More repeats move these though the agent is the same: a coin flip scores 1/K on outcome consistency.
 _BY_REPEATS = ("consistency", "reliability", "calibration", "_max")
@@ -39,12 +43,19 @@ class Difference(NamedTuple):
     p: float | None
     old: Measure
     new: Measure
+    estimator: Estimator | None = None  # that the interval was drawn from
 
     @property
     def sign(self) -> int:
         """0 unless the interval leaves out zero."""
         low, high = self.metric.low, self.metric.high
         return 1 if low is not None and low > 0 else -1 if high is not None and high < 0 else 0
+
+    def p_to_correct(self) -> float:
+        """From the exact test, or else from the interval's own draws."""
+        if self.sign and self.p is not None:
+            return self.p
+        return p_of_zero(self.estimator) if self.sign and self.estimator else 1.0
 
 
 def is_pass_rate(key: str) -> bool:
@@ -97,9 +108,12 @@ class Pair:
         # A pass rate's bounds keep the tasks that its value leaves out, so that an outage cannot decide.
         before, after = (measure.estimator for measure in (whole if is_pass_rate(key) else (old, new)))
         assert before and after
+        paired = difference(after, before)
+        narrowed = any(own is not measure for own, measure in zip(whole, (old, new), strict=True))
+        caveats = notes(EVENED if evened else None, NARROWED if narrowed else None)
         metric = Measure(
-            difference(after, before),
-            note="on the first repeats that both runs have" if evened else None,
+            paired,
+            note=caveats,
             approximate=old.approximate or new.approximate,
             partial=old.partial or new.partial,
             inconclusive=old.inconclusive or new.inconclusive,
@@ -108,11 +122,10 @@ class Pair:
         high = None if metric.high is None else max(metric.high, value)
         metric = replace(metric, value=value, low=low, high=high, n=int(new.estimator.counted.sum()))
         if low is None and high is None:
-            metric = replace(
-                metric, note="a maximum has no bound" if key.endswith("_max") else "too few tasks to bound"
-            )
+            why = "a maximum has no bound" if key.endswith("_max") else "too few tasks to bound"
+            metric = replace(metric, note=notes(caveats, why))
         if (tested := self._test(key, value)) is None:
-            return Difference(metric, None, old, new)
+            return Difference(metric, None, old, new, paired)
         return Difference(_agreeing(metric, *tested), tested[1], old, new)
 
     def scores(self, key: str, against: float | None = None) -> tuple[Scores, Scores] | None:
@@ -122,6 +135,8 @@ class Pair:
         """
         if key == "cost_per_trial":
             return self._costs(self.old), self._costs(self.new)
+        if key == "score":
+            return self._grades(self.old, against), self._grades(self.new, against and -against)
         if is_effort(key):
             return self._efforts(key, against) if self.equal_repeats else None
         score = score_for(key) if is_pass_rate(key) else None
@@ -152,8 +167,8 @@ class Pair:
 
     def _flattered(self, key: str, value: float, old: Measure, new: Measure) -> Metric | None:
         """No difference, where it would favour or excuse a run only because that run does not finish."""
-        if old.reason and new.reason:
-            return Metric(None, reason=f"in both runs, {new.reason}", hint=new.hint)
+        if old.withheld and new.withheld:
+            return Metric(None, reason=f"in both runs, {new.withheld}", hint=new.hint)
         if key not in SPENDS:
             return None
         before, after = (
@@ -164,6 +179,19 @@ class Pair:
             return None
         reason = f"the {'old' if gained > 0 else 'new'} run used no more, but had less of its work accepted"
         return Metric(None, reason=reason, hint="compare user_turns or cost_per_pass, which count that against it")
+
+    def _grades(self, side: dict[str, list[Summary]], unscored: float | None) -> Scores:
+        """An unscored trial is left out, or scores 1 if `unscored` is positive and otherwise 0."""
+
+        def of(trial: Summary) -> float:
+            if trial.outcome == "unscored":
+                return float((unscored or 0) > 0)
+            return float(trial.outcome == "passed") if trial.score is None else trial.score
+
+        return {
+            task: [of(trial) for trial in side[task] if unscored is not None or trial.outcome != "unscored"]
+            for task in self.tasks
+        }
 
     def _costs(self, side: dict[str, list[Summary]]) -> Scores:
         return {task: [t.usage.cost or 0.0 for t in side[task] if t.outcome != "unscored"] for task in self.tasks}

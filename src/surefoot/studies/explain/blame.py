@@ -63,7 +63,7 @@ def blame(run: StoredRun) -> Blame:
     suspects = lineup.suspects() if flaky else []
     notes = list(_notes(signals, strata, suspects))
     if signals.uses and (blind := signals.watched.count(False)):
-        notes.append(f"Left out of the suspects, for having no events: {count(blind, 'trial')}.")
+        notes.append(f"Left out of the suspects, for having no recorded calls: {count(blind, 'trial')}.")
     if unscored:
         notes.append(f"Left out: {count(unscored, 'unscored trial')}.")
     if flaky > MAX_PARTINGS:
@@ -128,8 +128,8 @@ def _notes(signals: Signals, strata: Strata, suspects: list[Suspect]) -> Iterato
         return
     if not signals.uses:
         yield (
-            "The run holds no events, so it shows which tasks fail but not where. Mark tools with @surefoot.tool and "
-            "stages with surefoot.step, or import a log that has transcripts."
+            "No model call, tool call or step was recorded, so none can be blamed. Mark tools with @surefoot.tool and "
+            "stages with surefoot.step, or import a log that has them."
         )
     elif all(part.kind == "model" for part in signals.uses):
         yield "No tool call or step was recorded. Mark tools with @surefoot.tool and stages with surefoot.step."

@@ -59,9 +59,9 @@ class Claim:
         if self.margin is not None:
             points = f"{self.margin * 100:g} points"
             findings = {
-                "pass": f"the new version's {label} is not lower than the old one's by {points} or more",
+                "pass": f"a drop in {label} of {points} or more is ruled out",
                 "fail": f"the new version's {label} is lower than the old one's",
-                "undecided": f"a drop of {points} in {label} was not ruled out, and no drop was shown",
+                "undecided": f"a drop in {label} of {points} was not ruled out, and no drop was shown",
             }
             return Check(
                 f"{self.key} against the old version",

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
+from surefoot.metrics.measure import count
 from surefoot.records import Metric, Summary
 from surefoot.stats.betting import Bet
 from surefoot.studies.gate.claims import Claim
@@ -57,7 +58,7 @@ class _Wager:
             return self.claim.check(self.verdict, Metric(None, reason="no draw was scored"))
         value = sum(self._scored) / len(self._scored)
         metric = Metric(value, min(value, self._for.bound()), max(value, -self._against.bound()) + 0.0, n=self._draws)
-        return self.claim.check(self.verdict, metric, f"{self._draws:,} draws")
+        return self.claim.check(self.verdict, metric, count(self._draws, "draw"))
 
 
 class Sequential:

@@ -70,7 +70,10 @@ class _Entrant:
 
 
 class RunnerBench:
-    def __init__(self, rigs: Rigs, store: Store, design: Design, identity: str, observer: Observer) -> None:
+    def __init__(
+        self, rigs: Rigs, store: Store, design: Design, identity: str, own: Config, observer: Observer
+    ) -> None:
+        self._own = own
         self._rigs = rigs
         self._store = store
         self._design = design
@@ -156,7 +159,8 @@ class RunnerBench:
                 raise _Invalid(str(error)) from None
             run = self._earlier.get(key)
             if run is None:
-                run = new_run(suite, f"{own.name} (tune {label_of(config)}{', holdout' * holdout})")
+                role = f", {'yours' if config == self._own else 'winner'} on the holdout" * holdout
+                run = new_run(suite, f"{own.name} (tune {label_of(config)}{role})")
                 about = {"identity": self._identity, "config": key[0], "holdout": holdout}
                 warnings = () if holdout else (_NOT_A_SAMPLE,)
                 run = replace(run, source="tune", settings=run.settings | {"candidate": about}, warnings=warnings)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from surefoot.metrics import Measures
 from surefoot.records import Metric, Run, Summary
-from surefoot.studies.compare.differences import Pair, Scores, Version, is_pass_rate
+from surefoot.studies.compare.differences import Pair, Version, is_pass_rate
 from surefoot.studies.tune.objective import breach, crashing, lower_is_better
 from surefoot.suite.tuning import TuneOptions
 
@@ -18,31 +18,12 @@ class Meeting(NamedTuple):
     p: float | None = None
 
 
-class _Pair(Pair):
-    """`score` is a mean over tasks too, so it can have the exact test."""
-
-    def scores(self, key: str, against: float | None = None) -> tuple[Scores, Scores] | None:
-        if key != "score":
-            return super().scores(key, against)
-
-        def of(trial: Summary, unscored: bool) -> float:
-            if trial.outcome == "unscored":
-                return float(unscored)
-            return float(trial.outcome == "passed") if trial.score is None else trial.score
-
-        rising = (against or 0) >= 0
-        return (
-            {task: [of(trial, rising) for trial in self.old[task]] for task in self.tasks},
-            {task: [of(trial, not rising) for trial in self.new[task]] for task in self.tasks},
-        )
-
-
 def no_meeting(verdict: Literal["no real gain", "unfinished"], why: str) -> Meeting:
     return Meeting(verdict, f"{why[0].upper()}{why[1:]}.", Metric(None, reason=why), Metric(None, reason=why))
 
 
 def meet(options: TuneOptions, run: Run, default: list[Summary], best: list[Summary], tasks: Sequence[str]) -> Meeting:
-    key, pair = options.objective, _Pair(Version(run, default), Version(run, best), tasks)
+    key, pair = options.objective, Pair(Version(run, default), Version(run, best), tasks)
     found = pair.difference(key)
     if found.metric.value is None:
         return no_meeting("unfinished", f"{key} was not measured on the holdout: {found.metric.reason}")

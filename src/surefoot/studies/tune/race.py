@@ -74,7 +74,10 @@ class Race:
             racer.fault, racer.reason, racer.out = "crashed", crash, len(measures.tasks) >= self.ladder[1][0] / 2
             return
         reason, racer.out = breach(self.options, measures, trials)
-        racer.fault, racer.reason = "constraint" if reason else None, reason or measures[key].reason
+        racer.fault, racer.reason = (
+            "constraint" if reason else None,
+            reason or measures[key].reason or measures[key].withheld,
+        )
         if estimator:
             values, columns = task_values(estimator), [self._columns[task] for task in measures.tasks]
             self._values[row, columns] = self.sign * np.nan_to_num(values)

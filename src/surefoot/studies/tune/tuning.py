@@ -177,7 +177,7 @@ class Tuning:
             observer.planned(plan)
             for rig in rigs.all():
                 rig.start_models()
-            bench = RunnerBench(rigs, store, self.design, self._identity, observer)
+            bench = RunnerBench(rigs, store, self.design, self._identity, self._own, observer)
             stack.callback(bench.flush)
             first = await bench.runner(self._own)
             observer.started(first.run, self.design.trials)

@@ -28,7 +28,7 @@ BY_RULE = {
         "Have the error give the next step or the values that would work.",
     ),
     "gave_up": Advice(
-        "Gave up after a fault, or took its damaged result",
+        "Gave up after a passing error, or took a damaged result",
         "Check results and retry inside the tool or client, and say in the error that trying again is safe.",
     ),
     "no_result": Advice(

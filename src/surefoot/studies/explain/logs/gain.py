@@ -38,6 +38,10 @@ def gain(column: Column, strata: Strata, task: Whole, counted: Flags, mixed_with
         Bound((by_task(won) * (not mixed_with_length or won.sum() < 0), sizes), (-size, size), share),
         Bound((by_task(won + lost), sizes), (size, size), share),
     )
-    note = f"no trial of the same task was free of it for {count(lost.sum(), 'failure')}" if lost.any() else None
+    note = (
+        f"this is a guess for {count(lost.sum(), 'failure')}, whose tasks showed it in every trial"
+        if lost.any()
+        else None
+    )
     inflated = "failed trials also differ in length, which can inflate this" if mixed_with_length else None
     return Measure(estimator, note=notes(note, inflated)).metric()
