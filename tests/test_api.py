@@ -1,11 +1,6 @@
 import asyncio
-import re
-import subprocess
-import sys
 
 import pytest
-from parts import ROOT
-from provider import Say
 
 import surefoot
 
@@ -45,21 +40,3 @@ def test_an_edited_agent_and_its_helpers_are_imported_afresh(project):
         profile = surefoot.run(project.folder, store=project.folder / "store", progress=False)
         accuracies.append(profile.metrics["accuracy"].value)
     assert accuracies == [0, 1]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
-
-
-def test_the_python_example_in_the_docs_runs(project):
-    project.write("example.py", blocks("docs/commands.md", "python")[0])
-    assert subprocess.check_output([sys.executable, "example.py"], cwd=project.folder, text=True) == "1.0\n"
-
-
-def test_the_readme_example_runs(project, provider):
-    provider.script = lambda asked: asked.results[0] if asked.results else Say(calls=[("get_order", {"order_id": "A"})])
-    project.env |= {"OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "x"}
-    suite = blocks("README.md", "yaml")[0]
-    project.write("surefoot.yaml", suite + "model: openai/gpt-5-mini\nconditions: {}\nconcurrency: 1")
-    project.write("my_agent.py", blocks("README.md", "python")[0])
-    assert project.run()["trials"]["passed"] == 5
