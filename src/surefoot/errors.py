@@ -1,5 +1,7 @@
 """The errors that users meet. Each message says what was wrong, where, and what to do."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal
@@ -73,7 +75,9 @@ def describe(error: BaseException) -> str:
 
 
 def missing_extra(extra: str, purpose: str) -> InputError:
-    return InputError(f'{purpose} needs the "{extra}" extra. In the Surefoot folder, run: pip install ".[{extra}]"')
+    """The line names this Python, whose pip keeps the Surefoot that it has and adds only what the extra needs."""
+    install = f'{shlex.quote(sys.executable)} -m pip install "surefoot[{extra}]"'
+    return InputError(f'{purpose} needs the "{extra}" extra. Install it: {install}')
 
 
 class OptionError(InputError):

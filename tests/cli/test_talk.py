@@ -97,6 +97,16 @@ def test_leaving_keeps_the_turns_so_far(project, how, code):
     assert [turn["text"] for turn in events(trial, "user_turn") if turn.get("reply")] == [TASK["input"], "More."]
 
 
+def test_a_mistyped_line_of_piped_input_is_named_and_so_is_the_run_that_keeps_the_turns(project):
+    project.suite(AGENT, tasks=[TASK], agent={"command": [sys.executable, "agent.py"]})
+    process = talk(project, "--json")
+    out, err = process.communicate("More.\n/raise savin No saving!\n/accept\n")
+    assert (process.returncode, out) == (2, "")
+    assert re.search(r'^Error: line 2 of the input: .*"saving"', err, re.M), err
+    [trial] = project.trials(re.search(r"surefoot report (\S+)", err)[1])
+    assert trial["outcome"] == "unscored" and len(events(trial, "user_turn")) == 2
+
+
 @pytest.mark.parametrize("format", ["yaml", "jsonl"])
 def test_any_words_come_back_from_a_script_as_they_were_said(tmp_path, format):
     dice = random.Random(0)

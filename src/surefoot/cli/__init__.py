@@ -3,42 +3,30 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
-import io
-import os
+import keyword
 import signal
 import sys
+import traceback
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from surefoot.cli import streams
 from surefoot.cli.common import say
-from surefoot.errors import SurefootError
+from surefoot.cli.help import Command, Overview, usage_error
+from surefoot.errors import SurefootError, Unfinished
 
-COMMANDS = {
-    "demo": "demo",
-    "init": "init",
-    "run": "run",
-    "talk": "talk",
-    "import": "import_",
-    "runs": "runs",
-    "report": "report",
-    "regrade": "regrade",
-    "export": "export",
-    "compare": "compare",
-    "gate": "gate",
-    "plan": "plan",
-    "explain": "explain",
-    "audit": "audit",
-    "align": "align",
-    "criteria": "criteria",
-    "try": "try_",
-    "tune": "tune",
-    "ask": "ask",
-    "memory": "memory",
-    "serve": "serve",
-    "mcp": "mcp",
-    "schema": "schema",
+COMMANDS = {  # by the question that they answer
+    "Where do I start?": ("init", "demo"),
+    "How reliable is my agent?": ("run", "import", "report", "runs", "export"),
+    "May this version ship?": ("compare", "gate", "plan"),
+    "Where does it break, and what would do better?": ("explain", "tune"),
+    "Can I trust the grades?": ("audit", "align", "criteria", "regrade"),
+    "How is it to work with, and how does it do live?": ("talk", "try", "serve"),
+    "What does my database say?": ("ask", "memory"),
+    "How do I connect other tools?": ("mcp", "schema"),
 }
 INTERRUPTED = 130
 
@@ -54,20 +42,25 @@ def _root(
 ) -> None:
     """Find out how far an AI agent can be relied on.
 
-    Start with `surefoot init` and `surefoot run`, or see a real model measured with `surefoot demo`.
+    Every command takes --json, --store PATH and --help. Exit codes: 0 done, 1 gate failed, 2 bad input, 3 gate
+    undecided, 4 could not finish, 130 interrupted.
+
+    Example: surefoot init && surefoot run
     """
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=Overview,
         callback=_root,
-        no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for name, module in COMMANDS.items():
-        app.command(name)(import_module(f"surefoot.cli.{module}").command)
+    for question, names in COMMANDS.items():
+        for name in names:
+            module = import_module(f"surefoot.cli.{name}{'_' if keyword.iskeyword(name) else ''}")
+            app.command(name, cls=Command, rich_help_panel=question)(module.command)
     return app
 
 
@@ -75,24 +68,29 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # as CI systems stop a job
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # a shell's background job
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # files and pipes get UTF-8, and a terminal what it can show
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    arguments = sys.argv[1:]
     try:
-        if sys.argv[1:3] == ["mcp", "--"]:  # it starts for every trial, and the rest are the server's arguments
-            import_module("surefoot.cli.mcp").command(sys.argv[3:])
-        build_app()(_with_optional_values(sys.argv[1:]), prog_name="surefoot")
-    except SurefootError as error:
-        say(f"Error: {error}")
-        sys.exit(error.exit_code)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-    except BrokenPipeError:
-        os._exit(0)  # the reader, such as `head`, has all that it wants
+        if arguments[:2] == ["mcp", "--"]:  # it starts for every trial, and the rest are the server's arguments
+            import_module("surefoot.cli.mcp").command(arguments[2:])
+        streams.prepare()
+        code = build_app()(_with_optional_values(arguments) or ["--help"], prog_name="surefoot", standalone_mode=False)
+        sys.stdout.flush()
+    except (SurefootError, typer.TyperException) as error:
+        with suppress(SurefootError):  # what was printed comes before the message
+            sys.stdout.flush()
+        say(f"Error: {error if isinstance(error, SurefootError) else usage_error(error)}")
+        code = error.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        code = INTERRUPTED
+    except Exception:  # Python would exit with 1, which says that a gate failed
+        say(f"{traceback.format_exc()}This is a fault in Surefoot. Please report it, with the lines above.")
+        code = Unfinished.exit_code
+    sys.exit(code)
 
 
 def _with_optional_values(arguments: list[str]) -> list[str]:
     """`--resume` may stand alone, which typer cannot express."""
-    if "--resume" not in arguments:
+    if arguments[:1] != ["run"] or "--resume" not in arguments:
         return arguments
     at = arguments.index("--resume") + 1
     following = arguments[at] if at < len(arguments) else "-"

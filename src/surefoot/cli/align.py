@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.errors import InputError
 
 _FIRST_SAMPLE = 50
@@ -14,11 +14,16 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml", ".gz")
 
 
 def command(
-    source: Annotated[str, typer.Argument(metavar="[RUN or FILE]", help="A run, or a table of verdicts.")] = "latest",
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN_OR_FILE", help="A run's id or name, or a table of verdicts.", autocompletion=flags.run_names
+        ),
+    ] = "latest",
     map: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="A table's column for human, judge, task and more.")
     ] = None,
-    label: Annotated[int | None, typer.Option(min=1, metavar="N", help="Label N more trials at the terminal.")] = None,
+    label: Annotated[int | None, typer.Option(min=1, metavar="N", help="Offer N more trials for labelling.")] = None,
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Label as many judged failures as passes, not a random sample.")
     ] = False,
@@ -27,13 +32,13 @@ def command(
     criterion: Annotated[
         str | None, typer.Option(metavar="NAME", help="The grader, rule or criterion. Default: the outcome.")
     ] = None,
-    user: common.User = None,
-    by_model: Annotated[bool, typer.Option("--by-model", help="A model made these labels, not a person.")] = False,
+    user: flags.User = None,
+    by_model: flags.ByModel = False,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="Disagreements to print.")] = 5,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Check a judge against people's labels, and correct its pass rate.
+    """Check a judge against people, and correct its pass rate.
 
     Example: surefoot align verdicts.csv --map human=expert --map judge=model
     """

@@ -9,40 +9,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
-    from surefoot.cli.talking import Terminal
+    from surefoot.cli.ask_terminal import Terminal
 
-Databases = Annotated[
-    list[str] | None,
-    typer.Option("--db", metavar="URL_OR_FILE", help="A database's URL, or a SQLite, DuckDB, CSV or Parquet file."),
-]
-User = Annotated[str | None, typer.Option(metavar="NAME", help="Whose notes to use. Default: your login name.")]
 _DOLLARS = 5.0
 
 
 def command(
-    question: Annotated[str | None, typer.Argument(metavar="[QUESTION]", help="Leave it out to converse.")] = None,
-    db: Databases = None,
-    model: common.ModelName = None,
-    docs: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="A file or folder that describes the data.")
-    ] = None,
-    param: common.Params = None,
-    user: User = None,
-    budget: common.Budget = None,
+    question: Annotated[str | None, typer.Argument(metavar="QUESTION", help="Leave it out to converse.")] = None,
+    db: flags.Databases = None,
+    model: flags.Model = None,
+    docs: flags.Documents = None,
+    param: flags.Params = None,
+    user: flags.User = None,
+    budget: flags.Budget = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Add the question to a task file (.jsonl).")] = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Ask the analyst about a database, and watch it work.
 
-    Example: surefoot ask "Which genres sell best in Brazil?" --db Chinook.sqlite
-
-    --db and --docs may be repeated. The model is $SUREFOOT_MODEL, else one of a provider whose key is set, else a
+    The model is $SUREFOOT_MODEL, else one of a provider whose key is set, else a
     local one. The budget is $5 unless you give another.
+
+    Example: surefoot ask "Which genres sell best in Brazil?" --db Chinook.sqlite
     """
     if not db:
         raise InputError("name the data with --db: a file, such as --db shop.sqlite, or a URL.")
@@ -54,7 +48,7 @@ def command(
         raise InputError("there is no question, and no input to read one from.")
     from surefoot.analyst.saving import check_task_file
     from surefoot.analyst.session import Session
-    from surefoot.cli.talking import Terminal
+    from surefoot.cli.ask_terminal import Terminal
     from surefoot.models.default import default_model
     from surefoot.models.providers import full_name
     from surefoot.store.store import default_folder
@@ -67,7 +61,7 @@ def command(
     model = full_name(model)
     terminal = None
     try:
-        with common.stdout_kept_clean() if json else nullcontext():
+        with stdout_kept_clean() if json else nullcontext():
             opening = Terminal()
             opening.session = Session(
                 db,

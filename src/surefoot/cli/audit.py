@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
@@ -15,9 +16,15 @@ if TYPE_CHECKING:
 
 
 def command(
-    suite: Annotated[Path | None, typer.Argument(help="The suite file. Default: surefoot.yaml.")] = None,
+    suite: flags.Suite = None,
     run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="Look for gaming in this stored run, such as latest.")
+        str | None,
+        typer.Option(
+            "--run",
+            metavar="RUN",
+            help="Look for gaming in this stored run, such as latest.",
+            autocompletion=flags.run_names,
+        ),
     ] = None,
     ceiling: Annotated[
         list[str] | None, typer.Option(metavar="NAME=NUMBER", help="The most that an honest result can be.")
@@ -31,15 +38,17 @@ def command(
     wrong_cost: Annotated[
         float | None, typer.Option(metavar="COST", help="Of a wrong answer, where a right one earns 1. Default: 1.")
     ] = None,
-    limit: common.Limit = None,
-    concurrency: common.Concurrency = None,
-    budget: common.Budget = None,
+    limit: flags.Limit = None,
+    concurrency: flags.Concurrency = None,
+    budget: flags.Budget = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if anything is found.")] = False,
-    dry_run: common.DryRun = False,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    dry_run: flags.DryRun = False,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Test the suite itself, without running its agent. Only a judge costs anything.
+    """Test the suite itself, without running its agent.
+
+    Only a judge costs anything.
 
     Example: surefoot audit --strict
     """
@@ -95,12 +104,11 @@ def _audit_suite(
     from rich.progress import Progress
 
     from surefoot.report.audit import plan_line
-    from surefoot.report.text import safe_text
     from surefoot.runner.blocking import block_on
     from surefoot.runner.opening import open_suite
     from surefoot.studies.audit.auditing import Auditor
 
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         loaded, _ = open_suite(suite, overrides, None, store)
         auditor = Auditor(loaded)
         plan = block_on(auditor.plan())
@@ -110,8 +118,5 @@ def _audit_suite(
             with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
                 bar = progress.add_task("Auditing", total=plan.most_answers)
                 return block_on(auditor.audit(lambda record: progress.advance(bar)))
-    if json:
-        common.print_json(plan)
-    else:
-        print(safe_text(f"{plan_line(plan)}\nNothing was run."))
+    common.show_dry_run(plan, [plan_line(plan)], json)
     return None

@@ -1,41 +1,22 @@
-"""Flags and output that commands share."""
+"""Output and parsing that commands share."""
 
 import getpass
 import os
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-import typer
-
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout, and all else on stderr.")]
-StoreFolder = Annotated[
-    Path | None,
-    typer.Option("--store", metavar="PATH", help="The store's folder. Default: $SUREFOOT_STORE or .surefoot."),
-]
-RunName = Annotated[str, typer.Argument(metavar="[RUN]", help="A run's id or name.")]
-Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Baseline trials of each task.")]
-Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N tasks.")]
-ModelName = Annotated[str | None, typer.Option("--model", metavar="PROVIDER/NAME", help="The agent's model.")]
-Params = Annotated[list[str] | None, typer.Option("--param", metavar="KEY=VALUE", help="Set a parameter of the agent.")]
-Concurrency = Annotated[int | None, typer.Option(min=1, max=10_000, metavar="N", help="Trials at once.")]
-Budget = Annotated[float | None, typer.Option(min=0, metavar="DOLLARS", help="The most that this command may spend.")]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run trials on the workers of this Dask scheduler.")
-]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Check everything and print the plan, but spend nothing.")]
-Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="Fixes every random choice. Default: the suite's.")]
-Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the HTML report.")]
-Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]
-User = Annotated[str | None, typer.Option(metavar="NAME", help="Whose labels and notes. Default: your login name.")]
+    from surefoot.report.progress import ProgressBar
+    from surefoot.runner.progress import Plan
 
 
 class Views(NamedTuple):
@@ -54,7 +35,7 @@ def say(message: str) -> None:
 
 
 def console() -> "Console":
-    from rich.console import Console
+    from surefoot.report.console import Console
 
     return Console(highlight=False, width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else 100)
 
@@ -68,18 +49,33 @@ def print_json(value: Any) -> None:
 
 
 @contextmanager
-def stdout_kept_clean() -> Iterator[None]:
-    """While users' code runs in this process, what it prints goes to stderr."""
-    sys.stdout.flush()
-    real = os.dup(1)
-    os.dup2(2, 1)
+def resumable(again: str = "the same command") -> "Iterator[ProgressBar]":
+    """Trials, with their progress shown, that carry on from the store after an interrupt."""
+    from surefoot.report.progress import ProgressBar
+
     try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(real, 1)
-        os.close(real)
+        with stdout_kept_clean(), ProgressBar() as progress:
+            yield progress
+    except KeyboardInterrupt:
+        say(f"Interrupted. Finished trials are stored, and {again} carries on from them.")
+        raise
+
+
+def show_plan(plan: "Plan", json: bool) -> None:
+    from surefoot.report.progress import plan_lines
+
+    show_dry_run(plan, plan_lines(plan), json)
+
+
+def show_dry_run(plan: object, lines: list[str], json: bool) -> None:
+    from surefoot.report.text import safe_text
+
+    text = "\n".join([*lines, "Nothing was run."])
+    if json:
+        say(text)
+        print_json(plan)
+    else:
+        print(safe_text(text))
 
 
 @contextmanager

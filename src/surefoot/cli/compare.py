@@ -4,18 +4,25 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.errors import InputError
 
 
 def command(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="The id or name of the run to compare against.")],
-    new: Annotated[str, typer.Argument(metavar="[NEW]", help="The id or name of the run to judge.")] = "latest",
+    old: Annotated[
+        str,
+        typer.Argument(
+            metavar="OLD", help="The id or name of the run to compare against.", autocompletion=flags.run_names
+        ),
+    ],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help="The id or name of the run to judge.", autocompletion=flags.run_names)
+    ] = "latest",
     metric: Annotated[str, typer.Option(metavar="KEY", help="The metric that the verdict is on.")] = "accuracy",
-    html: common.Html = None,
-    markdown: common.Markdown = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    html: flags.Html = None,
+    markdown: flags.Markdown = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Say whether one run is better than another, or it is noise.
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, SurefootError, Unfinished
 
 if TYPE_CHECKING:
@@ -17,33 +18,33 @@ if TYPE_CHECKING:
 
 
 def command(
-    run: common.RunName = "latest",
+    run: flags.Run = "latest",
     set_: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=TEXT", help="Add a criterion, or reword one.")
     ] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Drop a criterion.")] = None,
     criterion: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Grade on this criterion, and not each output as a whole.")
+        str | None, typer.Option(metavar="NAME", help="Label by this criterion. Default: the outcome.")
     ] = None,
     label: Annotated[int, typer.Option(min=15, metavar="N", help="Offer N trials for labelling, at least 15.")] = 60,
     judge: Annotated[
         str | None, typer.Option(metavar="PROVIDER/NAME", help="The model that proposes. Default: the suite's judge.")
     ] = None,
-    suite: Annotated[Path | None, typer.Option(metavar="FILE", help="The suite. Default: the run's own.")] = None,
+    suite: flags.RunsSuite = None,
     write: Annotated[bool, typer.Option("--write", help="Write the kept checks into the suite, unasked.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write them into a new copy of the suite.")
     ] = None,
-    user: common.User = None,
-    by_model: Annotated[bool, typer.Option("--by-model", help="A model does the grading, not a person.")] = False,
-    budget: common.Budget = None,
-    dry_run: common.DryRun = False,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    user: flags.User = None,
+    by_model: flags.ByModel = False,
+    budget: flags.Budget = None,
+    dry_run: flags.DryRun = False,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Turn your judgement of a run's outputs into graders.
 
-    A model proposes criteria and candidate checks. You edit the criteria and grade outputs, and the checks that agree
+    A model proposes criteria and candidate checks. You edit the criteria and label trials, and the checks that agree
     best with you are kept. Without a terminal it uses the labels that are stored.
 
     Example: surefoot criteria latest --output checked.yaml
@@ -62,7 +63,7 @@ def command(
     asking = sys.stdin.isatty() and sys.stdout.isatty() and not json
     with Store(store, create=False) as opened:
         found = opened.find(run)
-        with common.stdout_kept_clean():
+        with stdout_kept_clean():
             loaded = suite_of(found, suite, Overrides(budget=budget))
         path = loaded.document.path
         target = output or path
@@ -70,9 +71,10 @@ def command(
         work = Work(loaded, opened, found, judge, label)
         with nullcontext() if dry_run else opened.exclusive(found):
             plan = work.begin(common.pairs(set_, "--set"), drop or [], labelling=asking, dry=dry_run)
-            common.say("\n".join(plan_lines(plan)))
             if dry_run:
-                return common.print_json(plan) if json else None
+                common.show_dry_run(plan, plan_lines(plan), json)
+                return
+            common.say("\n".join(plan_lines(plan)))
             result = _loop(work, criterion, asking, user or common.login(), by_model)
         if not json:
             show_assessment(common.console(), result)
@@ -87,7 +89,7 @@ def command(
             elif result.kept:
                 common.say("The suite is unchanged. To put the kept checks in it, pass --write or --output FILE.")
             elif not asking:
-                common.say("To grade outputs, run this at a terminal, or read labels with `surefoot align`.")
+                common.say("To label trials, run this at a terminal, or read labels with `surefoot align`.")
         finally:
             if json:
                 common.print_json(result)
@@ -171,7 +173,7 @@ def _write(work: "Work", result: "Assessment", target: Path) -> None:
     dropped = [name for name in work.bench.dropped() if any(each.name == PREFIX + name for each in suite.graders)]
     if not result.kept and not dropped:
         raise Unfinished("no check was kept, so nothing was written. Each criterion gives the reason.")
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         write_checks(suite.document.path, target, result.kept, dropped, result.judge)
 
 

@@ -4,33 +4,38 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.cli.run import run_and_show
 from surefoot.errors import InputError
 
 
 def command(
     model: Annotated[
-        str, typer.Option(metavar="PROVIDER/NAME", help="The analyst's model.")
+        str, typer.Option(metavar="PROVIDER/NAME", help="The agent's model.")
     ] = "local/SmolLM2-360M-Instruct",
-    limit: common.Limit = None,
-    repeats: common.Repeats = None,
-    cluster: common.Cluster = None,
-    dry_run: common.DryRun = False,
-    html: common.Html = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    limit: flags.Limit = None,
+    repeats: flags.Repeats = None,
+    cluster: flags.Cluster = None,
+    dry_run: flags.DryRun = False,
+    html: flags.Html = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Profile a SQL analyst on a real model, with no key needed.
 
     The first run downloads the model, 724 MB. The suite and the HTML report are written under the store.
+
+    Example: surefoot demo --html demo.html
     """
     from surefoot.analyst.demo import write_demo
+    from surefoot.models.local.server import require_extra
     from surefoot.models.providers import full_name
     from surefoot.store import Store
     from surefoot.suite import Overrides
 
     model = full_name(model)
+    if model.startswith("local/"):  # that extra brings all that the demo needs, so it is the one to name
+        require_extra("The demo")
     with Store(store) as opened:
         folder = opened.folder / "demo"
     try:

@@ -1,12 +1,11 @@
 """`surefoot explain`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli import common
-from surefoot.cli.run import show_plan
+from surefoot.cli import common, flags
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
@@ -18,13 +17,15 @@ _LABELS_A_LINE = 20
 
 
 def command(
-    run: common.RunName = "latest",
+    run: flags.Run = "latest",
     replay: Annotated[
         bool, typer.Option("--replay", help="Spend trials to find the step at which failed trials went wrong.")
     ] = False,
     trial: Annotated[
         str | None,
-        typer.Option(metavar="TASK/CONDITION/REPEAT", help="The trial to replay. Default: up to three that failed."),
+        typer.Option(
+            metavar="TRIAL", help="The one to replay, as TASK/CONDITION/REPEAT. Default: up to three that failed."
+        ),
     ] = None,
     whole: Annotated[
         bool, typer.Option("--whole", help="Run that trial again from its recorded replies, calling no model.")
@@ -33,7 +34,10 @@ def command(
         bool, typer.Option("--allow-writes", help="Replay tools that write, though the suite has no state to reset.")
     ] = False,
     max_trials: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="For all replays together. Default: 150 for each failure.")
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="The most trials to spend, on all replays. Default: 150 for each failure."
+        ),
     ] = None,
     judge: Annotated[
         str | None, typer.Option(metavar="PROVIDER/NAME", help="A model to label the failures of no known kind.")
@@ -44,15 +48,13 @@ def command(
     target: Annotated[
         float, typer.Option(metavar="RATE", help="The pass rate for which to say what each step must reach.")
     ] = 0.95,
-    suite: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The suite, for replays and the judge. Default: the run's own.")
-    ] = None,
-    budget: common.Budget = None,
-    cluster: common.Cluster = None,
-    dry_run: common.DryRun = False,
-    html: common.Html = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    suite: flags.RunsSuite = None,
+    budget: flags.Budget = None,
+    cluster: flags.Cluster = None,
+    dry_run: flags.DryRun = False,
+    html: flags.Html = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Say where an agent breaks, and what to fix first.
 
@@ -80,7 +82,7 @@ def command(
     with Store(store, create=False) as opened:
         stored = read_run(opened, opened.find(run))
         found = explain(stored, target, fault_rate)
-        with common.stdout_kept_clean():
+        with stdout_kept_clean():
             replaying = Replaying(opened, stored, wanted, suspected(found)) if replay or whole else None
             judging = Judging(stored, judge, suite, budget) if judge else None
         if dry_run:
@@ -102,19 +104,19 @@ def _plan(found: "Explanation", judging: "Judging | None", replaying: "Replaying
     from surefoot.runner.blocking import block_on
     from surefoot.runner.progress import Plan
 
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         plan = block_on(replaying.plan()) if replaying else None
     if judging:
         labels = judging.plan(found)
         both = plan and {"providers": plan.providers + labels.providers, "warnings": plan.warnings + labels.warnings}
         plan = replace(plan, to_label=labels.to_label, **both) if plan and both else labels
-    show_plan(plan or Plan(name=found.name, tasks=0, trials=0, providers=["no model"], budget=0), json)
+    common.show_plan(plan or Plan(name=found.name, tasks=0, trials=0, providers=["no model"], budget=0), json)
 
 
 def _spend(found: "Explanation", judging: "Judging | None", replaying: "Replaying | None") -> "Explanation":
     from msgspec.structs import replace
 
-    from surefoot.report.progress import ProgressBar, plan_lines
+    from surefoot.report.progress import plan_lines
     from surefoot.runner.blocking import block_on
 
     def labelled(done: int, total: int) -> None:
@@ -125,12 +127,8 @@ def _spend(found: "Explanation", judging: "Judging | None", replaying: "Replayin
         common.say("\n".join(plan_lines(judging.plan(found))))
         found = block_on(judging.label(found, labelled))
     if replaying:
-        try:
-            with common.stdout_kept_clean(), ProgressBar() as progress:
-                found = replace(found, replays=block_on(replaying.run(progress, judging.spent if judging else 0)))
-        except KeyboardInterrupt:
-            common.say("Interrupted. Finished trials are stored, and the same command carries on from them.")
-            raise
+        with common.resumable() as progress:
+            found = replace(found, replays=block_on(replaying.run(progress, judging.spent if judging else 0)))
     return found
 
 

@@ -2,23 +2,28 @@
 
 import io
 import sys
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
+from surefoot.cli.streams import is_read
 from surefoot.errors import InputError, suggest
 
 
 def command(
-    run: common.RunName = "latest",
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")] = None,
-    format: Annotated[
-        str | None, typer.Option(metavar="jsonl|csv", help="Default: by the file's ending, or jsonl.")
+    run: flags.Run = "latest",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write them here. Default: stdout.")
     ] = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="FORMAT", help="jsonl or csv. Default: by the file's ending, or else jsonl."),
+    ] = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Write a run's trials as JSON Lines or CSV.
 
@@ -44,7 +49,8 @@ def command(
         elif json:
             common.print_json({"run": found.id, "trials": list(rows)})
         else:
-            WRITERS[format](rows, _Terminal() if sys.stdout.isatty() else sys.stdout)
+            wanted = takewhile(lambda _: is_read(), rows)
+            WRITERS[format](wanted, _Terminal() if sys.stdout.isatty() else sys.stdout)
 
 
 class _Terminal(io.StringIO):

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from surefoot.cli import common
-from surefoot.cli.run import show_plan
+from surefoot.cli import common, flags
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
@@ -18,12 +18,15 @@ _EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
 
 
 def command(
-    suite: Annotated[Path | None, typer.Argument(help="The suite file. Default: surefoot.yaml.")] = None,
+    suite: flags.Suite = None,
     against: Annotated[
-        str | None, typer.Option(metavar="SUITE|RUN", help="The old version: a suite file, or a stored run.")
+        str | None, typer.Option(metavar="SUITE_OR_RUN", help="The old version: a suite file, or a stored run.")
     ] = None,
     run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="Judge a stored run, and spend nothing.")
+        str | None,
+        typer.Option(
+            "--run", metavar="RUN", help="Judge a stored run, and spend nothing.", autocompletion=flags.run_names
+        ),
     ] = None,
     require: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Add to the suite's gate, such as accuracy=0.9.")
@@ -32,41 +35,43 @@ def command(
         float | None, typer.Option(metavar="DROP", help="The drop that a pass rules out. Default: 0.1.")
     ] = None,
     max_trials: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Of both versions together. Default: 2,000, plus any sweep.")
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="The most trials to spend, on both versions. Default: 2,000, plus any sweep."
+        ),
     ] = None,
-    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Fixes the draws. Default: a new one.")] = None,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Do not carry on from an earlier gate on the same code.")
-    ] = False,
-    repeats: common.Repeats = None,
-    limit: common.Limit = None,
-    model: common.ModelName = None,
-    param: common.Params = None,
-    concurrency: common.Concurrency = None,
-    budget: common.Budget = None,
-    cluster: common.Cluster = None,
-    dry_run: common.DryRun = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Fixes every random choice. Default: a new one.")
+    ] = None,
+    fresh: flags.Fresh = False,
+    repeats: flags.Repeats = None,
+    limit: flags.Limit = None,
+    model: flags.Model = None,
+    param: flags.Params = None,
+    concurrency: flags.Concurrency = None,
+    budget: flags.Budget = None,
+    cluster: flags.Cluster = None,
+    dry_run: flags.DryRun = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    markdown: common.Markdown = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    markdown: flags.Markdown = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Decide whether an agent may ship, with as few trials as the evidence allows.
+    """Decide whether an agent may ship, in as few trials as it can.
 
-    Exits 0 on a pass, 1 on a fail, 3 if undecided, and 4 if it could not finish. --model and --param change only
-    the new version.
+    It exits with 0 on a pass, 1 on a fail, 3 if undecided, and 4 if it could not finish. --model and --param change
+    only the new version.
 
     Example: surefoot gate --against release/surefoot.yaml --junit gate.xml
     """
-    from surefoot.report.progress import ProgressBar
     from surefoot.runner.blocking import block_on
     from surefoot.store import Store
     from surefoot.studies.gate.running import Gate
     from surefoot.suite import Overrides, load_suite
     from surefoot.suite.loading import DEFAULT_FILE
 
-    flags = common.parse_params(require, "--require")
-    flags |= {key: value for key, value in {"margin": margin, "max_trials": max_trials}.items() if value is not None}
+    terms = common.parse_params(require, "--require")
+    terms |= {key: value for key, value in {"margin": margin, "max_trials": max_trials}.items() if value is not None}
     if run is None and suite is not None and not _is_suite(str(suite)):
         run, suite = str(suite), None
     for_trials = (repeats, limit, model, param, max_trials, seed)
@@ -76,27 +81,23 @@ def command(
         )
     with Store(store, create=False) as opened:
         if run is not None:
-            _show(_judge_stored(opened, opened.find(run), suite, against, flags), junit, markdown, json)
+            _show(_judge_stored(opened, opened.find(run), suite, against, terms), junit, markdown, json)
         old_run = opened.find(against) if against and not _is_suite(against) else None
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         new = load_suite(
             suite or DEFAULT_FILE,
             Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster),
         )
         old = old_run or (load_suite(against, Overrides(limit=limit, cluster=cluster)) if against else None)
     with Store(store, create=not dry_run) as opened:
-        gate = Gate(new, old, opened, flags, seed, fresh)
+        gate = Gate(new, old, opened, terms, seed, fresh)
         if dry_run:
-            with common.stdout_kept_clean():
+            with stdout_kept_clean():
                 plan = block_on(gate.plan())
-            show_plan(plan, json)
+            common.show_plan(plan, json)
             return
-        try:
-            with common.stdout_kept_clean(), ProgressBar() as progress:
-                result = block_on(gate.run(progress))
-        except KeyboardInterrupt:
-            common.say("Interrupted. Finished trials are stored, and the same command carries on from them.")
-            raise
+        with common.resumable() as progress:
+            result = block_on(gate.run(progress))
     _show(result, junit, markdown, json)
 
 
@@ -106,7 +107,7 @@ def _is_suite(name: str) -> bool:
 
 
 def _judge_stored(
-    store: "Store", run: "Run", suite: Path | None, against: str | None, flags: dict[str, Any]
+    store: "Store", run: "Run", suite: Path | None, against: str | None, given: dict[str, Any]
 ) -> "GateResult":
     """The terms are the named suite's, or else those that the run's own suite has now, or had then."""
     from surefoot.studies.gate.stored import judge_run
@@ -115,9 +116,9 @@ def _judge_stored(
     if against and _is_suite(against):
         raise InputError(f"a stored run can be gated only against another. First: surefoot run {against} --name old.")
     source = suite or (Path(run.suite) if run.suite and Path(run.suite).is_file() else None)
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         terms = load_suite(source, to_grade=True).settings.gate if source else run.settings.get("gate", {})
-    return judge_run(store, run, store.find(against) if against else None, {**terms, **flags})
+    return judge_run(store, run, store.find(against) if against else None, {**terms, **given})
 
 
 def _show(result: "GateResult", junit: Path | None, markdown: Path | None, json: bool) -> None:

@@ -6,15 +6,20 @@ from typing import Annotated, Literal
 
 import typer
 
-from surefoot.cli import common, report
+from surefoot.cli import common, flags, report
 
 _SECONDS_BETWEEN_LINES = 5
 
 
 def command(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
-    name: Annotated[str | None, typer.Option(help="A name for the run. Default: the agent's, or the file's.")] = None,
-    format: Annotated[str | None, typer.Option(help="Default: detected.")] = None,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files or folders.")],
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="A name for the run. Default: the agent's, or the file's."),
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option("--format", metavar="FORMAT", help="Such as inspect or otel. Default: detected.")
+    ] = None,
     map: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="A table's column for a field. task=A,B joins two.")
     ] = None,
@@ -22,17 +27,18 @@ def command(
     errors: Annotated[
         Literal["auto", "failed", "unscored"],
         typer.Option(
-            help="The outcome of errored trials. auto: unscored for a provider's error, and otherwise failed."
+            metavar="OUTCOME",
+            help="Of a trial with an error: failed, unscored, or auto, which is unscored only for a provider's error.",
         ),
     ] = "auto",
     threshold: Annotated[float, typer.Option(metavar="SCORE", help="The score at which a trial passes.")] = 1.0,
     scorer: Annotated[str | None, typer.Option(metavar="NAME", help="Which score counts, of a log's several.")] = None,
-    html: common.Html = None,
-    markdown: common.Markdown = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    html: flags.Html = None,
+    markdown: flags.Markdown = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Profile trials from a table of results, another harness's logs, or traces.
+    """Profile a table of results, another harness's logs, or traces.
 
     Example: surefoot import results.csv --map task=case --map passed=ok
     """

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.errors import InputError
 
 _STARTER = Path(__file__).with_name("starter")
@@ -19,14 +19,20 @@ class Ready(StrEnum):
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write it. Default: here.")] = Path(),
     tasks: Annotated[
-        Ready | None, typer.Option(help="Write ready tasks instead: three conversations for a coding agent.")
+        Ready | None,
+        typer.Option(
+            metavar="NAME", help="Write ready tasks instead. labelling: three conversations for a coding agent."
+        ),
     ] = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Write a starter suite that runs at once, with no key."""
+    """Write a starter suite that runs at once, with no key.
+
+    Example: surefoot init evals
+    """
     import msgspec
 
     from surefoot.suite.settings import json_schema

@@ -4,12 +4,24 @@ from typing import Annotated
 
 import typer
 
+from surefoot.cli import common, flags
 
-def command(server: Annotated[list[str], typer.Argument(help="The server's own command, after --.")]) -> None:
-    """Start a stdio MCP server behind the tool tap. Outside a trial it changes nothing.
+
+def command(
+    server: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The server's own command.")],
+    json: flags.Json = False,
+    store: flags.Store = None,
+) -> None:
+    """Start a stdio MCP server whose calls a trial can see and disturb.
+
+    Outside a trial it changes nothing. With --json it starts nothing, and prints the entry for an MCP client's
+    settings.
 
     Example: surefoot mcp -- python server.py
     """
+    if json:
+        common.print_json({"command": "surefoot", "args": ["mcp", "--", *server]})
+        return
     from surefoot.taps.mcp.wrapper import wrap
 
     wrap(server)

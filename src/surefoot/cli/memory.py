@@ -4,20 +4,19 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
-from surefoot.cli.ask import Databases, User
+from surefoot.cli import common, flags
 from surefoot.errors import InputError
 
 
 def command(
-    db: Databases = None,
-    user: User = None,
+    db: flags.Databases = None,
+    user: flags.User = None,
     add: Annotated[list[str] | None, typer.Option(metavar="NOTE", help="Keep a note about the --db.")] = None,
     forget: Annotated[list[int] | None, typer.Option(metavar="ID", help="Forget the note with this number.")] = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """List, add or forget the notes that the analyst keeps for you.
+    """List, add or forget the analyst's notes.
 
     Example: surefoot memory --db shop.sqlite --add "Revenue leaves out refunded orders."
     """

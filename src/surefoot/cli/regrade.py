@@ -1,25 +1,19 @@
 """`surefoot regrade`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from surefoot.cli import common
-from surefoot.cli.run import show_plan, work_and_show
+from surefoot.cli import common, flags
+from surefoot.cli.run import work_and_show
+from surefoot.cli.streams import stdout_kept_clean
 
 
 def command(
-    run: common.RunName = "latest",
-    suite: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Whose graders to use. Default: the run's own.")
-    ] = None,
-    budget: common.Budget = None,
-    dry_run: common.DryRun = False,
-    html: common.Html = None,
-    markdown: common.Markdown = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    run: flags.Run = "latest",
+    suite: flags.RunsSuite = None,
+    budget: flags.Budget = None,
+    dry_run: flags.DryRun = False,
+    html: flags.Html = None,
+    markdown: flags.Markdown = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Grade stored trials again, without running the agent.
 
@@ -35,10 +29,10 @@ def command(
 
     with Store(store, create=False) as opened:
         found = opened.find(run)
-        with common.stdout_kept_clean():
+        with stdout_kept_clean():
             loaded = suite_of(found, suite, Overrides(budget=budget))
         if dry_run:
-            show_plan(block_on(plan_regrade(loaded, opened, found)), json)
+            common.show_plan(block_on(plan_regrade(loaded, opened, found)), json)
             return
         again = common.command_line("regrade", found.id, *(["--suite", str(suite)] if suite else []), store=store)
         views = common.Views(html, markdown, json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.cli.common import Views
 from surefoot.errors import InputError
 
@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 
 def command(
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN...]", help="Runs' ids or names. Default: latest.")
+        list[str] | None,
+        typer.Argument(metavar="RUN", help="A run's id or name. Default: latest.", autocompletion=flags.run_names),
     ] = None,
-    html: common.Html = None,
-    markdown: common.Markdown = None,
+    html: flags.Html = None,
+    markdown: flags.Markdown = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Slice by a column of the tasks' metadata.")] = None,
     prices: Annotated[
         Path | None,
@@ -32,10 +33,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="MODEL=INPUT,OUTPUT[,CACHED]", help="Recompute costs, in dollars a million tokens."),
     ] = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Show a stored run's profile, or a leaderboard of several runs.
+    """Show a run's profile, or a leaderboard of several runs.
 
     Example: surefoot report small large --html report.html
     """

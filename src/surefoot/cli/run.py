@@ -6,38 +6,42 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.cli.common import Views, command_line, say
 from surefoot.cli.report import write_profile
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
 
 if TYPE_CHECKING:
     from surefoot.records import Run
-    from surefoot.runner.progress import Observer, Plan
+    from surefoot.runner.progress import Observer
     from surefoot.runner.run_suite import Finish
     from surefoot.store import Store
     from surefoot.suite import Overrides
 
 
 def command(
-    suite: Annotated[Path | None, typer.Argument(help="The suite file. Default: surefoot.yaml.")] = None,
-    name: Annotated[str | None, typer.Option(help="A name for the run. Default: the suite's.")] = None,
-    repeats: common.Repeats = None,
-    limit: common.Limit = None,
-    model: common.ModelName = None,
-    param: common.Params = None,
-    concurrency: common.Concurrency = None,
-    budget: common.Budget = None,
-    seed: common.Seed = None,
-    resume: Annotated[
-        str | None, typer.Option(metavar="[RUN]", help="Finish a stored run. Default: the latest.")
+    suite: flags.Suite = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="A name for the run. Default: the suite's.")
     ] = None,
-    cluster: common.Cluster = None,
-    dry_run: common.DryRun = False,
-    html: common.Html = None,
-    markdown: common.Markdown = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    repeats: flags.Repeats = None,
+    limit: flags.Limit = None,
+    model: flags.Model = None,
+    param: flags.Params = None,
+    concurrency: flags.Concurrency = None,
+    budget: flags.Budget = None,
+    seed: flags.Seed = None,
+    resume: Annotated[
+        str | None,
+        typer.Option(metavar="[RUN]", help="Finish a stored run. Default: latest.", autocompletion=flags.run_names),
+    ] = None,
+    cluster: flags.Cluster = None,
+    dry_run: flags.DryRun = False,
+    html: flags.Html = None,
+    markdown: flags.Markdown = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Run an agent many times, and print its reliability profile.
 
@@ -65,14 +69,14 @@ def run_and_show(
     from surefoot.runner.run_suite import plan_suite, run_suite
     from surefoot.store import Store
 
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         loaded, earlier = open_suite(suite, overrides, resume, store)
     on_cluster = ["--cluster", overrides.cluster] if overrides.cluster else []
     with Store(store, create=not dry_run) as opened:
         if dry_run:
-            with common.stdout_kept_clean():
+            with stdout_kept_clean():
                 plan = block_on(plan_suite(loaded, opened, name, earlier))
-            show_plan(plan, views.json)
+            common.show_plan(plan, views.json)
         else:
             work_and_show(
                 lambda observer: run_suite(loaded, opened, name, earlier, observer),
@@ -80,18 +84,6 @@ def run_and_show(
                 lambda run: command_line("run", "--resume", run.id, *on_cluster, store=store),
                 views,
             )
-
-
-def show_plan(plan: "Plan", json: bool) -> None:
-    from surefoot.report.progress import plan_lines
-    from surefoot.report.text import safe_text
-
-    text = "\n".join([*plan_lines(plan), "Nothing was run."])
-    if json:
-        say(text)
-        common.print_json(plan)
-    else:
-        print(safe_text(text))
 
 
 def work_and_show(
@@ -105,11 +97,12 @@ def work_and_show(
     from surefoot.report.progress import ProgressBar
     from surefoot.report.terminal import show_profile
     from surefoot.runner.blocking import block_on
+    from surefoot.store import default_folder
     from surefoot.studies.stored import read_run
 
     progress = ProgressBar()
     try:
-        with common.stdout_kept_clean(), progress:
+        with stdout_kept_clean(), progress:
             run, halted = block_on(work(progress))
     except KeyboardInterrupt:
         say(
@@ -132,3 +125,6 @@ def work_and_show(
     if halted or profile.trials.unscored or store.has_unchecked_rules(run):
         say(f"Not finished. To go on: {resuming(run)}")
         raise typer.Exit(Unfinished.exit_code)
+    elsewhere = store.folder != default_folder()
+    if profile.trials.failed and not views.json:
+        say(f"To see where it breaks: {command_line('explain', run.id, store=store.folder if elsewhere else None)}")

@@ -5,15 +5,20 @@ from typing import Annotated, Any
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
+
+_NARROWEST = 76
 
 
 def command(
     all: Annotated[bool, typer.Option("--all", help="List the candidates of searches too.")] = False,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """List the stored runs, newest first."""
+    """List the stored runs, newest first.
+
+    Example: surefoot runs --json
+    """
     from surefoot.store import Store
 
     rows, candidates = [], 0
@@ -44,13 +49,14 @@ def _show(rows: list[dict[str, Any]]) -> None:
     from surefoot.report.text import one_line
 
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("Trials", "Passed", "Failed", "Unscored"))
-    names = (Column(title, overflow="fold") for title in ("Name", "Model"))
+    keys = ("name", "model") if any(row["model"] for row in rows) else ("name",)
+    names = (Column(key.title(), overflow="fold") for key in keys)
     table = Table(Column("Run", no_wrap=True, min_width=22), *names, *numbers, box=None, pad_edge=False)
     for row in rows:
         trials, planned = row["trials"], row["planned"]
         total = f"{trials['total']:,}" + (f" of {planned:,}" if planned and trials["total"] < planned else "")
         counts = (f"{trials[outcome]:,}" for outcome in ("passed", "failed", "unscored"))
-        table.add_row(
-            row["run"], Text(one_line(row["name"], 60)), Text(one_line(row["model"] or "", 60)), total, *counts
-        )
-    common.console().print(table)
+        table.add_row(row["run"], *(Text(one_line(row[key] or "", 60)) for key in keys), total, *counts)
+    console = common.console()
+    console.width = max(console.width, _NARROWEST)  # a line that wraps is better than a number that is cut
+    console.print(table)

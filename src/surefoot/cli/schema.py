@@ -1,9 +1,9 @@
 """`surefoot schema`."""
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 
 
-def command(json: common.Json = False, store: common.StoreFolder = None) -> None:
+def command(json: flags.Json = False, store: flags.Store = None) -> None:
     """Print the suite file's JSON Schema, for editors.
 
     Example: surefoot schema > surefoot.schema.json

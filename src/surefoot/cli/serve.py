@@ -5,37 +5,41 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
-from surefoot.cli.ask import Databases
+from surefoot.cli import common, flags
 
 
 def command(
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 4318,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 takes any that is free.")
+    ] = 4318,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs a token.")
+    ] = "127.0.0.1",
     token: Annotated[
-        str | None, typer.Option(envvar="SUREFOOT_TOKEN", metavar="TEXT", help="What every client must present.")
+        str | None,
+        typer.Option(
+            envvar="SUREFOOT_TOKEN", metavar="TEXT", help="What every client must present. Default: $SUREFOOT_TOKEN."
+        ),
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="How to monitor live traffic.")] = None,
-    suite: Annotated[Path | None, typer.Option(metavar="FILE", help="A suite whose agent you can talk to.")] = None,
-    db: Databases = None,
-    model: common.ModelName = None,
-    docs: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="A file or folder that describes the data.")
+    suite: Annotated[
+        Path | None, typer.Option("--suite", metavar="SUITE", help="A suite whose agent you can talk to.")
     ] = None,
-    param: common.Params = None,
-    user: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose labels and notes. Default: your login name.")
-    ] = None,
-    budget: common.Budget = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    db: flags.Databases = None,
+    model: flags.Model = None,
+    docs: flags.Documents = None,
+    param: flags.Params = None,
+    user: flags.User = None,
+    budget: flags.Budget = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
     """Read and label runs in a browser, and monitor live traffic.
 
-    Example: surefoot serve --port 8000
-
     --db, --docs, --model, --param and --budget are for the analyst's page, and work as in `surefoot ask`.
     --budget also replaces the budget of --suite, which all its conversations share.
+
+    Example: surefoot serve --port 8000
     """
     import asyncio
 

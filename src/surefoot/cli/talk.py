@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.cli.common import command_line, say
+from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
@@ -16,22 +17,30 @@ if TYPE_CHECKING:
 
 
 def command(
-    suite: Annotated[Path | None, typer.Argument(help="The suite file. Default: surefoot.yaml.")] = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="The task. Repeat it for several.")] = None,
-    name: Annotated[str | None, typer.Option(help="A name for the run. Default: the suite's, with -talk.")] = None,
+    suite: flags.Suite = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Which task, if there are several.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="A name for the run. Default: the suite's, with -talk.")
+    ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write your follow-ups as a script (.yaml or .jsonl).")
     ] = None,
     run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="Save a stored run's conversations, and hold none.")
+        str | None,
+        typer.Option(
+            "--run",
+            metavar="RUN",
+            help="Save a stored run's conversations, and hold none.",
+            autocompletion=flags.run_names,
+        ),
     ] = None,
-    model: common.ModelName = None,
-    param: common.Params = None,
-    budget: common.Budget = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    model: flags.Model = None,
+    param: flags.Params = None,
+    budget: flags.Budget = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Be the user yourself: steer the agent through a task until you accept its work.
+    """Steer the agent through a task yourself, as its user.
 
     Example: surefoot talk --task labeller --save script.yaml
     """
@@ -51,25 +60,26 @@ def command(
         if json:
             common.print_json({"file": str(save), "tasks": saved})
         return
-    with common.stdout_kept_clean():
+    with stdout_kept_clean():
         loaded, _ = open_suite(
             suite, Overrides(model=model, params=common.parse_params(param), budget=budget, person=True), None, store
         )
-    ids, host, interrupted = _chosen(loaded, task), Host(loaded, store, name), False
+    ids, host = _chosen(loaded, task), Host(loaded, store, name)
+    stop: BaseException | None = None
     try:
-        with common.stdout_kept_clean() if json else nullcontext():
+        with stdout_kept_clean() if json else nullcontext():
             _converse(host, ids)
-    except KeyboardInterrupt:
-        interrupted = True
+    except (KeyboardInterrupt, InputError) as error:  # the turns so far are kept, so say where
+        stop = error
     finally:
         host.close()
     with Store(store, create=False) as opened:
         kept = any(run.id == host.run.id for run in opened.runs()) and opened.outcomes(host.run)
         if kept and sum(kept.values()):
             say(f"Stored. To read it: {command_line('report', host.run.id, store=store)}")
-            _offer_script(host.run.id, save, store)
-        if interrupted:
-            raise KeyboardInterrupt
+            _offer_script(host.run.id, None if isinstance(stop, InputError) else save, store)
+        if stop:
+            raise stop
         profile = finished_profile(opened, host.run, host.control.halted)
     if json:
         common.print_json(profile)

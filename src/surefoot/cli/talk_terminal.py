@@ -28,7 +28,7 @@ class TalkTerminal:
         self._host = host
         self._trail = Trail(common.console())
         self._typed = sys.stdin is not None and sys.stdin.isatty()
-        self._seen = 0
+        self._seen = self._lines = 0
         if self._typed:
             with suppress(ImportError):
                 import readline  # noqa: F401  # gives `input` editing and history
@@ -44,7 +44,7 @@ class TalkTerminal:
                     self._obey(talk, line)
                 except InputError as error:
                     if not self._typed:  # the lines after it were written for a conversation that went otherwise
-                        raise
+                        raise InputError(f"line {self._lines} of the input: {error}") from None
                     common.say(f"Error: {error}")
             return talk.state == "ended"
         finally:
@@ -125,6 +125,7 @@ class TalkTerminal:
                 line = input(("… " if lines else "You: ") if self._typed else "").rstrip()
             except EOFError:
                 break
+            self._lines += 1
             lines.append(line.removesuffix("\\"))
             if not line.endswith("\\"):
                 break

@@ -4,20 +4,20 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import common
+from surefoot.cli import common, flags
 from surefoot.errors import Unfinished
 
 
 def command(
-    run: common.RunName = "latest",
-    task: Annotated[str | None, typer.Option(metavar="ID", help="Which task's tool, if the run has several.")] = None,
+    run: flags.Run = "latest",
+    task: Annotated[str | None, typer.Option(metavar="ID", help="Which task, if there are several.")] = None,
     repeat: Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="Which baseline trial, from 0.")] = 0,
     items: Annotated[int | None, typer.Option(min=1, metavar="N", help="Count the first N items labelled.")] = None,
-    user: Annotated[str | None, typer.Option(metavar="NAME", help="Who labels. Default: your login name.")] = None,
-    json: common.Json = False,
-    store: common.StoreFolder = None,
+    user: flags.User = None,
+    json: flags.Json = False,
+    store: flags.Store = None,
 ) -> None:
-    """Label items with the tool that an agent built, and measure your time and accuracy.
+    """Measure your speed and accuracy with a tool that an agent built.
 
     Example: surefoot try --task sentences --items 30
     """

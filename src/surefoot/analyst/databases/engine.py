@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import surefoot
 from surefoot.analyst.databases.types import Column, QueryError, Rows
+from surefoot.analyst.installing import install_line
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -71,9 +72,7 @@ def too_slow(seconds: float) -> QueryError:
 
 
 def needs_extra(purpose: str) -> surefoot.InputError:
-    return surefoot.InputError(
-        f'{purpose} needs the "analyst" extra. In the Surefoot folder, run: pip install ".[analyst]"'
-    )
+    return surefoot.InputError(f'{purpose} needs the "analyst" extra. Install it: {install_line()}')
 
 
 def stems(paths: Sequence[Path], taken: Collection[str] = ()) -> list[str]:

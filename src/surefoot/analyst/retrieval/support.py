@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 from surefoot import InputError
+from surefoot.analyst.installing import install_line
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -53,12 +54,12 @@ class Progress:
             print(f"{self._what}: {done:,} of {self._total:,}", file=sys.stderr)
 
 
-def library(name: str, install: str = '".[analyst]"') -> Any:
+def library(name: str, install: str = "surefoot[analyst]") -> Any:
     try:
         return import_module(name)
     except ImportError as error:
         raise InputError(
-            f"This search needs {name}, which cannot be imported. In the Surefoot folder, run: pip install {install}"
+            f"This search needs {name}, which cannot be imported. Install it: {install_line(install)}"
         ) from error
 
 

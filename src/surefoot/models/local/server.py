@@ -28,6 +28,11 @@ class LocalServer:
     slots: int  # requests that it serves at once
 
 
+def require_extra(purpose: str) -> None:
+    if not all(find_spec(module) for module in _EXTRA):
+        raise missing_extra("local", purpose)
+
+
 @contextmanager
 def serve(name: str) -> Iterator[LocalServer]:
     """Serve the model named by what follows `local/`, fetching it first if need be."""
@@ -36,8 +41,7 @@ def serve(name: str) -> Iterator[LocalServer]:
     # With few cores a batch is no faster than a queue, and each slot must read the shared prompt for itself.
     slots = _setting("SUREFOOT_LOCAL_SLOTS", min(max(1, threads // 2), 4), most=64)
     context = _setting("SUREFOOT_LOCAL_CONTEXT", 8192, most=2**20)
-    if not all(find_spec(module) for module in _EXTRA):
-        raise missing_extra("local", f"The model local/{name}")
+    require_extra(f"The model local/{name}")
     from surefoot.models.local.fetch import fetch
 
     model = source if isinstance(source, Path) else fetch(source)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from surefoot.conditions.seeds import generator
-from surefoot.errors import InputError, ModelError, OptionError
+from surefoot.errors import ModelError, OptionError, missing_extra
 from surefoot.graders import transcript_text
 from surefoot.models.budget import BudgetReached
 from surefoot.models.providers import full_name
@@ -57,7 +57,7 @@ def rewriter_of(suite: Suite) -> str | None:
             raise OptionError('rewriting text needs a model. Add a key such as "rewriter: openai/gpt-5".')
         model = full_name(model)
     if find_spec("gepa") is None:
-        raise InputError("rewriting text needs gepa. Install it: pip install 'surefoot[tune]'")
+        raise missing_extra("tune", "Rewriting text")
     return model
 
 

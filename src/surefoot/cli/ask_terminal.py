@@ -14,7 +14,7 @@ from typing import Any
 from surefoot.analyst.agent import Finding
 from surefoot.analyst.saving import check_task_file
 from surefoot.analyst.session import Session, without_passwords
-from surefoot.cli import common
+from surefoot.cli import common, streams
 from surefoot.errors import InputError, ModelError, SurefootError, Unfinished, describe, suggest
 from surefoot.records import Event
 from surefoot.report import numbers
@@ -96,7 +96,7 @@ class Terminal:
         try:
             while job := self._jobs.get():
                 job()
-        except BaseException:  # Ctrl-C, or a closed pipe
+        except BaseException:  # such as Ctrl-C
             self.abandoned = True
             future.cancel()
             if self._reply and not self._reply.done():
@@ -196,6 +196,8 @@ class Terminal:
     def _read(self, prompt: str) -> str | None:
         """None at the end of the input."""
         self._trail.end_text()
+        if not streams.is_read():
+            return None
         if not sys.stdout.isatty():  # where `input` would write the prompt
             print(prompt, end="", file=sys.stderr, flush=True)
         try:
