@@ -91,10 +91,61 @@ def test_an_unfinished_harbor_trial_is_warned_of_and_makes_no_run_of_its_own(pro
     assert any("planned 2 trials, and has results for 1" in warning for warning in run["warnings"])
 
 
+def test_a_harbor_exception_is_judged_by_its_type_and_not_by_the_words_of_the_task(project):
+    def result(kind, message="", reward=0, **more):
+        thrown = {"exception_type": kind, "exception_message": message} | more.pop("thrown", {})
+        ran = {"environment_setup": {"started_at": "2026-01-01"}, "agent_execution": {"started_at": "2026-01-01"}}
+        return {"verifier_result": {"rewards": {"reward": reward}}, "exception_info": thrown} | ran | more
+
+    exited = "NonZeroAgentExitCodeError"
+    cases = [
+        (result("ApiUsageLimitError"), "unscored", "outage"),
+        (result("ApiResponseStalledError", reward=1, reward_valid=False), "unscored", "outage"),
+        (result(exited, "Command failed: bot 'add a rate limit'\nstdout: KeyError"), "failed", "crashed"),
+        (result(exited, "Command failed: bot\nstdout: API Error: 529"), "unscored", "outage"),
+        (result(exited, "Command failed: bot\nstdout: got HTTP 503", thrown={"policy": {}}), "failed", "crashed"),
+        (result("ContextWindowExceededError", "API Error: 400"), "failed", "crashed"),
+        (result("BadRequestError", "Your credit balance is too low"), "unscored", "outage"),
+        (result("ClientError", "ThrottlingException: Too many tokens"), "unscored", "outage"),
+        (result("RuntimeError", "compose failed", agent_execution=None), "unscored", "harness"),
+        (result("CancelledError"), "unscored", "harness"),
+        (result("VerifierTimeoutError", verifier_result=None), "failed", "crashed"),
+    ]
+    files = {
+        f"job/{n:02}/result.json": {"task_name": f"{n:02}", "trial_name": "x"} | case[0] for n, case in enumerate(cases)
+    }
+    imported(project, files, "job")
+    assert [(t["outcome"], t["ending"]) for t in project.trials()] == [case[1:] for case in cases]
+
+
+def test_a_harbor_task_with_steps_is_one_trial_with_their_sums_and_each_effort_is_an_agent(project):
+    def step(name, **more):
+        timing = {"started_at": "2026-01-01T00:00:00Z", "finished_at": "2026-01-01T00:00:30Z"}
+        spent = {"n_input_tokens": 150, "n_output_tokens": 10, "cost_usd": 0.5}
+        return {"step_name": name, "agent_result": spent, "agent_execution": timing} | more
+
+    steps = [step("one"), step("two", exception_info={"exception_type": "AgentTimeoutError"})]
+    files = {}
+    for effort in ("high", "low"):
+        config = {"agent": {"name": "bot", "kwargs": {"reasoning_effort": effort, "api_key": "hidden"}}}
+        result = {"task_name": "a", "trial_name": "x", "verifier_result": None, "config": config, "step_results": steps}
+        files[f"job/{effort}/result.json"] = result
+        files |= {f"job/{effort}/steps/{name}/agent/trajectory.json": trajectory() for name in ("one", "two")}
+    runs = imported(project, files, "job")
+    assert [run["name"] for run in runs] == ["bot (reasoning_effort=high)", "bot (reasoning_effort=low)"]
+    [t] = project.trials(runs[0]["run"])
+    assert (t["outcome"], t["ending"], t["seconds"], t["tool_call_count"]) == ("failed", "limit", 60, 2)
+    assert (t["usage"]["total_tokens"], t["usage"]["cost"]) == (320, 1)
+
+
 def test_terminal_bench_folders_are_repeats_and_zero_tokens_are_unknown(project):
     files = {}
-    for folder, resolved in (("one", True), ("two", None)):
-        result = {"task_id": "a", "is_resolved": resolved, "failure_mode": "unset"}
+    for folder, resolved, mode in (
+        ("1", True, "unset"),
+        ("2", None, "unset"),
+        ("3", None, "agent_installation_failed"),
+    ):
+        result = {"task_id": "a", "is_resolved": resolved, "failure_mode": mode}
         result |= {"total_input_tokens": 0, "total_output_tokens": 0}
         result |= {"agent_started_at": "2025-01-01T00:00:00+00:00", "agent_ended_at": "2025-01-01T00:01:00+00:00"}
         files[f"runs/{folder}/results.json"] = {"results": [result], "accuracy": float(bool(resolved))}
@@ -105,11 +156,16 @@ def test_terminal_bench_folders_are_repeats_and_zero_tokens_are_unknown(project)
     assert [(t["repeat"], t["outcome"], t["usage"]["total_tokens"], t["seconds"]) for t in project.trials()] == [
         (0, "passed", None, 60),
         (1, "failed", None, 60),
+        (2, "unscored", None, 60),
     ]
 
 
 def test_hals_total_cost_is_not_spread_over_tasks(project):
-    call = {"weave_task_id": "0", "summary": {"usage": {"big": {"prompt_tokens": 30, "completion_tokens": 3}}}}
+    call = {
+        "id": "above",
+        "weave_task_id": "0",
+        "summary": {"usage": {"big": {"prompt_tokens": 30, "completion_tokens": 3}}},
+    }
     upload = {
         "config": {"agent_name": "bot"},
         "results": {
@@ -119,7 +175,7 @@ def test_hals_total_cost_is_not_spread_over_tasks(project):
             "latencies": {"0": {"total_time": 8.0}},
         },
         "raw_eval_results": {"0": {"reward": 1, "confidence": 0.9, "taken_actions": [{"name": "look", "kwargs": {}}]}},
-        "raw_logging_results": [call, call | {"parent_id": "above"}],
+        "raw_logging_results": [call, call | {"id": "below", "parent_id": "above"}],
     }
     [run] = imported(project, {"x_UPLOAD.json": upload}, "x_UPLOAD.json")
     assert any("$2.50" in warning for warning in run["warnings"])
@@ -134,3 +190,30 @@ def test_hals_total_cost_is_not_spread_over_tasks(project):
         )
         for t in project.trials()
     ] == [("passed", 0.9, 8, 1, 33, None), ("failed", None, None, None, None, None)]
+
+
+def test_hals_benchmarks_stay_apart_and_lose_neither_an_empty_patch_nor_a_killed_tasks_tokens(project):
+    def upload(benchmark, results, raw, calls=()):
+        config = {"agent_name": "bot", "benchmark_name": benchmark}
+        return {"config": config, "results": results, "raw_eval_results": raw, "raw_logging_results": calls}
+
+    times = {"weave_task_id": "0", "started_at": "2026-01-01T00:00:00", "ended_at": "2026-01-01T00:00:07"}
+    briefed = {"messages": [{"role": "system", "content": "You are a user interacting with an agent. Book it."}]}
+    calls = [
+        times | {"id": "killed", "ended_at": None},
+        times | {"id": "a", "parent_id": "killed", "output": {"usage": {"input_tokens": 30, "output_tokens": 3}}},
+        times | {"inputs": briefed, "summary": {"usage": {"small": {"prompt_tokens": 5, "completion_tokens": 1}}}},
+    ]
+    files = {
+        "swe_UPLOAD.json": upload("swe", {"successful_tasks": ["0"]}, {"empty_patch_ids": ["1"]}),
+        "sci_UPLOAD.json": upload("sci", {}, {"agent_output": {}, "eval_result": {"0": {"success_rate": 1}}}),
+        "tau_UPLOAD.json": upload("tau", {"failed_tasks": ["0"], "latencies": {"0": {"total_time": 0}}}, {}, calls),
+    }
+    imported(project, files, *files)
+    trials = {trial["task"]: trial for trial in project.trials()}
+    outcomes = {"swe/0": "passed", "swe/1": "failed", "sci/0": "passed", "tau/0": "failed"}
+    assert {task: trial["outcome"] for task, trial in trials.items()} == outcomes
+    tau = trials["tau/0"]
+    assert (tau["usage"]["total_tokens"], tau["overhead"]["user"]["total_tokens"], tau["seconds"]) == (33, 6, 7)
+    project.write("col_UPLOAD.json", json.dumps(upload("col", {"accuracy": 0.5}, [1, 0])))
+    assert "no outcome by task id" in project.refused("import", "col_UPLOAD.json")

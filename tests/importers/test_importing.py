@@ -2,9 +2,15 @@
 
 import gzip
 import json
+from types import SimpleNamespace
 
 from project import value
 from provider import Fail, Say
+
+from surefoot.importers.base import Found, ImportOptions
+from surefoot.importers.formats import FORMATS
+from surefoot.importers.importing import import_files
+from surefoot.records import Record, Task
 
 AGENT = """
 import surefoot
@@ -111,3 +117,14 @@ def test_a_bad_file_is_refused_with_its_place_and_leaves_the_store_unchanged(pro
         assert name in message and words in message, message
     assert "missing.csv" in project.refused("import", "missing.csv")
     assert project.stored_bytes() == before
+
+
+def test_a_binary_format_with_its_own_ending_needs_only_its_line_in_the_table(tmp_path, monkeypatch):
+    def read(source, options):
+        yield Found(None, Task("a"), Record(task="a", outcome="passed"))
+
+    packed = SimpleNamespace(ENDINGS=(".pack",), detect=lambda source: source.magic.startswith(b"PACK"), read=read)
+    monkeypatch.setitem(FORMATS, "packed", packed)
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/one.pack").write_bytes(b"PACK" + bytes(100))
+    assert [run.name for run in import_files([tmp_path / "logs"], tmp_path / "store", ImportOptions()).runs] == ["logs"]

@@ -40,7 +40,9 @@ def test_the_declared_headline_decides_and_invalid_samples_are_unscored(project)
     header["eval"]["headline_metric"] = {"scorer": "model_graded_qa"}
     header["results"]["headline"] = {"scorer": "model_graded_qa", "score": "model_graded_qa", "metric": "accuracy"}
     samples[3]["invalidation"] = {"author": "someone"}
-    imported(project, project.write("log.json", json.dumps(header | {"samples": samples})))
+    samples[0]["error_retries"] = [{"message": "KeyError"}]
+    [run] = imported(project, project.write("log.json", json.dumps(header | {"samples": samples})))
+    assert "ran 1 of the samples in log.json again" in " ".join(run["warnings"])
     assert [trial["outcome"] for trial in project.trials()] == ["passed", "failed", "passed", "unscored"]
 
 

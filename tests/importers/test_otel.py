@@ -10,6 +10,7 @@ from project import events
 
 from surefoot.importers import otel
 from surefoot.importers.base import ImportOptions
+from surefoot.models.prices import Prices
 
 T0 = 1_750_000_000
 
@@ -149,6 +150,37 @@ def test_an_agents_total_counts_where_its_calls_have_none_and_a_stated_task_is_k
     agent = chat(300, 30) | {"gen_ai.operation.name": "invoke_agent", "task.id": "007"}
     record = trial_of([span(1, 1, 2, {}), span(1, 2, 1, {}), span(1, 3, 1, agent), span(1, 4, 3, agent)])
     assert (record.task, record.usage.total_tokens, record.tool_call_count) == ("007", 330, None)
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ({"cache_read.input_tokens": 60, "reasoning.output_tokens": 4, "total_tokens": 110}, (100, 10, 110)),
+        ({"cache_read.input_tokens": 1000, "total_tokens": 110}, (1100, 10, 1110)),
+        ({"cache_read.input_tokens": 60, "total_tokens": 170}, (160, 10, 170)),
+        ({"reasoning.output_tokens": 4, "total_tokens": 114}, (100, 14, 114)),
+        ({"reasoning.output_tokens": 50}, (100, 60, 160)),
+        ({"total_tokens": 500}, (100, 10, 500)),
+    ],
+)
+def test_cache_and_reasoning_are_added_only_where_the_counts_plainly_leave_them_out(counts, expected):
+    usage = trial_of([span(1, 1, 0, chat(100, 10) | {f"gen_ai.usage.{k}": v for k, v in counts.items()})]).usage
+    assert (usage.input_tokens, usage.output_tokens, usage.total_tokens) == expected
+
+
+def test_the_conventions_names_for_providers_find_a_price():
+    models = {
+        "gcp.gemini": "gemini-2.5-flash",
+        "gcp.vertex_ai": "gemini-2.5-flash",
+        "azure.ai.openai": "gpt-4o",
+        "aws.bedrock": "anthropic.claude-3-5-sonnet-20240620-v1:0",
+        "x_ai": "grok-3",
+        "mistral_ai": "mistral-large-latest",
+    }
+    for provider, model in models.items():
+        tags = chat(1, 1) | {"gen_ai.provider.name": provider, "gen_ai.request.model": model}
+        [call] = trial_of([span(1, 1, 0, tags)]).events
+        assert Prices({}).rates(*call.model.split("/", 1)), provider
 
 
 def test_traces_without_an_agent_are_refused(project):

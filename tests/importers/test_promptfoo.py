@@ -29,8 +29,9 @@ def row(response, reason=0, provider="file://agent.py", **more):
 
 def test_crashes_fail_outages_are_unscored_and_each_provider_is_a_run(project):
     called = [{"id": "c", "type": "function", "function": {"name": "add", "arguments": '{"x": 2}'}}]
+    gemini = {"prompt": 10, "completion": 2, "total": 42, "completionDetails": {"reasoning": 30}}
     rows = [
-        row({"output": "5"}, provider="other"),
+        row({"output": "5", "tokenUsage": gemini}, provider="other"),
         row({"output": called}),
         row({"output": "rate limit"}, 1, error='Expected "rate limit" to equal "5"'),
         row({"error": "no reply"}, 2),
@@ -39,7 +40,7 @@ def test_crashes_fail_outages_are_unscored_and_each_provider_is_a_run(project):
     ]
     text = json.dumps({"evalId": "e", "results": {"version": 3, "results": rows}}, indent=2)
     other, agent = project.cli("import", project.write("out.json", text), "--json").json["runs"]
-    assert other["trials"]["total"] == 1
+    assert (other["trials"]["total"], other["usage"]["output_tokens"]) == (1, 32)
     trials = project.trials(agent["run"])
     assert [trial["outcome"] for trial in trials] == ["passed", "failed", "unscored", "failed", "unscored"]
     assert [(call["name"], call["arguments"]) for call in events(trials[0], "tool_call")] == [("add", {"x": 2})]

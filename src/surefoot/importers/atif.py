@@ -1,18 +1,20 @@
 """Trajectories in the Agent Trajectory Interchange Format (Harbor's RFC 0001). They hold no outcome."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.naming import task_named_by
+from surefoot.importers.naming import agent_name, task_named_by
 from surefoot.importers.transcripts import Transcript, text_of, tool_request, unix_time, used
 from surefoot.records import Message, Record, Task, Usage
 
 _VERSION = re.compile(r'"schema_version"\s*:\s*"ATIF')
+_IN_A_TRIAL = ("agent", "user-agent", "verifier", "artifacts", "steps")
+_CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_input_tokens", "cache_write_tokens")
 _CONTINUATION = re.compile(r"(.+)\.(cont-\d+|summarization-\d+-\w+)(\.json(?:\.gz)?)")
 
 
@@ -25,7 +27,7 @@ def is_part(source: Source) -> bool:
     path = source.path
     if _beginning(path) != path:
         return True
-    if any(up.name in ("agent", "artifacts") and _is_trial(up.parent) for up in path.parents):
+    if any(up.name in _IN_A_TRIAL and _is_trial(up.parent) for up in path.parents):
         return True
     main = path.with_name("trajectory.json")
     return main != path and main.is_file() and f'{path.name}"'.encode() in main.read_bytes()
@@ -47,33 +49,22 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
     for number, piece in enumerate(source.pieces(*(["*"] if source.head.startswith("[") else []))):
         agent = piece.value["agent"]
         name = agent_name(agent.get("name"), agent.get("model_name"))
-        record, notes = trajectory(source.path, piece.value)
+        record, notes = trajectory([(source.path, piece.value)])
         task = task_named_by(record.input) if record.input else str(piece.value.get("session_id") or source.name)
         yield Found(name, Task(task, record.input), replace(record, task=task), f"{source.path.resolve()}:{number}")
         if notes or piece.key in (None, 0):
             yield About(name, model=agent.get("model_name"), warnings=notes)
 
 
-def agent_name(agent: str | None, model: str | None) -> str | None:
-    """One scaffold with two models is two agents."""
-    return f"{agent} ({model})" if agent and model else agent or model
-
-
-def trajectory(path: Path, document: dict[str, Any]) -> tuple[Record, tuple[str, ...]]:
-    """With its continuations, as an unscored record that has no task yet; and any warnings."""
-    transcript, seen, warnings = Transcript(), {path.name}, []
-    steps, last = list(document["steps"]), document
-    while following := last.get("continued_trajectory_ref"):
-        file = _beside(path, following, len(seen))
-        if file is None or file.name in seen:
-            warnings.append("A trajectory's continuation is missing, so its transcript and usage stop early.")
-            break
-        seen.add(file.name)
-        last = next(Source(file).pieces()).value
-        steps += last["steps"]
+def trajectory(parts: Sequence[tuple[Path, dict[str, Any]]]) -> tuple[Record, tuple[str, ...]]:
+    """One after another, with their continuations, as an unscored record that has no task yet; and any warnings."""
+    transcript, warnings = Transcript(), list[str]()
+    documents = [document for path, first in parts for document in _continued(path, first, warnings)]
+    steps = [step for document in documents for step in document["steps"]]
+    totals = documents[-1].get("final_metrics") or {}
     times = [time for step in steps if not step.get("is_copied_context") and (time := unix_time(step.get("timestamp")))]
     for step in steps:
-        _add(transcript, step, document["agent"].get("model_name"), min(times, default=None))
+        _add(transcript, step, parts[0][1]["agent"].get("model_name"), min(times, default=None))
     # Some agents write their tool calls as text, and then only the observations show that there were any.
     acted = any(step.get("source") == "agent" and step.get("observation") for step in steps)
     record = Record(
@@ -82,11 +73,23 @@ def trajectory(path: Path, document: dict[str, Any]) -> tuple[Record, tuple[str,
         output=transcript.output,
         started=min(times, default=None),
         seconds=max(times) - min(times) if len(times) > 1 else None,
-        usage=_usage(transcript.usage, last.get("final_metrics") or {}),
+        usage=_usage(transcript.usage, totals if len(parts) == 1 else {}),
         tool_call_count=transcript.tool_call_count or (None if acted else 0),
         events=tuple(transcript.events),
     )
     return record, tuple(warnings)
+
+
+def _continued(path: Path, document: dict[str, Any], warnings: list[str]) -> Iterator[dict[str, Any]]:
+    seen = {path.name}
+    yield document
+    while following := document.get("continued_trajectory_ref"):
+        file = _beside(path, following, len(seen))
+        if file is None or file.name in seen:
+            warnings.append("A trajectory's continuation is missing, so its transcript and usage stop early.")
+            return
+        seen.add(file.name)
+        yield (document := next(Source(file).pieces()).value)
 
 
 def _beside(path: Path, reference: str, number: int) -> Path | None:
@@ -110,9 +113,9 @@ def _add(transcript: Transcript, step: dict[str, Any], model: str | None, starte
     usage = used(
         metrics.get("prompt_tokens"),
         metrics.get("completion_tokens"),
-        0.0 if calls == 0 else metrics.get("cost_usd"),
+        0.0 if calls == 0 else metrics.get("cost_usd") or None,  # some agents write 0 where they have no price
         cached=metrics.get("cached_tokens"),
-        cache_write=(metrics.get("extra") or {}).get("cache_creation_input_tokens"),
+        cache_write=next(filter(None, map((metrics.get("extra") or {}).get, _CACHE_WRITES)), None),
         calls=calls if isinstance(calls, int) else 1,
     )
     own = step.get("model_name")

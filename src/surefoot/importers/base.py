@@ -14,6 +14,7 @@ from surefoot.tables.opening import bare_name, open_bytes
 from surefoot.tables.text import open_text
 
 _HEAD = 256 * 1024
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)  # from odd values
 
 
 class ImportOptions(Struct, frozen=True):
@@ -42,7 +43,7 @@ class Source:
 
     @cached_property
     def head(self) -> str:
-        """The start of its text, or nothing if it is not text."""
+        """The start of its text, or nothing if it is a zip."""
         if self.magic.startswith(b"PK\x03\x04"):
             return ""
         with open_text(self.path) as text:
@@ -81,7 +82,8 @@ class About(Struct, frozen=True):
 class Importer(Protocol):
     """A module with these two functions.
 
-    It may also have `is_part(source)`, true of a file in a folder that is read along with another, not by itself.
+    It may also have `is_part(source)`, true of a file in a folder that is read along with another, not by itself;
+    and `ENDINGS`, those of its files, if they are other than .json and .jsonl.
     """
 
     def detect(self, source: Source) -> bool:

@@ -1,14 +1,14 @@
 """The Holistic Agent Leaderboard's *_UPLOAD.json. Its bulk, the logged calls, is read one call at a time."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.hal_calls import Calls
 from surefoot.importers.outcomes import ended
-from surefoot.importers.transcripts import Transcript, amount, used
+from surefoot.importers.transcripts import Transcript, amount
 from surefoot.records import Record, Spend, Task, Usage
 
 _KEPT = ("config", "results", "task_prompts", "wall_clock_times", "total_cost")
@@ -24,21 +24,16 @@ def detect(source: Source) -> bool:
 def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
     file: dict[str, Any] = {}
     details: dict[str, dict[str, Any]] = {}
-    usages: dict[str, Usage] = defaultdict(Usage)
+    calls = Calls()
     for path, key, value, _ in source.pieces("raw_eval_results.*", "raw_logging_results.*"):
         if path in _KEPT and value is not None:
             file[path] = value
-        elif path == "raw_eval_results.*" and isinstance(value, dict):
-            details[str(key)] = {name: value[name] for name in _DETAILS if name in value}
-        elif path == "raw_eval_results.*" and isinstance(value, str) and value.upper().startswith(("ERROR", "TIMEOUT")):
-            details[str(key)] = {"error": value}
+        elif path == "raw_eval_results.*" and isinstance(key, str):
+            details |= _details(key, value)
         elif path == "raw_logging_results.*" and isinstance(value, dict):
-            task = value.get("weave_task_id", (value.get("attributes") or {}).get("weave_task_id"))
-            # Weave repeats a call's usage on the calls around it.
-            for usage in () if value.get("parent_id") else ((value.get("summary") or {}).get("usage") or {}).values():
-                usages[str(task)] += _usage(usage)
+            calls.add(value)
     config, results = file["config"], file["results"]
-    agent = str(config["agent_name"])
+    agent, benchmark = str(config["agent_name"]), config.get("benchmark_name")
     scores: dict[str, Any] = {
         task: detail.get("reward", detail.get("score"))
         for task, detail in details.items()
@@ -46,11 +41,22 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
     }
     for name, verdict in (("failed_tasks", False), ("successful_tasks", True)):
         scores |= dict.fromkeys(map(str, results.get(name) or ()), verdict)
+    if not scores:
+        raise source.error("it gives no outcome by task id, as with ColBench. Put the outcomes in a table instead.")
     for task, score in sorted(scores.items()):
         record = _record(task, score, details.get(task, {}), file, options)
-        yield Found(agent, Task(task, record.input), replace(record, usage=usages[task]))
+        own, users = calls.usage(task)
+        record = replace(
+            record,
+            task=f"{benchmark}/{task}" if benchmark else task,  # several benchmarks number their tasks from 0
+            usage=own,
+            overhead={"user": users} if users.model_calls else {},
+            seconds=amount(file.get("wall_clock_times", {}).get(task)) or calls.seconds(task) or record.seconds,
+        )
+        yield Found(agent, Task(record.task, record.input), record)
     cost = amount(results.get("total_cost", file.get("total_cost")))
     warning = f"{source.path.name} gives only the cost of the whole run, ${cost or 0:,.2f}, so no trial has a cost."
+    warning += " That includes the simulated user's." if calls.has_user else ""
     accuracy = amount(results.get("accuracy"))
     yield About(
         agent,
@@ -61,15 +67,15 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
     )
 
 
-def _usage(raw: dict[str, Any]) -> Usage:
-    """Anthropic's input count, unlike OpenAI's prompt count, leaves out the cache."""
-    cached, written = raw.get("cache_read_input_tokens"), raw.get("cache_creation_input_tokens")
-    taken = raw.get("prompt_tokens")
-    if taken is None and raw.get("input_tokens") is not None:
-        taken = raw["input_tokens"] + (cached or 0) + (written or 0)
-    cached = cached or (raw.get("prompt_tokens_details") or {}).get("cached_tokens")
-    given = raw.get("completion_tokens", raw.get("output_tokens"))
-    return used(taken, given, cached=cached, cache_write=written, calls=raw.get("requests") or 1)
+def _details(key: str, value: Any) -> dict[str, dict[str, Any]]:
+    """By task, from one entry of `raw_eval_results`, whose shape is each benchmark's own."""
+    if key == "empty_patch_ids":  # SWE-bench: these count against its accuracy, yet are in neither list of tasks
+        return {str(task): {"score": 0} for task in value}
+    if key == "eval_result":  # ScienceAgentBench, which has no such lists
+        return {task: {"score": result.get("success_rate")} for task, result in value.items()}
+    if isinstance(value, dict):
+        return {key: {name: value[name] for name in _DETAILS if name in value}}
+    return {key: {"error": value}} if isinstance(value, str) and value.upper().startswith(("ERROR", "TIMEOUT")) else {}
 
 
 def _record(task: str, score: Any, detail: dict[str, Any], file: dict[str, Any], options: ImportOptions) -> Record:
@@ -78,9 +84,8 @@ def _record(task: str, score: Any, detail: dict[str, Any], file: dict[str, Any],
         if action["name"] != "respond":  # tau-bench's name for a message to the user
             transcript.tool(action["name"], action.get("kwargs"))
     latency = (file["results"].get("latencies") or {}).get(task)
-    seconds = file.get("wall_clock_times", {}).get(
-        task, latency.get("total_time") if isinstance(latency, dict) else latency
-    )
+    # It ends when the last model call begins, so it is 0 for a task with only one.
+    seconds = (latency.get("total_time") if isinstance(latency, dict) else latency) or None
     confidence, error = amount(detail.get("confidence")), detail.get("error")
     confidence = confidence if confidence is not None and confidence <= 1 else None
     return Record(

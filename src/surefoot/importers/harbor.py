@@ -11,14 +11,12 @@ from msgspec.structs import replace
 from surefoot.errors import InputError, suggest
 from surefoot.importers import atif
 from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.outcomes import ended
+from surefoot.importers.harbor_errors import ended_by, is_verifiers
+from surefoot.importers.naming import agent_name
 from surefoot.importers.transcripts import seconds_between, unix_time
 from surefoot.records import Record, Task
 
-# The harness broke, so nothing is known of the agent's work.
-_HARNESS = re.compile(
-    r"(Verifier|Reward|EnvironmentStart|AgentSetup|AddTestsDir|DownloadVerifierDir|Cancelled)\w*Error"
-)
+_TOTALS = ("n_input_tokens", "n_output_tokens", "cost_usd", "n_cache_tokens")
 
 
 def detect(source: Source) -> bool:
@@ -53,30 +51,34 @@ def _trial(source: Source, result: dict[str, Any], options: ImportOptions) -> It
     info, configured = result.get("agent_info") or {}, (result.get("config") or {}).get("agent") or {}
     parts = info.get("model_info") or {}
     model = "/".join(filter(None, (parts.get("provider"), parts.get("name")))) or configured.get("model_name")
-    agent = atif.agent_name(info.get("name") or configured.get("name"), model)
-    record, warnings = _trajectory(source)
-    spent, timing = result.get("agent_result") or {}, result.get("agent_execution") or {}
-    totals = (spent.get(name) for name in ("n_input_tokens", "n_output_tokens", "cost_usd", "n_cache_tokens"))
-    thrown = result.get("exception_info") or {}
-    error = ": ".join(filter(None, (thrown.get("exception_type"), thrown.get("exception_message")))) or None
-    end = ended(_reward(source, result, options), error, options, grader="verifier")
-    if end.ending == "limit" and _HARNESS.match(error or ""):
-        end = end._replace(ending="crashed")  # the limit was not the agent's
-    if end.outcome == "failed" and not end.grades and _HARNESS.match(error or ""):
-        warnings += ("Some trials count as failed though Harbor's own set-up or verifier broke. See --errors.",)
-    task, seconds = str(result["task_name"]), seconds_between(timing.get("started_at"), timing.get("finished_at"))
+    agent = agent_name(info.get("name") or configured.get("name"), model, configured.get("kwargs"))
+    # A task with several steps has its usage, times and trajectories on each step that ran, and none on the trial.
+    steps = [step for step in result.get("step_results") or () if step.get("agent_result") is not None]
+    record, warnings = _trajectory(source.path.parent, steps[-1:] if configured.get("resume_trajectory") else steps)
+    phases = steps or [result]
+    totals = [_sum([(phase.get("agent_result") or {}).get(name) for phase in phases]) for name in _TOTALS]
+    timings = [phase.get("agent_execution") or {} for phase in phases]
+    seconds = [seconds_between(timing.get("started_at"), timing.get("finished_at")) for timing in timings]
+    task, end = str(result["task_name"]), ended_by(result, _reward(source, result, options), options)
+    if is_verifiers(end):
+        warnings += ("Some trials count as failed because Harbor's verifier gave no reward. See --errors.",)
     record = replace(
         record,
         task=task,
-        started=unix_time(timing.get("started_at") or result.get("started_at")),
-        seconds=record.seconds if seconds is None else seconds,
+        started=unix_time(timings[0].get("started_at") or result.get("started_at")),
+        seconds=_sum(seconds) or record.seconds,
         usage=atif.with_totals(record.usage, *totals),
         metadata={"trial_name": result.get("trial_name")},
         **end._asdict(),
     )
     # The first message holds the agent's own prompt and terminal too, so it is not the task's input.
-    yield Found(agent, Task(task), record, identity=result.get("id"))
+    dataset = {"dataset": result["source"]} if result.get("source") else {}
+    yield Found(agent, Task(task, metadata=dataset), record, identity=result.get("id"))
     yield About(agent, model=model, warnings=warnings + _unfinished(source.path.resolve().parent.parent))
+
+
+def _sum(values: list[Any]) -> Any:
+    return None if None in values else sum(values)
 
 
 def _unfinished(job: Path) -> tuple[str, ...]:
@@ -105,12 +107,14 @@ def _reward(source: Source, result: dict[str, Any], options: ImportOptions) -> A
     return rewards[name]
 
 
-def _trajectory(source: Source) -> tuple[Record, tuple[str, ...]]:
-    folder = source.path.parent
-    for path in (*folder.glob("agent/trajectory.json"), *sorted(folder.glob("artifacts/**/trajectory.json"))):
-        try:
-            if atif.detect(part := Source(path)):
-                return atif.trajectory(path, next(part.pieces()).value)
-        except InputError as error:  # a trial that is killed leaves half a file, and its result still stands
-            return Record(task=""), (f"A trial has no transcript. {error}",)
-    return Record(task=""), ()
+def _trajectory(trial: Path, steps: list[dict[str, Any]]) -> tuple[Record, tuple[str, ...]]:
+    try:
+        parts = []
+        for folder in [trial / "steps" / Path(step["step_name"]).name for step in steps] or [trial]:
+            paths = (*folder.glob("agent/trajectory.json"), *sorted(folder.glob("artifacts/**/trajectory.json")))
+            if (part := next(filter(atif.detect, map(Source, paths)), None)) is None:
+                return Record(task=""), ()
+            parts.append((part.path, next(part.pieces()).value))
+        return atif.trajectory(parts)
+    except InputError as error:  # a trial that is killed leaves half a file, and its result still stands
+        return Record(task=""), (f"A trial has no transcript. {error}",)

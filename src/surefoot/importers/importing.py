@@ -10,15 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, describe, suggest
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.base import MISSHAPEN, About, Found, ImportOptions, Source
 from surefoot.importers.collecting import Collector
-from surefoot.importers.formats import FORMATS, TABLE, detect
+from surefoot.importers.formats import FORMATS, TABLE, detect, endings
 from surefoot.records import Run, as_text
 from surefoot.store import Store
 from surefoot.tables.opening import bare_name
-
-_READABLE = (".json", ".jsonl", ".ndjson", ".eval", ".csv", ".tsv", ".xlsx", ".yaml", ".yml")
-_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 class Imported(NamedTuple):
@@ -84,7 +81,7 @@ def _read(
                 progress(source.path, collector.trials)
             if isinstance(item, About) or kind == TABLE or _matches(item, options):
                 collector.add(item)
-    except _MISSHAPEN as error:
+    except MISSHAPEN as error:
         place = f"after trial {trials:,}" if trials else "before its first trial"
         raise source.error(
             f"{place}, the file departs from the {kind} format ({describe(error)}). Check --format."
@@ -114,10 +111,11 @@ def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[S
             raise source.error(f"the format is not one that Surefoot knows. It reads: {', '.join(FORMATS)}.")
         yield source, kind
         return
+    known = endings()
     sources = [
         Source(file)
         for file in sorted(path.rglob("*"))
-        if bare_name(file).suffix.lower() in _READABLE
+        if bare_name(file).name.lower().endswith(known)
         and file.is_file()
         and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
     ]

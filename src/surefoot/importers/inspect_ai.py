@@ -13,6 +13,7 @@ from surefoot.importers.outcomes import Ended, ended
 from surefoot.importers.transcripts import amount, text_of, unix_time
 from surefoot.records import Record, Task, as_text
 
+ENDINGS = (".eval", ".json")
 _START = re.compile(r'\{\s*"(version|status|eval|plan|results|stats|error|samples|reductions|\w+_updates)"')
 _EVAL = re.compile(r'"eval"\s*:\s*\{')
 _WORDS = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -46,6 +47,7 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
         counts.update(
             samples=1,
             cached=work.cached,
+            retried=bool(sample.get("error_retries")),
             invalid=bool(sample.get("invalidation")),
             large=score is not None and score > 1,
             unreadable=score is None and isinstance(value, str | list),
@@ -176,6 +178,11 @@ def _warnings(source: Source, header: dict[str, Any], counts: Counter[str], scor
         yield f"{counts['unreadable']:,} of the scores in {name} are neither numbers nor C, I, P or N, so are unscored."
     if counts["invalid"]:
         yield f"{counts['invalid']:,} of the samples in {name} are marked as invalid, so are unscored."
+    if counts["retried"]:
+        yield (
+            f"Inspect ran {counts['retried']:,} of the samples in {name} again after an error. Only their last "
+            "attempts count, so accuracy may be overstated and cost understated."
+        )
     if counts["large"]:
         yield f"{name} has scores above 1. Set the score that passes with --threshold."
     if counts["cached"]:

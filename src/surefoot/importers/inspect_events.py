@@ -104,11 +104,8 @@ def _usage(tokens: dict[str, Any], calls: int | None) -> Usage:
     taken, given, total = (tokens.get(f"{key}_tokens") for key in ("input", "output", "total"))
     read, written = tokens.get("input_tokens_cache_read") or 0, tokens.get("input_tokens_cache_write") or 0
     reasoning = tokens.get("reasoning_tokens") or 0
-    if taken is not None and given is not None:
-        # Inspect leaves the cache out of the input, but older versions did not for every provider. The total tells.
-        if total not in (taken + given, taken + given + reasoning) or read + written > taken:
-            taken += read + written
-        if total == taken + given + reasoning:
-            given += reasoning
+    # Inspect leaves the cache out of the input, but older versions did not for every provider. The total tells.
+    if taken is not None and given is not None and total not in (taken + given, taken + given + reasoning):
+        taken += read + written
     cost = tokens.get("total_cost")
     return used(taken, given, cost, cached=read, cache_write=written, reasoning=reasoning, total=total, calls=calls)

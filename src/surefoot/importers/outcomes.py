@@ -13,10 +13,12 @@ _REJECTED = re.compile(
     r"|content.?(filter|policy)|bad.?request",
     re.I,
 )
+# These come in the words of a rejection: an empty balance as a bad request, and throttling as "too many tokens".
+_ACCOUNT = re.compile(r"credit balance|API usage limits|insufficient_quota|ThrottlingException|RateLimitError", re.I)
 _PROVIDER = re.compile(
-    r"rate.?limit|too many requests|overloaded|insufficient_quota|exceeded your current quota|credit balance"
+    r"rate.?limit|too many requests|overloaded|exceeded your current quota"
     r"|resource.?exhausted|service.?unavailable|bad gateway|gateway.?time.?out|internal.?server.?error|invalid.api.key"
-    r"|\bAPI(Connection|Timeout|Status)?Error\b|AuthenticationError|ThrottlingException|\bAPI error\b"
+    r"|\bAPI(Connection|Timeout|Status)?Error\b|AuthenticationError|\bAPI error\b"
     r"|(status|code|http|error)\W{0,3}(code\W{0,3})?(401|408|429|500|502|503|504|529)\b",
     re.I,
 )
@@ -33,11 +35,11 @@ class Ended(NamedTuple):
 
 
 def is_rejection(error: str) -> bool:
-    return bool(_REJECTED.search(error))
+    return bool(_REJECTED.search(error)) and not _ACCOUNT.search(error)
 
 
 def is_providers(error: str) -> bool:
-    return bool(_PROVIDER.search(error)) and not _REJECTED.search(error)
+    return bool(_ACCOUNT.search(error) or (_PROVIDER.search(error) and not _REJECTED.search(error)))
 
 
 def ended(

@@ -118,7 +118,6 @@ def _record(row: dict[str, Any], task: Task, options: ImportOptions) -> Record:
     transcript.say("user", as_text(prompt or ""))
     reply = None if output is None else Message("assistant", as_text(output), _tool_requests(output))
     transcript.reply(_model(str(_provider(row)["id"])), reply, usage, error=end.error if reply is None else None)
-    judged = (row.get("gradingResult") or {}).get("tokensUsed") or {}
     milliseconds = None if response.get("cached") else amount(row.get("latencyMs"))
     return Record(
         task=task.id,
@@ -127,7 +126,7 @@ def _record(row: dict[str, Any], task: Task, options: ImportOptions) -> Record:
         seconds=None if milliseconds is None else milliseconds / 1000,
         usage=usage,
         tool_call_count=transcript.tool_call_count or None,  # an agent's own loop is out of promptfoo's sight
-        overhead={"judge": _usage(judged, None)} if judged.get("total") else {},
+        overhead=_judge((row.get("gradingResult") or {}).get("tokensUsed") or {}),
         events=tuple(transcript.events),
         **end._asdict(),
     )
@@ -171,6 +170,12 @@ def _usage(tokens: dict[str, Any], cost: Any) -> Usage:
         reasoning=reasoning,
         total=tokens.get("total"),
     )
+
+
+def _judge(tokens: dict[str, Any]) -> dict[str, Usage]:
+    """Replies from promptfoo's own cache are in `cached` and the total, though nothing was spent on them."""
+    usage = _usage(tokens | {"cached": None, "total": None} if tokens.get("cached") else tokens, None)
+    return {"judge": usage} if usage.total_tokens else {}
 
 
 def _model(provider: str) -> str:

@@ -9,22 +9,23 @@ from surefoot.errors import InputError, suggest
 from surefoot.importers.base import About, Found, ImportOptions, Source
 from surefoot.importers.outcomes import ended
 from surefoot.importers.table_columns import COUNTS, FIELDS, NUMBERS, Layout, label, lacking, look_up, no_column
+from surefoot.importers.table_repeats import Repeats
 from surefoot.records import CONDITIONS, Condition, Record, Task, Usage, plain
 from surefoot.tables.cells import CellError, Confidences, Numbers, find_column, is_blank
 from surefoot.tables.delimited import separator_of
 from surefoot.tables.rows import read_rows, table_format
 
-_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx", ".xlsm", ".xls")
+ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx")
+_ONLY_BY_NAME = (".tab", ".txt", ".xlsm", ".xls")
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _MOST_NOTES = 12
-_FEW_REPEATS = 256
 _NOT_REPEATS = {"condition": "condition"} | dict.fromkeys(
     ("agent", "agent_name", "model", "model_name", "llm"), "agent"
 )
 
 
 def detect(source: Source) -> bool:
-    return source.name.endswith(_ENDINGS)
+    return source.name.endswith(ENDINGS + _ONLY_BY_NAME)
 
 
 def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
@@ -62,9 +63,7 @@ class _Table:
         }
         self._first: dict[str, Any] | None = None
         self._notes: list[str] = []
-        self._repeats: dict[str | None, dict[str, int]] = {}  # each agent's labels, numbered as they come
-        self._seen: dict[tuple[str | None, str, str], int] = {}  # a bit for each of the first repeats
-        self._seen_later: set[int] = set()
+        self._repeats = Repeats()
         self._pooled: dict[tuple[str, str], set[str]] = {}  # by field and unmapped column, two of its values
         self._has_verdicts = False
 
@@ -86,10 +85,10 @@ class _Table:
                 raise CellError("the task is blank. Fill it in, or remove the row.")
             raise CellError(f"no column names the task. Add --map task=COLUMN, one of: {', '.join(list(values)[:40])}.")
         agent = label(cells.get("agent")) or None
-        if agent is None and "agent" in cells and any(self._repeats):
+        if agent is None and "agent" in cells and any(self._repeats.agents):
             raise CellError("the agent is blank, though other rows name one. Fill it in.")
         condition = _condition(cells["condition"]) if "condition" in cells else "baseline"
-        repeat = self._repeat(agent, task, condition, label(cells.get("repeat")))
+        repeat = self._repeats.number(agent, task, condition, label(cells.get("repeat")))
         metadata = {name: values[name] for name in layout.others}
         if self._typed:
             metadata = plain(metadata)
@@ -194,31 +193,11 @@ class _Table:
             if self._first is not None:
                 raise no_column(names[0], option, self._first)
 
-    def _repeat(self, agent: str | None, task: str, condition: str, name: str) -> int:
-        numbers = self._repeats.setdefault(agent, {})
-        if not name:
-            return 0  # it is given the next free number
-        if name not in numbers and len(numbers) < _FEW_REPEATS:
-            numbers[name] = len(numbers)
-        key = agent, task, condition
-        if (number := numbers.get(name)) is not None:
-            bits = self._seen.get(key, 0)
-            twice, self._seen[key] = bool(bits >> number & 1), bits | 1 << number
-        else:
-            twice = (mark := hash((key, name))) in self._seen_later
-            self._seen_later.add(mark)
-        if twice:
-            raise CellError(
-                f'the task "{task[:80]}" already has a repeat "{name[:80]}". If the file holds several agents, add '
-                "--map agent=COLUMN; if several columns make up a task, --map task=A,B; otherwise remove the copy."
-            )
-        return number or 0
-
     def finish(self) -> Iterator[About]:
         self._refuse_unseen()
         if self._confidences.scale == 100:
             self.note("Confidences go above 10, so they were read as percentages.")
-        if self._repeats and not self._has_verdicts:
+        if self._repeats.agents and not self._has_verdicts:
             self.note(
                 f"{self._source.path.name} has no column that was read as verdicts, so its trials are unscored. Add "
                 "--map passed=COLUMN, or grade the outputs with `surefoot regrade`."
@@ -233,7 +212,7 @@ class _Table:
             for (field, column), seen in self._pooled.items()
             if len(seen) > 1
         )
-        for agent in self._repeats:
+        for agent in self._repeats.agents:
             yield About(agent, warnings=warnings, notes=tuple(self._notes))
 
 

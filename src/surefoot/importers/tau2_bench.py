@@ -131,4 +131,5 @@ def _usage(message: dict[str, Any]) -> Usage:
         tokens.get("completion_tokens"),
         message.get("cost") or None,  # the harness writes 0 where it found no price
         cached=(raw.get("prompt_tokens_details") or {}).get("cached_tokens"),
+        cache_write=raw.get("cache_creation_input_tokens"),
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from surefoot.importers.atif import agent_name
 from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.naming import agent_name
 from surefoot.importers.outcomes import ended
 from surefoot.importers.transcripts import seconds_between, unix_time, used
 from surefoot.records import Record, Task
@@ -29,7 +29,8 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
     whole = _is_run(source)
     folder = source.path.resolve().parent
     metadata = _metadata(folder if whole else folder.parent.parent)
-    agent, accuracy = agent_name(metadata.get("agent_name"), metadata.get("model_name")), None
+    agent = agent_name(metadata.get("agent_name"), metadata.get("model_name"), metadata.get("agent_kwargs"))
+    accuracy = None
     for piece in source.pieces(*(["results.*"] if whole else [])):
         if piece.path == "accuracy":
             accuracy = piece.value
@@ -46,6 +47,12 @@ def _metadata(folder: Path) -> dict[str, Any]:
 def _trial(agent: str | None, result: dict[str, Any], options: ImportOptions) -> Found:
     task, mode = str(result["task_id"]), result.get("failure_mode")
     error = None if mode in (None, "none", "unset") else str(mode)
+    unready = mode == "agent_installation_failed"
+    end = ended(bool(result.get("is_resolved")), error, options, grader="tests", provider=unready)
+    if end.ending == "outage" and unready:
+        end = end._replace(ending="harness")
+    elif end.ending == "limit" and mode == "test_timeout":  # the limit was not the agent's
+        end = end._replace(ending="crashed")
     # The harness writes 0 for an agent whose tokens it cannot see.
     tokens = result.get("total_input_tokens") or None, result.get("total_output_tokens") or None
     record = Record(
@@ -54,6 +61,6 @@ def _trial(agent: str | None, result: dict[str, Any], options: ImportOptions) ->
         started=unix_time(result.get("agent_started_at")),
         seconds=seconds_between(result.get("agent_started_at"), result.get("agent_ended_at")),
         usage=used(*tokens, calls=None),
-        **ended(bool(result.get("is_resolved")), error, options, grader="tests")._asdict(),
+        **end._asdict(),
     )
     return Found(agent, Task(task, record.input), record, identity=result.get("id"))

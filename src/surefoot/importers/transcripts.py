@@ -148,17 +148,30 @@ def used(
     total: Any = None,
     calls: int | None = 1,
 ) -> Usage:
-    """A Usage from a log's values, any of which may be missing. `input_tokens` must include the cache's."""
-    taken, given, dollars = _count(input_tokens), _count(output_tokens), amount(cost)
-    tokens = _count(total) if taken is None or given is None else taken + given
+    """A Usage from a log's values, any of which may be missing.
+
+    The input should include the cache, and the output the reasoning. Logs that copy Anthropic's or Gemini's own counts
+    leave those out, so they are added where the figures show it.
+    """
+    taken, given, tokens, dollars = _count(input_tokens), _count(output_tokens), _count(total), amount(cost)
+    read, written, thought = _count(cached) or 0, _count(cache_write) or 0, _count(reasoning) or 0
+    if tokens and not taken and not given:
+        taken = given = None
+    if taken is not None and given is not None:
+        cache, beyond = read + written, (tokens or 0) - taken - given
+        if cache > taken or beyond in (cache, cache + thought):
+            taken, beyond = taken + cache, beyond - cache
+        if thought > given or beyond == thought:
+            given += thought
+        tokens = max(tokens or 0, taken + given)
     return Usage(
         model_calls=calls,
         input_tokens=taken,
         output_tokens=given,
         total_tokens=tokens,
-        cached_tokens=_count(cached) or 0,
-        cache_write_tokens=_count(cache_write) or 0,
-        reasoning_tokens=_count(reasoning) or 0,
+        cached_tokens=read,
+        cache_write_tokens=written,
+        reasoning_tokens=thought,
         unmetered_calls=(calls or 0) if tokens is None else 0,
         cost=dollars,
         cost_floor=dollars or 0.0,

@@ -17,6 +17,17 @@ _KINDS = {
     **dict.fromkeys(("agent", "invoke_agent", "chain", "workflow", "invoke_workflow", "task"), "step"),
     "evaluator": "evaluator",
 }
+# The conventions' names for providers, and those of Vercel's AI SDK, as the price list knows them.
+_PROVIDERS = {
+    **dict.fromkeys(("gcp.gemini", "gcp.gen_ai", "google.generative-ai"), "gemini"),
+    **dict.fromkeys(("gcp.vertex_ai", "vertex_ai", "vertexai"), "google"),
+    **dict.fromkeys(("azure.ai.openai", "azure.ai.inference", "az.ai.openai", "az.ai.inference"), "azure"),
+    **dict.fromkeys(("mistral_ai", "mistralai"), "mistral"),
+    **dict.fromkeys(("openai.chat", "openai.responses"), "openai"),
+    "anthropic.messages": "anthropic",
+    "aws.bedrock": "bedrock",
+    "x_ai": "xai",
+}
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _LABELS = {
@@ -65,6 +76,7 @@ def model_of(span: Span) -> str | None:
     if (name := answered or first(span, "gen_ai.request.model", "llm.request.model_name")) is None:
         return None
     provider = str(first(span, "gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system") or "").lower()
+    provider = _PROVIDERS.get(provider, provider)
     return str(name) if not provider or str(name).startswith(f"{provider}/") else f"{provider}/{name}"
 
 

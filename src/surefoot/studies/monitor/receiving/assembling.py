@@ -19,6 +19,7 @@ from pathlib import Path
 import msgspec
 
 from surefoot.errors import SurefootError, describe
+from surefoot.importers.base import MISSHAPEN
 from surefoot.importers.collecting import mended
 from surefoot.importers.otel import Span
 from surefoot.importers.otel.attributes import in_judged_trace
@@ -78,7 +79,7 @@ class Assembler:
         for path in self._inbox.waiting():
             try:
                 batch[path] = [in_judged_trace(span) for span in read_spans(path.suffix[1:], path.read_bytes())]
-            except (SurefootError, LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+            except (SurefootError, *MISSHAPEN) as error:
                 _warn(f"{self._inbox.set_aside(path)} cannot be read, and was set aside ({describe(error)}).")
                 continue
             if (size := size + len(batch[path])) >= _BATCH_SPANS:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from surefoot.errors import describe
-from surefoot.importers.base import Found, ImportOptions
+from surefoot.importers.base import MISSHAPEN, Found, ImportOptions
 from surefoot.importers.otel import Span, to_trial
 from surefoot.importers.otel.attributes import kind_of, model_of, usage_of
 from surefoot.importers.transcripts import amount
@@ -30,7 +30,7 @@ def trial_of(spans: Sequence[Span], options: MonitorOptions, prices: Prices) -> 
             ImportOptions(threshold=options.threshold),
             judged=options.crashes == "failed",
         )
-    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError) as error:
+    except MISSHAPEN as error:
         return _unread(spans, f"its spans could not be read ({describe(error)})")
     if found is None:
         return None

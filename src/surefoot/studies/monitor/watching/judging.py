@@ -28,6 +28,9 @@ class JudgeDay(msgspec.Struct):
     exhausted_at: float | None = None  # the budget that had too little left
     problem: str | None = None  # why the last call failed
 
+    def is_exhausted(self, budget: float | None) -> bool:
+        return budget is not None and self.exhausted_at == budget
+
 
 def judge_day(watch: Watch) -> JudgeDay:
     fresh = JudgeDay(time.strftime("%Y-%m-%d", time.gmtime()))
@@ -56,7 +59,7 @@ class Judging:
 
     @property
     def exhausted(self) -> bool:
-        return self._options.budget is not None and self._today.exhausted_at == self._options.budget
+        return self._today.is_exhausted(self._options.budget)
 
     def _digest(self, messages: list[Message]) -> str:
         """Late spans change the transcript in the question, and so the digest. An outcome does not."""

@@ -162,7 +162,7 @@ def overview(store: Store, checks: Checks, run: Run, period: str | None) -> Over
         ]
     step, today, judge = PERIODS[brief.period].step, judge_day(watch), None
     if options.judge and checks.is_judged:
-        spent = options.budget is not None and today.exhausted_at == options.budget
+        spent = today.is_exhausted(options.budget)
         usage = judge_usage(watch, run)
         judge = JudgeUse(options.judge, options.sample, options.budget, today.spent, spent, today.problem, usage)
     return Overview(
