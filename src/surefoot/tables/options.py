@@ -7,6 +7,7 @@ import msgspec
 from msgspec import inspect
 
 from surefoot.errors import OptionError, suggest
+from surefoot.records import as_text
 
 T = TypeVar("T")
 
@@ -51,11 +52,14 @@ def _locate(value: Any, info: inspect.Type, message: str) -> OptionError:
     elif isinstance(info, inspect.CollectionType) and isinstance(value, list):
         children = [(index, item, info.item_type) for index, item in enumerate(value)]
     elif isinstance(info, inspect.LiteralType):
-        return OptionError(f'unknown value "{value}". {suggest(str(value), map(str, info.values))}')
+        choices = [as_text(choice) for choice in info.values if choice is not None]
+        if value is None:
+            return OptionError(f"it has no value. Write one of {', '.join(choices)}, or remove it.")
+        return OptionError(f'unknown value "{as_text(value)}". {suggest(as_text(value), choices)}')
     for place, item, item_info in children:
         if not _fits(item, item_info):
             return _locate(item, item_info, message).under(place)
-    return OptionError(_in_plain_words(message))
+    return OptionError(_in_plain_words(message) + (" Give it a value, or remove it." if value is None else ""))
 
 
 def _branch(value: Any, info: inspect.Type) -> inspect.Type:
