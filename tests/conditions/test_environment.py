@@ -88,6 +88,15 @@ def test_seeds_give_different_styles():
     assert len({Reshaper("medium", seed).parameter("order_id") for seed in range(30)}) == 3
 
 
+def test_rows_with_the_same_keys_are_records_whatever_the_keys_are_called():
+    scans = [{"event": "sorted", "town": "Leeds"}, {"event": "arrived", "town": "Derby"}]
+    for seed in range(12):
+        shown = Reshaper("mild", seed).result({"scans": scans})["scans"]
+        assert [[(key.lower(), cell) for key, cell in row.items()] for row in shown] == [
+            [*row.items()][::-1] for row in scans
+        ]
+
+
 def test_numbers_in_json_text_keep_their_digits():
     numbers = "[1.10,1E5,-0,0.12345678901234567890123,123456789012345678901234567890]"
     shown = Reshaper("severe", 1).result(f'{{"unit_price": {numbers}}}')
@@ -98,6 +107,7 @@ def test_numbers_in_json_text_keep_their_digits():
     "value",
     [
         {"bob": 3, "alice": 1.5, "new_york": None},
+        [{"bob": 3, "alice": 1}, {"bob": 0, "alice": 2}],
         {"user_42": "a", "ORD-1": 1},
         '{"order_id": 1, "order_id": 2}',
         '{"order_id": 1',

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -78,9 +78,9 @@ class Reshaper:
             except (ValueError, RecursionError):
                 pass  # it only looked like JSON, or could not be written back faithfully
         if isinstance(value, dict):
-            value = self._mapping(value)
+            value = self._lookup(value) if _is_lookup(value) else self._record(value)
         elif isinstance(value, list | tuple):
-            value = [self._reshape(item) for item in value]
+            value = list(map(self._record if _are_records(value) else self._reshape, value))
         elif isinstance(value, str) and self._strength != "mild":
             value = self._date(value)
         for key in reversed(self._envelope) if wrap else ():
@@ -93,9 +93,10 @@ class Reshaper:
         reshaped = msgspec.json.encode(self._reshape(value, wrap))
         return text if reshaped == msgspec.json.encode(value) else reshaped.decode()
 
-    def _mapping(self, mapping: dict[str, Any]) -> dict[str, Any]:
-        if _is_lookup(mapping):
-            return {key: self._reshape(item) for key, item in mapping.items()}
+    def _lookup(self, mapping: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._reshape(item) for key, item in mapping.items()}
+
+    def _record(self, mapping: dict[str, Any]) -> dict[str, Any]:
         names = _without_collisions({key: self._renamed(key) for key in mapping})
         keys = list(mapping)
         keys = keys[::-1] if self._reverse else keys[1:] + keys[:1]
@@ -132,6 +133,13 @@ def _is_lookup(mapping: dict[str, Any]) -> bool:
     kinds = {int if type(item) in (float, msgspec.Raw) else type(item) for item in mapping.values() if item is not None}
     words = {word for key in mapping for word in _words(key)}
     return not words or (len(kinds) <= 1 and not words & _FIELD_WORDS)
+
+
+def _are_records(items: Sequence[Any]) -> bool:
+    """Whether these are rows with the same fields. Rows of numbers alone may be a pivot table, whose keys are data."""
+    if len(items) < 2 or not all(isinstance(item, dict) and list(item) == list(items[0]) for item in items):
+        return False
+    return all(map(_words, items[0])) and any(isinstance(cell, str) for cell in items[0].values())
 
 
 def _without_collisions(names: dict[str, str]) -> dict[str, str]:
