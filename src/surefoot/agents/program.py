@@ -83,10 +83,14 @@ class Program:
         return None if self._state is None else self._state(task, trial)
 
 
+async def _await(work: Awaitable[Any]) -> Any:
+    return await work
+
+
 class Attempt:
     """One trial of a program."""
 
-    def __init__(self, program: Program, trial: Trial, task: Task | None, wait: Wait) -> None:
+    def __init__(self, program: Program, trial: Trial, task: Task | None, wait: Wait = _await) -> None:
         self._program = program
         self._trial = trial
         self._task = task

@@ -68,10 +68,6 @@ class TrackingLoop(asyncio.SelectorEventLoop):
         return made
 
 
-async def _await(work: Awaitable[Any]) -> Any:
-    return await work
-
-
 class SharedAgent:
     def __init__(self, source: Source, load: Loader) -> None:
         self._source = source
@@ -164,7 +160,7 @@ class SharedAgent:
         async def attempt() -> Result:
             _started.set(started)
             with inside(trial, whole_process=False):
-                return await Attempt(self._program, trial, task, _await).run(begin, end, talk and between_turns)
+                return await Attempt(self._program, trial, task).run(begin, end, talk and between_turns)
 
         live.prepare()
         running = live.loop.create_task(attempt())

@@ -54,7 +54,7 @@ class Stateful:
         entered: Future[asyncio.AbstractEventLoop] = Future()
         left: Future[Result] = Future()
         over = self._over[trial] = Future()
-        attempt = Attempt(self._program, trial, task, _await)
+        attempt = Attempt(self._program, trial, task)
 
         def begin() -> None:
             entered.set_result(asyncio.get_running_loop())
@@ -100,7 +100,3 @@ class Stateful:
         if result is None or (result.ending == "answered" and state.ending != "answered"):
             return state
         return replace(result, state=state.state)
-
-
-async def _await(work: Awaitable[Any]) -> Any:
-    return await work
