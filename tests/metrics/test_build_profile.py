@@ -161,6 +161,8 @@ def test_prompts_are_reported_by_paraphrase():
     profile = build_profile(RUN, made)
     assert {key: m.value for key, m in profile.conditions["prompts"].by_paraphrase.items()} == {"0": 1, "1": 0}
     assert not profile.metrics["prompt_robustness"].inconclusive
+    few = trials(*["PP"] * 15) + trials(*["P"] * 9, condition="prompts", rewording="model")
+    assert build_profile(RUN, few).metrics["prompt_robustness"].inconclusive
 
 
 def test_robustness_is_null_if_nothing_was_disturbed_or_nothing_could_be_lost():

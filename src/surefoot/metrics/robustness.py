@@ -20,6 +20,7 @@ from surefoot.stats import Floats, combine, difference, divide
 _Label = TypeVar("_Label", int, str)
 
 FEWEST_PASSES = 30
+FEWEST_DISTURBED = 10  # undisturbed trials pass as at baseline, so with fewer the ratio is near 1 for any agent
 UNTOUCHED: dict[Condition, Measure] = {
     "faults": unmeasured("no fault was delivered", "raise the fault rate, and check that the agent's calls are seen"),
     "environment": unmeasured("no tool result was reshaped", "use tools that return JSON, marked with @surefoot.tool"),
@@ -45,12 +46,16 @@ def robustness(condition: Condition, table: Table, baseline: Table) -> Measure:
     passes = int(baseline.passes[both].sum())
     if not passes:
         return unmeasured("baseline accuracy is 0, so there was nothing to lose", "add tasks that the agent can pass")
+    doubts = notes(
+        f"inconclusive with under {FEWEST_PASSES} baseline passes" if passes < FEWEST_PASSES else None,
+        f"inconclusive with under {FEWEST_DISTURBED} disturbed" if disturbed < FEWEST_DISTURBED else None,
+    )
     note = notes(
         f"accuracy {under.estimator.value:.0%} against {base.estimator.value:.0%} at baseline",
         f"{disturbed:,} of {int(used.sum()):,} trials disturbed",
-        f"inconclusive with under {FEWEST_PASSES} baseline passes" if passes < FEWEST_PASSES else None,
+        doubts,
     )
-    return Measure(combine(_kept, [under.estimator], [base.estimator]), note=note, inconclusive=passes < FEWEST_PASSES)
+    return Measure(combine(_kept, [under.estimator], [base.estimator]), note=note, inconclusive=bool(doubts))
 
 
 def condition_result(table: Table, baseline: Table) -> ConditionResult:

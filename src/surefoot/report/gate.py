@@ -84,7 +84,7 @@ def show_gate(result: GateResult, console: Console) -> None:
 
 def _markdown(text: str, *about: Check) -> str:
     """Only what may hold the name of a user's rule, task or step is set as code."""
-    ours = all(check.metric is not None and not check.name.startswith("step:") for check in about)
+    ours = all(not c.name.startswith("step:") if c.metric else (c.kind, c.verdict) == ("rules", "pass") for c in about)
     return prose(text) if ours else literal(text, 1000)
 
 

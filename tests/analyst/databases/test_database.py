@@ -57,7 +57,6 @@ def test_reads_are_let_through_and_errors_name_what_is_near(make):
     expected = [{"name": "Cy", "spent": 34.5, "name_": 1}, {"name": "Ana", "spent": 25.5, "name_": 2}]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda sql: database.query(sql).records(), [joined] * 8)) == [expected] * 8
-    assert database.tables_in(joined) == {"customers", "orders"} and database.tables_in("nonsense (") == set()
     own = {
         "sqlite": """SELECT value FROM json_each('[1]'), customers WHERE name = "Ana" """,
         "duckdb": "SELECT i FROM range(1, 2) t(i), unnest([1]) WHERE random() < 2",

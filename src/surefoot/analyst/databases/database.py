@@ -77,16 +77,6 @@ class Database:
             message = scrub(str(error), self.secrets)
         raise QueryError(message if read is None else self._with_names(message, read))
 
-    def tables_in(self, sql: str) -> set[str]:
-        """The real tables that a query reads; none if it cannot be parsed."""
-        from surefoot.analyst.databases import guard
-
-        try:
-            _, tree = guard.parse(sql, self.engine.grammar)
-        except QueryError:
-            return set()
-        return {table.name for parts in guard.sources(tree, self.engine.grammar) for table in self._names.find(parts)}
-
     def _with_names(self, message: str, read: list[Table]) -> str:
         message = cut(message, _ERROR_CHARACTERS)  # an engine's error can quote a whole value
         hint = ""

@@ -1,21 +1,19 @@
 """`gate`: running trials until the evidence is in."""
 
-import asyncio
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from hashlib import sha256
-from itertools import islice
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
-from surefoot.records import Record, Run, Summary, TrialKey, summarise
+from surefoot.records import Run
 from surefoot.runner.cluster.remote import make_rig
-from surefoot.runner.control import Control, Job
+from surefoot.runner.control import Control
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.rig import Rig
 from surefoot.runner.run_suite import new_run
@@ -24,47 +22,19 @@ from surefoot.store import Store
 from surefoot.studies.align.notices import notices
 from surefoot.studies.gate import fixed
 from surefoot.studies.gate.design import Design
+from surefoot.studies.gate.drawing import Drawing, Side
 from surefoot.studies.gate.fingerprint import fingerprints
 from surefoot.studies.gate.result import GateResult, overall, summary
-from surefoot.studies.gate.sequential import Draw, Sequential
+from surefoot.studies.gate.sequential import Sequential
 from surefoot.studies.gate.stored import require_fixed_size, require_repeats
 from surefoot.studies.pairing import shared_tasks
 from surefoot.suite import Suite
 
-_DRAWS_AHEAD = 4  # times the concurrency: how far draws may run ahead of one that hangs
 _COST_UNSEEN = (
     "the gate has a threshold on cost, but no trial's cost is known, so it stopped. Call the model through trial.model "
     "or leave the SDK's base URL to the environment, and give the model a price."
 )
 _NOT_A_SAMPLE = "A gate made this run, drawing tasks at random and stopping on the evidence, so its figures are biased."
-
-
-class _Side:
-    """One version: its runner, and the trials that count in this gate."""
-
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
-        self.trials: dict[TrialKey, Summary] = {}
-        self.ran = 0
-        self._stored = {TrialKey(t.task, t.condition, t.repeat): t for t in runner.store.summaries(runner.run)}
-
-    def reuse(self, key: TrialKey) -> Summary | None:
-        trial = self._stored.get(key)
-        if trial is None or trial.outcome == "unscored" or trial.unchecked:
-            return None
-        self.trials[key] = trial
-        return trial
-
-    def stored(self) -> list[Summary]:
-        return list((self._stored | self.trials).values())
-
-    async def run(self, key: TrialKey, then: Callable[[Summary], None]) -> Record:
-        earlier = self._stored.get(key)
-        record = await (self.runner.redo(earlier) if earlier else self.runner.trial(key))
-        self.ran += 1
-        self.trials[key] = summarise(record, self.runner.rig.suite.tasks[key.task])
-        then(self.trials[key])
-        return record
 
 
 class Gate:
@@ -100,8 +70,6 @@ class Gate:
         self.seed: int = (
             self._earlier[0].settings["seed"] if self._earlier else secrets.randbelow(10**6) if seed is None else seed
         )
-        self._disproved = False
-        self._progress = asyncio.Event()
 
     def _identify(self) -> dict[str, str] | None:
         prints = [fingerprints(suite) for suite in self._suites]
@@ -167,22 +135,21 @@ class Gate:
                 rig.start_models()
                 store.save_run(run, rig.suite.tasks.values())
             self._remember(runs, self._identity, finished=False)
-            sides = [_Side(Runner(rig, store, run)) for rig, run in zip(rigs, runs, strict=True)]
+            sides = [Side(Runner(rig, store, run)) for rig, run in zip(rigs, runs, strict=True)]
             sequential = Sequential(
                 design.bets, list(design.suite.tasks), self.seed, design.max_trials - design.sweep_size,
                 old_tasks=set(self._common), first_repeat=design.first_repeat, tests=design.tests,
             )  # fmt: skip
-            # Evidence against the agent stands, even if it came from a trial that was in flight when a gate ended.
-            self._disproved = any(map(design.disproved_by, sides[0].stored()))
+            drawing = Drawing(design, sequential, sides)
             observer.started(runs[0], design.max_trials)
             drive = partial(
                 control.drive, at_once=at_once, done=lambda record: observer.finished(record, control.budget.spent)
             )
             try:
-                await drive(self._draws(sequential, sides, at_once, control))
-                if not (self._is_over(sides[0]) or sequential.failed) and design.sweep_size:
+                await drive(drawing.draws(at_once, control))
+                if not (drawing.is_over or sequential.failed) and design.sweep_size:
                     await sides[0].runner.write_paraphrases(at_once)
-                    await drive(self._sweep(sequential, sides[0]))
+                    await drive(drawing.sweep())
             finally:
                 for side in sides:
                     side.runner.journal.flush()
@@ -205,49 +172,7 @@ class Gate:
         state = {"identity": identity, "runs": [run.id for run in runs], "finished": finished}
         self._store.save_run(replace(runs[0], settings=runs[0].settings | {"gate_state": state}))
 
-    def _is_over(self, side: _Side) -> bool:
-        return self._disproved or self._design.cannot_see_cost(side.trials.values())
-
-    def _draws(self, sequential: Sequential, sides: list[_Side], at_once: int, control: Control) -> Iterator[Job]:
-        def note(draw: Draw, old: bool, trial: Summary) -> None:
-            self._disproved = self._disproved or (not old and self._design.disproved_by(trial))
-            sequential.add(draw, trial, old=old)
-            self._progress.set()
-            self._progress.clear()
-
-        async def in_turn(draw: Draw, side: _Side, key: TrialKey, old: bool) -> Record | None:
-            while draw.number - sequential.settled_draws > _DRAWS_AHEAD * at_once and control.halted is None:
-                try:
-                    await asyncio.wait_for(self._progress.wait(), 1)
-                except TimeoutError:
-                    continue
-            if self._disproved or sequential.decided or control.halted:
-                return None
-            return await side.run(key, partial(note, draw, old))
-
-        while not self._is_over(sides[0]) and (draw := sequential.draw()):
-            for side, repeats in zip(sides, (draw.repeats, draw.old_repeats), strict=False):
-                for key in (TrialKey(draw.task, "baseline", repeat) for repeat in repeats):
-                    if trial := side.reuse(key):
-                        note(draw, side is not sides[0], trial)
-                    else:
-                        yield partial(in_turn, draw, side, key, side is not sides[0])
-
-    def _sweep(self, sequential: Sequential, side: _Side) -> Iterator[Job]:
-        def note(trial: Summary) -> None:
-            self._disproved = self._disproved or self._design.disproved_by(trial)
-
-        seen = {t.task for t in side.trials.values() if t.ending not in ("outage", "harness")}
-        # An earlier try may have drawn further than this one needed to, and left those trials unfinished.
-        left = [TrialKey(t.task, t.condition, t.repeat) for t in side.stored() if self._design.is_held_up_by(t)]
-        keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.trials)
-        for key in islice(keys, max(0, self._design.max_trials - sequential.trials)):
-            if self._is_over(side):
-                return
-            if side.reuse(key) is None:
-                yield partial(side.run, key, note)
-
-    def _result(self, sequential: Sequential, sides: list[_Side], control: Control) -> GateResult:
+    def _result(self, sequential: Sequential, sides: list[Side], control: Control) -> GateResult:
         design, run, trials = self._design, sides[0].runner.run, sides[0].stored()
         checks = sequential.checks()
         if isinstance(self._against, Run) and design.comparison:

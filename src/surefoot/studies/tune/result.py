@@ -2,8 +2,6 @@
 
 import msgspec
 
-from surefoot.store import Store
-from surefoot.store.tunings import Tunings
 from surefoot.studies.tune.outcome import Outcome
 
 
@@ -22,8 +20,3 @@ class TuneResult(Outcome, frozen=True, kw_only=True):
     output: str | None = None  # the winning suite's file
     tools: "list[TuneResult]" = msgspec.field(default_factory=list)  # the searches that came first
     warnings: list[str] = msgspec.field(default_factory=list)
-
-
-def stored_results(store: Store) -> list[TuneResult]:
-    """Newest first."""
-    return Tunings(store).results(TuneResult)

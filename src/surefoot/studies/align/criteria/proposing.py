@@ -14,7 +14,6 @@ Spec = dict[str, Any]  # one item of a suite's `graders`
 
 MOST_CRITERIA = 5
 EACH_KIND = 2
-MOST_CHECKS = 1 + 2 * EACH_KIND
 NAME = re.compile(r"[^\W_][\w-]{0,39}")
 _EXAMPLE = 2500  # characters
 _CRITERIA = f"""\

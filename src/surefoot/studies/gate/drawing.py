@@ -1,0 +1,98 @@
+"""Which trials a gate runs: the sequential test's draws, and then the sweep. Stored trials are used first."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+from surefoot.records import Record, Summary, TrialKey, summarise
+from surefoot.runner.control import Control, Job
+from surefoot.runner.runner import Runner
+from surefoot.studies.gate.design import Design
+from surefoot.studies.gate.sequential import Draw, Sequential
+
+_DRAWS_AHEAD = 4  # times the concurrency: how far draws may run ahead of one that hangs
+
+
+class Side:
+    """One version: its runner, and the trials that count in this gate."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.trials: dict[TrialKey, Summary] = {}
+        self.ran = 0
+        self._stored = {TrialKey(t.task, t.condition, t.repeat): t for t in runner.store.summaries(runner.run)}
+
+    def reuse(self, key: TrialKey) -> Summary | None:
+        trial = self._stored.get(key)
+        if trial is None or trial.outcome == "unscored" or trial.unchecked:
+            return None
+        self.trials[key] = trial
+        return trial
+
+    def stored(self) -> list[Summary]:
+        return list((self._stored | self.trials).values())
+
+    async def run(self, key: TrialKey, then: Callable[[Summary], None]) -> Record:
+        earlier = self._stored.get(key)
+        record = await (self.runner.redo(earlier) if earlier else self.runner.trial(key))
+        self.ran += 1
+        self.trials[key] = summarise(record, self.runner.rig.suite.tasks[key.task])
+        then(self.trials[key])
+        return record
+
+
+class Drawing:
+    def __init__(self, design: Design, sequential: Sequential, sides: list[Side]) -> None:
+        """The new version's side comes first."""
+        self._design, self._sequential, self._sides = design, sequential, sides
+        # Evidence against the agent stands, even if it came from a trial that was in flight when a gate ended.
+        self._disproved = any(map(design.disproved_by, sides[0].stored()))
+        self._progress = asyncio.Event()
+
+    @property
+    def is_over(self) -> bool:
+        return self._disproved or self._design.cannot_see_cost(self._sides[0].trials.values())
+
+    def draws(self, at_once: int, control: Control) -> Iterator[Job]:
+        sequential, sides = self._sequential, self._sides
+
+        def note(draw: Draw, old: bool, trial: Summary) -> None:
+            self._disproved = self._disproved or (not old and self._design.disproved_by(trial))
+            sequential.add(draw, trial, old=old)
+            self._progress.set()
+            self._progress.clear()
+
+        async def in_turn(draw: Draw, side: Side, key: TrialKey, old: bool) -> Record | None:
+            while draw.number - sequential.settled_draws > _DRAWS_AHEAD * at_once and control.halted is None:
+                try:
+                    await asyncio.wait_for(self._progress.wait(), 1)
+                except TimeoutError:
+                    continue
+            if self._disproved or sequential.decided or control.halted:
+                return None
+            return await side.run(key, partial(note, draw, old))
+
+        while not self.is_over and (draw := sequential.draw()):
+            for side, repeats in zip(sides, (draw.repeats, draw.old_repeats), strict=False):
+                for key in (TrialKey(draw.task, "baseline", repeat) for repeat in repeats):
+                    if trial := side.reuse(key):
+                        note(draw, side is not sides[0], trial)
+                    else:
+                        yield partial(in_turn, draw, side, key, side is not sides[0])
+
+    def sweep(self) -> Iterator[Job]:
+        side = self._sides[0]
+
+        def note(trial: Summary) -> None:
+            self._disproved = self._disproved or self._design.disproved_by(trial)
+
+        seen = {t.task for t in side.trials.values() if t.ending not in ("outage", "harness")}
+        # An earlier try may have drawn further than this one needed to, and left those trials unfinished.
+        left = [TrialKey(t.task, t.condition, t.repeat) for t in side.stored() if self._design.is_held_up_by(t)]
+        keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.trials)
+        for key in islice(keys, max(0, self._design.max_trials - self._sequential.trials)):
+            if self.is_over:
+                return
+            if side.reuse(key) is None:
+                yield partial(side.run, key, note)
