@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from surefoot.graders import Rule
 from surefoot.records import Record
 
-_REMEDY = "Mark them with @surefoot.tool, or tap their MCP server."
+_REMEDY = "Mark each tool with @surefoot.tool, or tap its MCP server."
 
 
 class Seen:
@@ -28,7 +28,7 @@ class Seen:
     def warnings(self) -> list[str]:
         found = []
         if self.only_in_traffic:
-            names = ", ".join(sorted(self.only_in_traffic)[:8])
+            names = ", ".join(f'"{name}"' for name in sorted(self.only_in_traffic)[:8])
             found.append(f"Tool faults are not applicable to {names}, seen only in model traffic. {_REMEDY}")
         if self._checked_rules and not self._tools and any(rule.tools() for rule in self._rules):
             found.append(
