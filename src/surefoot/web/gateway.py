@@ -6,10 +6,8 @@ import time
 from pathlib import Path
 from urllib.parse import unquote
 
-import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
-from yarl import URL
 
 from surefoot.errors import InputError, SurefootError
 from surefoot.models.exchange import Request, Response, parse_object
@@ -22,7 +20,7 @@ from surefoot.taps.gateway import forwarding
 from surefoot.taps.gateway.forwarding import refusal
 from surefoot.taps.gateway.relaying import Answering, passed_on
 from surefoot.taps.gateway.routing import Route, by_host
-from surefoot.taps.gateway.sending import asking_for_usage
+from surefoot.taps.gateway.sending import UsageAsker, pass_on
 from surefoot.taps.gateway.server import MAX_REQUEST_BYTES, TRIAL_HEADER
 from surefoot.web.bodies import read_body
 from surefoot.web.guard import TOKEN_HEADER
@@ -47,7 +45,7 @@ class _Gateway:
         config, options = app[OPTIONS].config, self._receiver.options
         self._providers = Providers(options.providers, config.parent if config else Path())
         self._prices = Prices(options.prices, self._providers)
-        self._no_stream_options: set[str] = set()  # addresses that refuse to be asked for usage
+        self._asker = UsageAsker()
 
     async def handle(self, incoming: web.Request) -> web.StreamResponse:
         path = incoming.rel_url.raw_path.split("/", 4)[-1]
@@ -60,7 +58,8 @@ class _Gateway:
         wire = forwarding.wire_of(incoming.method, path)
         json = parse_object(body) if wire else None
         if wire is None or json is None or (json.get("background") and not json.get("stream")):
-            return await self._pass(incoming, route, url, headers, body)
+            passed = await pass_on(self.transport, route.endpoint, incoming, url, headers, body, reply_headers=_INERT)
+            return passed.reply
         request = Request(route.endpoint, wire, url, headers, body, json, forwarding.deployment_in(path))
         return await self._call(incoming, request)
 
@@ -86,16 +85,16 @@ class _Gateway:
 
     async def _call(self, incoming: web.Request, request: Request) -> web.StreamResponse:
         place, started = _place(incoming), time.time()
-        answering, response, sent = Answering(incoming), Response(), request
-        if request.wire.name == "chat" and request.json.get("stream") and request.url not in self._no_stream_options:
-            sent = asking_for_usage(request)
-            answering.hides_usage = sent is not request
-        try:
+        answering, response = Answering(incoming), Response()
+
+        async def send(sent: Request) -> Response:
+            nonlocal response  # so that a call which is cancelled is recorded too
+            response = Response()
             await self.transport.send_plainly(sent, response, answering.relay)
-            if answering.hides_usage and response.status in (400, 422) and b"stream_options" in response.body:
-                self._no_stream_options.add(request.url)
-                response = Response()
-                await self.transport.send_plainly(request, response, answering.relay)
+            return response
+
+        try:
+            await self._asker.send(request, answering, send)
         finally:
             keys = [*forwarding.keys_in(incoming), *incoming.query.getall("key", ()), self._token or ""]
             try:
@@ -103,30 +102,6 @@ class _Gateway:
             except SurefootError as error:  # the agent's work matters more than its record
                 print(f"Warning: a model call was not recorded: {error}", file=sys.stderr)
         return await answering.finish(request, response)
-
-    async def _pass(
-        self, incoming: web.Request, route: Route, url: str, headers: CIMultiDict[str], body: bytes
-    ) -> web.StreamResponse:
-        """Any other endpoint, of which nothing is recorded."""
-        timeout, proxy = self.transport.settings(route.endpoint)
-        reply = None
-        try:
-            async with self.transport.session.request(
-                incoming.method, URL(url, encoded=True), headers=headers, data=body or None,
-                timeout=timeout, proxy=proxy, allow_redirects=False, skip_auto_headers=["Content-Type"],
-            ) as upstream:  # fmt: skip
-                reply = web.StreamResponse(status=upstream.status, headers=passed_on(upstream.headers))
-                reply.headers.update(_INERT)
-                await reply.prepare(incoming)
-                while chunk := await upstream.content.readany():
-                    await reply.write(chunk)
-        except (aiohttp.ClientError, TimeoutError):
-            if reply is None:
-                return web.json_response({"error": {"message": f"could not reach {route.endpoint.host}"}}, status=502)
-            if incoming.transport is not None:
-                incoming.transport.close()
-        assert reply is not None
-        return reply
 
 
 def _place(incoming: web.Request) -> Place:
