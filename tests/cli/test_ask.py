@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from interface.results import result_of
 from project import KEY, events, until, value
 from provider import Fail, Say
 
@@ -79,7 +80,7 @@ def test_a_piped_conversation_keeps_its_history_uses_notes_and_outlasts_an_outag
         command(*ASK, "--user", "a", "--json"), input=lines.encode(), cwd=project.folder, env=project.env,
         capture_output=True, check=False,
     )  # fmt: skip
-    result = json.loads(done.stdout)
+    result = result_of("ask", done.stdout)
     assert (done.returncode, result["outcome"]) == (4, "failed")
     assert [turn["answer"] for turn in result["turns"]] == ["Rock sells best.", None, "Rock sells best."]
     assert b"no answer yet" in done.stderr
@@ -133,7 +134,7 @@ def test_a_person_clarifies_confirms_a_note_corrects_the_answer_and_interrupts(p
     [trial] = project.trials("ask")
     assert trial["outcome"] == "failed"
     assert [turn.get("error") for turn in events(trial, "user_turn")] == [None, "interrupted"]
-    [note] = project.cli("memory", "--json").json["notes"]
+    [note] = result_of("memory", project.cli("memory", "--json").out)["notes"]
     assert note["text"] == "Best means units."
     assert project.cli("memory", "--forget", note["id"], "--json").json["notes"] == []
 
@@ -143,7 +144,7 @@ def test_a_totals_row_is_left_out_and_both_user_and_model_are_told(project, prov
     query = ("run_sql", {"query": "SELECT SUM(sold) AS sold FROM sales"})
     provider.script = lambda asked: Say("Done.") if asked.results else Say(calls=[query])
     done = project.cli("ask", "How many?", "--db", "sales.csv", "--json")
-    [warning] = done.json["warnings"]
+    [warning] = result_of("ask QUESTION", done.out)["warnings"]
     assert warning.startswith("sales.csv, line 4 (Total | 0.3) is a total")
     assert f"Warning: {warning}" in done.err and warning.encode() in provider.asked[0].body
     assert json.loads(provider.asked[1].results[0]) == [{"sold": pytest.approx(0.3)}]

@@ -63,7 +63,7 @@ def test_a_terminal_gets_what_it_can_show(project, plain):
     process = subprocess.Popen(gate, cwd=project.folder, env=env, stdout=theirs, stderr=theirs)
     os.close(theirs)
     shown = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while piece := terminal.read(4096):
             shown += piece
     assert process.wait() == 1 and b"50%" in shown

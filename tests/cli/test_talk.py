@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from interface.results import result_of
 from parts import ROOT
 from project import events, until
 from provider import Say
@@ -59,7 +60,7 @@ def test_a_persons_conversation_is_a_run_whose_script_steers_another_agent(proje
     assert "user" in project.refused("run", "--resume", "mine")  # a script's trials must not join a person's
     assert "already there" in project.refused("talk", "--save", "script.yaml")
 
-    project.cli("talk", "--run", "mine", "--save", "later.jsonl")
+    result_of("talk --run", project.cli("talk", "--run", "mine", "--save", "later.jsonl", "--json").out)
     [[now], [later]] = [
         [row.values for row in read_rows(project.folder / f, print)] for f in ("script.yaml", "later.jsonl")
     ]

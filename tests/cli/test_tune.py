@@ -2,6 +2,7 @@ import json
 import signal
 
 import pytest
+from interface.results import result_of
 from project import until, value
 from provider import Fail, Say
 
@@ -57,7 +58,7 @@ def test_a_search_is_interrupted_carries_on_and_hands_over_a_suite_that_runs(pro
     _, err = process.communicate()
     assert process.returncode == 130 and "power to confirm" in err and "carries on" in err
 
-    result = project.cli("tune", "--max-trials", 600, "--json", "--html", "page.html").json
+    result = result_of("tune", project.cli("tune", "--max-trials", 600, "--json", "--html", "page.html").out)
     made = [tuple(line.split()) for line in project.lines(calls)]
     others = [call[1:] for call in made if call[1:3] != ("1", "plain")]  # that one is also the agent's default
     assert len(others) - len(set(others)) <= 2, "only trials in flight are run again"

@@ -6,6 +6,7 @@ import signal
 import socket
 
 import pytest
+from interface.results import result_of
 from playwright.sync_api import expect
 from stored_runs import save
 
@@ -90,7 +91,7 @@ def test_planted_labels_are_recorded_in_order_whichever_way_the_tool_exports(pro
         with tab.expect_download():
             tool.get_by_role("button", name="Export").click()
         tab.get_by_role("button", name="Finish").click() if repeat else process.send_signal(signal.SIGINT)
-        found = json.loads(process.communicate(timeout=60)[0])
+        found = result_of("try", process.communicate(timeout=60)[0])
         assert {own["id"]: own["right"] for own in found["labels"]} == {IDS[n]: n != 5 for n in (0, 5, 2, 7)}
         assert [own["id"] for own in found["labels"] if own["id"] != IDS[2]] == [IDS[0], IDS[5], IDS[7]]
         assert (found["accuracy"]["value"], found["person"], process.returncode) == (0.75, "ann", 0)

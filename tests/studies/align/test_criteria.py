@@ -13,6 +13,7 @@ import termios
 from contextlib import suppress
 
 import pytest
+from interface.results import result_of
 from parts import missing
 from project import until
 
@@ -65,7 +66,7 @@ def ran(project, provider):
 
 
 def test_the_loop_chooses_on_some_labels_measures_on_others_and_pays_once(ran, provider):
-    assert ran.cli("criteria", "--dry-run", "--json").json["proposal_calls"] == 6
+    assert result_of("criteria --dry-run", ran.cli("criteria", "--dry-run", "--json").out)["proposal_calls"] == 6
     assert not provider.asked
     label(ran, dict.fromkeys(FREE, True))
     stopped = ran.cli("criteria", "--json", "--budget", "0.02", code=4).json
@@ -77,7 +78,7 @@ def test_the_loop_chooses_on_some_labels_measures_on_others_and_pays_once(ran, p
     # The held-out labels say the opposite, which must change the figures and not the choice.
     ran.write("labels.csv", "task,human\n" + "".join(f"t{n},{(n % 2 == 0) != (n in HELD)}\n" for n in range(24)))
     ran.cli("align", "--labels", "labels.csv", "--user", "script", "--by-model")
-    result = ran.cli("criteria", "--json", "--drop", "short", "--write").json
+    result = result_of("criteria", ran.cli("criteria", "--json", "--drop", "short", "--write").out)
     [polite] = result["criteria"]
     assert [each["choosing"]["refused"] for each in polite["candidates"]] == [
         f"no verdict on {len(FREE)} of {len(FREE)}", None, "no better than chance", "over the 20% cap",

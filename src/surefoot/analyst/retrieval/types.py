@@ -26,7 +26,7 @@ class Hit:
     text: str  # the document's best chunk
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Retrieval:
     """Flat, so that each lever can be a parameter of an agent. docs/analyst.md says what each does."""
 
