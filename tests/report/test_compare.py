@@ -6,9 +6,16 @@ from html import unescape
 import pytest
 from msgspec.structs import replace
 from project import Project
+from stored_runs import save, trials
 
 from surefoot.records import Message, ModelCall, Record, ToolCall
 from surefoot.records.events import ToolRequest
+from surefoot.report.compare_text import comparison_markdown
+from surefoot.report.html.leaderboard import leaderboard_html
+from surefoot.report.leaderboard_text import leaderboard_markdown
+from surefoot.store import Store
+from surefoot.studies.compare.comparing import compare
+from surefoot.studies.leaderboard import leaderboard
 from surefoot.studies.parting import first_other_call, parting
 
 HOSTILE = "<script>alert(1)</script>[red]@octocat|`\x1b[2J"
@@ -131,3 +138,13 @@ def test_the_first_differing_tool_call_is_found_past_differing_words():
     assert first_other_call(first, second) == (1, first.events[2], second.events[2])
     assert first_other_call(first, trial("Hi", 1)) == (1, first.events[2], None)
     assert first_other_call(first, trial("Hi", 1, 2)) is None
+
+
+def test_costs_of_nothing_are_not_tabulated(tmp_path):
+    with Store(tmp_path / "store") as store:
+        runs = [save(store, name, trials(20, repeats=2, cost=0.0)) for name in ("old", "new")]
+        board = leaderboard(runs)
+        assert board.runs[0].metrics["cost_per_trial"].value == 0
+        assert "$0" not in comparison_markdown(compare(*runs)) + leaderboard_markdown(board)
+        assert "Both runs are tied" in leaderboard_markdown(board)
+        assert "No run cost anything" in leaderboard_html(board)

@@ -159,7 +159,7 @@ def test_failures_are_sorted_into_kinds(stored):
         ([], "No trial was scored"),
         ([Record(task="t")], "1 unscored trial"),
         (trials(30, repeats=2), "does not rule out rarer failures"),
-        ([Record(task="t", repeat=n, outcome=("passed", "failed")[n]) for n in range(2)], "holds no events"),
+        ([Record(task="t", repeat=n, outcome=("passed", "failed")[n]) for n in range(2)], "none can be blamed"),
         ([trial(n, 0, n % 2, call("a", "x" * (n % 2))) for n in range(40)], "Each task has one trial"),
         ([trial(n % 20, n, n % 2, call("a", "x" * (n % 2))) for n in range(40)], "No task both passed and failed"),
     ],
@@ -174,7 +174,7 @@ def test_a_lost_transcript_is_not_a_skipped_tool(stored):
     records = [trial(task, 0, True, call("look")) for task in range(20)]
     found = blame(stored(records + [Record(task=str(task), repeat=1, outcome="failed") for task in range(20)]))
     assert (found.suspects, [kind.kind for kind in found.kinds]) == ([], ["other"])
-    assert any("no events: 20 trials" in note for note in found.notes)
+    assert any("no recorded calls: 20 trials" in note for note in found.notes)
 
 
 def test_names_and_errors_stay_text(stored):

@@ -103,7 +103,7 @@ def _also_differ(found: dict[str, Difference], main: str) -> dict[str, Literal["
 
 
 def _values(found: Difference) -> list[float | None]:
-    return [side.estimator and side.estimator.value for side in (found.old, found.new)]
+    return [side.estimator.value if side.estimator else None for side in (found.old, found.new)]
 
 
 def task_changes(pair: Pair) -> tuple[list[TaskChange], list[TaskChange], list[TaskChange]]:
