@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 _QUOTED = re.compile(r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|(--[^\n]*|/\*.*?(?:\*/|\Z))""", re.DOTALL)
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
+_NOT_THE_QUERYS = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR_READ", "SQLITE_CORRUPT")
 _VALUE_BYTES = 1_000_000
 _RESULT_BYTES = 64_000_000
 _COLUMNS = 500
@@ -16,6 +17,10 @@ _COLUMNS = 500
 
 class QueryError(Exception):
     """The query failed, or met a limit."""
+
+
+class Unreadable(QueryError):
+    """The database was locked or out of reach, which says nothing of the query."""
 
 
 class Result(NamedTuple):
@@ -26,7 +31,9 @@ class Result(NamedTuple):
 def run_query(database: Path, query: str, seconds: float, rows: int) -> Result:
     deadline = monotonic() + seconds
     try:
-        with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+        with closing(
+            sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True, timeout=seconds)
+        ) as connection:
             connection.text_factory = lambda text: text.decode(errors="replace")  # Spider has text that is not UTF-8
             connection.execute("SELECT count(*) FROM sqlite_master").fetchall()  # loads the schema before the limits
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
@@ -44,6 +51,8 @@ def run_query(database: Path, query: str, seconds: float, rows: int) -> Result:
                     raise QueryError(f"it gives over {rows:,} rows or {_RESULT_BYTES // 10**6} MB")
             return result
     except (sqlite3.Error, ValueError, MemoryError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(_NOT_THE_QUERYS):
+            raise Unreadable(str(error)) from None
         raise QueryError(f"it took over {seconds:g} s" if monotonic() > deadline else str(error)[:200]) from None
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from surefoot.graders.base import NO_EXPECTED, Grader, Judge, Load, NoVerdict, Verdict, listed
 from surefoot.graders.fences import code_blocks
-from surefoot.graders.queries import QueryError, Result, end_of_ordering, run_query, statements
+from surefoot.graders.queries import QueryError, Result, Unreadable, end_of_ordering, run_query, statements
 from surefoot.graders.reading import read_json, written
 from surefoot.graders.result_sets import same_rows, tie_ranks
 from surefoot.records import Record, Task, as_text
@@ -61,6 +61,8 @@ class Sql(Grader, frozen=True, kw_only=True):
         answer, reason, broken = None, "", None
         try:
             answer = self._run(task, _query(record.output))
+        except Unreadable as error:
+            raise NoVerdict(f"the database could not be read: {error}") from None
         except QueryError as error:
             reason = f"the query failed: {error}"
         for query in _gold(task):
