@@ -1,0 +1,80 @@
+"""Stores that releases wrote must open for ever. See released/README.md."""
+
+import json
+import lzma
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from project import until
+from store.released import archive, reading
+
+from surefoot.records import CONDITIONS, Ending, Event, Outcome, Run
+from surefoot.store.schema import MIGRATIONS
+
+FOLDERS = [file.parent for file in (Path(__file__).parent / "released").glob("*/store.tar.xz")]
+NEWEST = max(FOLDERS, key=lambda folder: [int(part) for part in folder.name.split(".")])
+
+
+def stored_records(folder):
+    return json.loads(lzma.decompress((folder / "records.json.xz").read_bytes()))
+
+
+def assert_within(old, new, path=""):
+    """A later release may add fields."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert key in new, f"{path}/{key} is gone"
+            assert_within(value, new[key], f"{path}/{key}")
+    elif isinstance(old, list):
+        assert len(new) == len(old), path
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            assert_within(*pair, f"{path}/{index}")
+    else:
+        assert new == old, path
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_released_store_gives_back_every_record_and_figure(project, folder):
+    archive.unpack(folder / "store.tar.xz", project.folder / ".surefoot")
+    with (
+        closing(sqlite3.connect(project.folder / ".surefoot/surefoot.db")) as database,
+        closing(sqlite3.connect(":memory:")) as empty,
+    ):
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        assert version == len(MIGRATIONS) or folder != NEWEST, "a new migration needs a new fixture"
+        empty.executescript(";".join(statement for migration in MIGRATIONS[:version] for statement in migration))
+        layout = "SELECT name, sql FROM sqlite_master ORDER BY name"
+        assert database.execute(layout).fetchall() == empty.execute(layout).fetchall(), "a migration was edited"
+        assert [
+            table for table in archive.tables(empty) if not database.execute(f"SELECT 1 FROM {table}").fetchall()
+        ] == []
+
+    records = stored_records(folder)
+    assert_within(records, reading.records(project))
+    figures = reading.figures(project)
+    for name, expected in json.loads((folder / "figures.json").read_text()).items():
+        assert {path: figures[name].get(path) for path in expected} == pytest.approx(expected), name
+
+    with reading.serving(project) as request:
+        until(lambda: 'traces_total{service="live"} 249\n' in request("/metrics"))  # one was still in the inbox
+        [raised] = json.loads(request("/v1/monitor?service=live"))["alerts"]
+        assert raised["alert"]["signal"] == "failed"
+        assert "Always say ok." in request(f"/tunes/{records['searches'][0]['id']}")
+
+
+def test_the_newest_fixture_has_every_kind_of_run_trial_and_event():
+    runs = [found for found in stored_records(NEWEST).values() if "run" in found]
+    trials = [trial for run in runs for trial in run["trials"]]
+    assert {run["run"]["source"] for run in runs} == set(get_args(Run.__annotations__["source"]))
+    for field, kinds in [("condition", CONDITIONS), ("outcome", get_args(Outcome)), ("ending", get_args(Ending))]:
+        assert {trial[field] for trial in trials} == set(kinds)
+    assert {event["type"] for trial in trials for event in trial["events"]} == {
+        kind.__struct_config__.tag for kind in get_args(Event)
+    }
+    assert {trial["conversation"]["user"] for trial in trials if trial["conversation"]} == {"script", "model", "person"}
+    assert all(any(trial[field] for trial in trials) for field in ("violations", "unchecked", "files", "state"))
+    assert any(grade.get("picture") for trial in trials for grade in trial["grades"])
+    assert {spend["task"] is None for run in runs for spend in run["spends"]} == {True, False}
