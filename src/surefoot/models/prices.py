@@ -63,7 +63,7 @@ class Prices:
         names = [model]
         if isinstance(answered := reply.get("model"), str) and provider not in _PRICED_BY_SUFFIX:
             # An alias, or Azure's name for a deployment, may be that of one model and serve another.
-            names.insert(stated, answered)
+            names = [model, answered] if stated else [answered, model]
         if reply and not extras.web_searches and any(map(_ALWAYS_SEARCHES.search, names)):
             extras = replace(extras, web_searches=1)
         priced = next((name for name in names if self.rates(provider, name)), None)

@@ -36,9 +36,7 @@ from surefoot.web.studies import EXPLAIN, LEADERBOARD, comparison
 LARGE = 2000  # trials
 _NEWEST = 3
 _LOOK_SECONDS = 2.0
-_SETTLE_SECONDS = (
-    30.0  # that a run must rest for before it is done again, as labelling or regrading goes on changing it
-)
+_SETTLE_SECONDS = 30.0  # of rest before a run is done again, since labelling or regrading goes on changing it
 _HEAD = 8  # bytes, which give the length of the pickle that follows
 
 
