@@ -18,10 +18,12 @@ class Console(rich.console.Console):
 def _unpadded(segments: Iterable[Segment]) -> Iterator[Segment]:
     spaces = 0
     for segment in segments:
-        body = segment.text.rstrip(" ")
+        lines = segment.text.split("\n")
+        text = "\n".join([*(line.rstrip(" ") for line in lines[:-1]), lines[-1]])
+        body = text.rstrip(" ")
         if body:
             yield segment._replace(text=body if body.startswith("\n") else " " * spaces + body)
             spaces = 0
-        spaces += len(segment.text) - len(body)
+        spaces += len(text) - len(body)
     if spaces:
         yield Segment(" " * spaces)
