@@ -20,7 +20,10 @@ from surefoot.studies.tune.result import TuneResult
 _COLOURS = {"gain": "green", "no real gain": "yellow", "worse": "red", "unfinished": "yellow"}
 _ROWS = 8
 BIASED = "Candidates' estimates are from the search tasks, where the winner is flattered by selection."
-UNEVEN = "A candidate that was dropped early ran few trials, so its estimate is rough and may lie above the winner's."
+UNEVEN = (
+    "Estimates allow for each task's difficulty and borrow from similar candidates, so they can differ from a run's "
+    "own figure. One that was dropped early ran few trials, so its estimate is rough and may lie above the winner's."
+)
 
 
 def shown(value: Any, limit: int = 60) -> str:
