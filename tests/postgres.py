@@ -79,6 +79,10 @@ class Postgres:
             self.execute(self.url_of(name), script)
         return self.url_of(name)
 
+    def needs(self, extension):
+        if not self.execute(self.url, f"SELECT 1 FROM pg_available_extensions WHERE name = '{extension}'"):
+            missing(f"PostgreSQL's {extension} extension (make postgres)")
+
     def execute(self, url, sql):
         """Run any SQL, with no guard. Gives the rows of the first statement, if it has any."""
         import psycopg

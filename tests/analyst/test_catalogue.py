@@ -135,6 +135,7 @@ def test_search_finds_the_tables_of_defogs_gold_queries(tmp_path, benchmark):
 
 
 def test_pgvector_gives_the_same_hits_and_roles_find_only_their_own_tables(postgres, tmp_path, monkeypatch):
+    postgres.needs("vector")
     monkeypatch.setenv("SUREFOOT_CACHE", str(tmp_path))
     roles = "CREATE ROLE searcher LOGIN PASSWORD 'hunter2'; GRANT SELECT ON pets, weather TO searcher"
     tables = "CREATE TABLE salaries (id int PRIMARY KEY, wage int); CREATE TABLE weather (rain int)"
