@@ -15,6 +15,18 @@ def missing(part):
     pytest.skip(f"needs {part}")
 
 
+def local_model(name):
+    """Skip or fail, as `missing` does, unless this model can be started."""
+    from surefoot.errors import InputError
+    from surefoot.models.local import serve
+
+    try:
+        with serve(name):
+            pass
+    except InputError as error:
+        missing(f"{name} ({error})")
+
+
 def public_data(name):
     """A file of other people's public data, which the project does not ship."""
     path = Path(os.environ.get("SUREFOOT_TEST_DATA") or ROOT.parent / "shared" / "data") / name

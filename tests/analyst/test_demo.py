@@ -12,8 +12,6 @@ import pytest
 
 import surefoot
 from surefoot.analyst.questions import QUESTIONS
-from surefoot.errors import InputError
-from surefoot.models.local import serve
 
 GOLD = {wording: question.gold for question in QUESTIONS for wording in question.wordings}
 TWELVE = [
@@ -95,11 +93,7 @@ def test_an_unknown_local_model_gives_one_message(tmp_path):
 @pytest.mark.real_model
 @pytest.mark.timeout(600)
 def test_a_cut_down_demo_measures_a_real_model(tmp_path):
-    try:
-        with serve("SmolLM2-360M"):
-            pass
-    except InputError as error:
-        parts.missing(f"SmolLM2-360M ({error})")
+    parts.local_model("SmolLM2-360M")
     # All twelve need a task that passes twice and one that fails: these four hold two easy tasks and two hard ones.
     done = cli(tmp_path, "demo", "--limit", "4", "--repeats", "4", "--json", "--html", "demo.html")
     assert done.returncode == 0, done.stderr

@@ -8,8 +8,6 @@ from project import events
 from provider import Say
 
 from surefoot.analyst.shop import create_shop
-from surefoot.errors import InputError
-from surefoot.models.local import serve
 
 ALL = "SELECT COUNT(*) FROM orders"
 
@@ -40,11 +38,7 @@ def test_a_follow_up_is_answered_with_the_earlier_query_in_view(example, provide
 @pytest.mark.real_model
 @pytest.mark.timeout(600)
 def test_a_real_model_holds_a_scripted_conversation(example):
-    try:
-        with serve("SmolLM2-360M"):
-            pass
-    except InputError as error:
-        parts.missing(f"SmolLM2-360M ({error})")
+    parts.local_model("SmolLM2-360M")
     example.run("--limit", 1)
     [trial] = example.trials()
     assert [(turn["text"], turn["reply"]) for turn in events(trial, "user_turn")] == [
