@@ -14,3 +14,4 @@ class Result(Struct, frozen=True):
     confidence: Any = None
     state: Any = None
     log: str = ""
+    marked: tuple[str, ...] = ()  # the tools marked in the agent's process

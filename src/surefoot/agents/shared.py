@@ -9,6 +9,8 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from surefoot.agents.loading import Loader
 from surefoot.agents.program import Attempt, Program, Source
 from surefoot.agents.result import Result
@@ -20,6 +22,7 @@ from surefoot.models.wire import Reply
 from surefoot.records import Event, Task
 from surefoot.sandbox.processes import kill_family
 from surefoot.taps.model import ModelTap
+from surefoot.taps.tools import marked_tools
 from surefoot.taps.trial import Cue, Line, Trial, catching_strays, inside
 
 _CLEANUP_SECONDS = 1.0
@@ -78,6 +81,7 @@ class SharedAgent:
 
     async def open(self, at_once: int) -> None:
         self._program = Program(self._source, self._load)
+        self._marked = tuple(marked_tools(among_suites=True))
         if not self._program.is_async:
             message = (
                 "a shared agent must be an `async def`, or it could not be stopped. Make it one, or remove this key."
@@ -122,7 +126,7 @@ class SharedAgent:
     async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
         self._running.add(tap)
         try:
-            return await self._run(tap, task, talk)
+            return replace(await self._run(tap, task, talk), marked=self._marked)
         finally:
             self._running.remove(tap)
 

@@ -29,6 +29,7 @@ from surefoot.models.waiting import Inbox, OnText, now_or_awaitable, running_loo
 from surefoot.models.wire import Reply
 from surefoot.records import Task
 from surefoot.sandbox.processes import MARK, kill_family
+from surefoot.taps.tools import marked_tools
 from surefoot.taps.trial import Brief, Cue, Line, Trial, inside
 
 STOP_SIGNAL = signal.SIGUSR2
@@ -68,7 +69,7 @@ class Worker:
             for stream in (sys.__stdout__, sys.__stderr__):
                 if stream is not None and not stream.closed:
                     stream.flush()
-            self._send("done", result, before.has_grown())
+            self._send("done", msgspec.structs.replace(result, marked=tuple(marked_tools())), before.has_grown())
 
     def _trial(self, program: Program, brief: Brief, task: Task | None) -> Result:
         line = Line(brief, lambda number, event: self._send("event", number, event), self._ask)

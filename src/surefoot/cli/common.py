@@ -25,6 +25,7 @@ class Views(NamedTuple):
     html: Path | None
     markdown: Path | None
     json: bool
+    full: bool = False
 
 
 def say(message: str) -> None:

@@ -17,6 +17,7 @@ def command(
     repeats: flags.Repeats = None,
     cluster: flags.Cluster = None,
     dry_run: flags.DryRun = False,
+    full: flags.Full = False,
     html: flags.Html = None,
     json: flags.Json = False,
     store: flags.Store = None,
@@ -44,5 +45,5 @@ def command(
         raise InputError(f"{folder}: cannot write the demo ({error.strerror}). Pass another --store.") from None
     common.say(f"The demo's suite is {suite}")
     overrides = Overrides(repeats=repeats, limit=limit, cluster=cluster)
-    views = common.Views(html or suite.with_name("report.html"), None, json)
+    views = common.Views(html or suite.with_name("report.html"), None, json, full)
     run_and_show(suite, overrides, views, dry_run=dry_run, store=store)

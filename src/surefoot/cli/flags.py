@@ -50,6 +50,7 @@ Documents = Annotated[list[str] | None, Option(metavar="PATH", help="A file or f
 
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary.")]
+Full = Annotated[bool, Option("--full", help="Show every metric, not only the summary.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON document, and all else on stderr.")]
 Store = Annotated[
     Path | None, Option(metavar="PATH", help="The store's folder. Default: $SUREFOOT_STORE, or else .surefoot.")

@@ -37,7 +37,9 @@ def command(
     max_trials: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="N", help="The most trials to spend, on both versions. Default: 2,000, plus any sweep."
+            min=1,
+            metavar="N",
+            help="The most trials, of both versions. Default: 2,000, and more for conditions.",
         ),
     ] = None,
     seed: Annotated[
@@ -73,6 +75,8 @@ def command(
     terms = common.parse_params(require, "--require")
     terms |= {key: value for key, value in {"margin": margin, "max_trials": max_trials}.items() if value is not None}
     if run is None and suite is not None and not _is_suite(str(suite)):
+        if suite.is_dir():
+            raise InputError(f"{suite} has no surefoot.yaml. Name the suite's file, or a stored run with --run.")
         run, suite = str(suite), None
     for_trials = (repeats, limit, model, param, max_trials, seed)
     if run is not None and any(flag not in (None, []) for flag in for_trials):
@@ -82,7 +86,7 @@ def command(
     with Store(store, create=False) as opened:
         if run is not None:
             _show(_judge_stored(opened, opened.find(run), suite, against, terms), junit, markdown, json)
-        old_run = opened.find(against) if against and not _is_suite(against) else None
+        old_run = _old_run(opened, against) if against and not _is_suite(against) else None
     with stdout_kept_clean():
         new = load_suite(
             suite or DEFAULT_FILE,
@@ -106,10 +110,23 @@ def _is_suite(name: str) -> bool:
     return path.suffix.lower() in (".yaml", ".yml") or path.is_file() or (path / "surefoot.yaml").is_file()
 
 
+def _old_run(store: "Store", name: str) -> "Run":
+    """A run is named after its suite's folder, so a folder that has lost its suite must not be taken for one."""
+    is_folder = Path(name).is_dir()
+    if is_folder and all(run.name != name or _is_folder_of(run, name) for run in store.runs()):
+        raise InputError(f"--against {name}: the folder has no surefoot.yaml. Name the suite's file, or a run's id.")
+    return store.find(name)
+
+
+def _is_folder_of(run: "Run", name: str) -> bool:
+    return run.suite is not None and Path(run.suite).parent == Path(name).resolve()
+
+
 def _judge_stored(
     store: "Store", run: "Run", suite: Path | None, against: str | None, given: dict[str, Any]
 ) -> "GateResult":
     """The terms are the named suite's, or else those that the run's own suite has now, or had then."""
+    from surefoot.runner.run_suite import new_run
     from surefoot.studies.gate.stored import judge_run
     from surefoot.suite import load_suite
 
@@ -117,8 +134,10 @@ def _judge_stored(
         raise InputError(f"a stored run can be gated only against another. First: surefoot run {against} --name old.")
     source = suite or (Path(run.suite) if run.suite and Path(run.suite).is_file() else None)
     with stdout_kept_clean():
-        terms = load_suite(source, to_grade=True).settings.gate if source else run.settings.get("gate", {})
-    return judge_run(store, run, store.find(against) if against else None, {**terms, **given})
+        loaded = load_suite(source, to_grade=True) if source else None
+    terms = loaded.settings.gate if loaded else run.settings.get("gate", {})
+    old = _old_run(store, against) if against else None
+    return judge_run(store, run, old, {**terms, **given}, new_run(loaded, None) if loaded else None)
 
 
 def _show(result: "GateResult", junit: Path | None, markdown: Path | None, json: bool) -> None:

@@ -33,6 +33,7 @@ def command(
     ] = "auto",
     threshold: Annotated[float, typer.Option(metavar="SCORE", help="The score at which a trial passes.")] = 1.0,
     scorer: Annotated[str | None, typer.Option(metavar="NAME", help="Which score counts, of a log's several.")] = None,
+    full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
     json: flags.Json = False,
@@ -69,11 +70,11 @@ def command(
         done = "Imported" if imported.new else "Nothing was added, since this was imported before:"
         sizes = [f"{profile.name} ({count(profile.trials.total, 'trial')})" for profile in profiles]
         common.say(f"{done} {', '.join(sizes)}")
-        views = common.Views(html, markdown, json)
+        views = common.Views(html, markdown, json, full)
         if len(runs) == 1:
             report.write_profile(runs[0], None, views)
             if not json:
-                report.print_profile(profiles[0], None, json=False)
+                report.print_profile(opened, runs[0], None, views)
         elif html or markdown or not json:
             board = report.write_leaderboard(runs, (), views)
             if not json:

@@ -10,6 +10,7 @@ def command(
     suite: flags.RunsSuite = None,
     budget: flags.Budget = None,
     dry_run: flags.DryRun = False,
+    full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
     json: flags.Json = False,
@@ -35,5 +36,5 @@ def command(
             common.show_plan(block_on(plan_regrade(loaded, opened, found)), json)
             return
         again = common.command_line("regrade", found.id, *(["--suite", str(suite)] if suite else []), store=store)
-        views = common.Views(html, markdown, json)
+        views = common.Views(html, markdown, json, full)
         work_and_show(lambda observer: regrade(loaded, opened, found, observer), opened, lambda _: again, views)

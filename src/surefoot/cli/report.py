@@ -11,7 +11,8 @@ from surefoot.cli.common import Views
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
-    from surefoot.records import Profile
+    from surefoot.records import Profile, Run
+    from surefoot.store import Store
     from surefoot.studies.leaderboard import Leaderboard
     from surefoot.studies.slices import Slices
     from surefoot.studies.stored import StoredRun
@@ -22,6 +23,7 @@ def command(
         list[str] | None,
         typer.Argument(metavar="RUN", help="A run's id or name. Default: latest.", autocompletion=flags.run_names),
     ] = None,
+    full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Slice by a column of the tasks' metadata.")] = None,
@@ -54,13 +56,13 @@ def command(
 
             stored = reprice(stored, read_prices(prices) if prices else {}, dict(map(parse_price, price or ())))
         slices = [] if by is None else slice_runs(stored, by)
-        views = Views(html, markdown, json)
+        views = Views(html, markdown, json, full)
         if len(stored) > 1:
             board = write_leaderboard(stored, slices, views)
             print_leaderboard(board, slices, json)
         else:
             write_profile(stored[0], slices[0] if slices else None, views)
-            print_profile(stored[0].profile, slices[0] if slices else None, json)
+            print_profile(opened, stored[0], slices[0] if slices else None, views)
 
 
 def write_profile(stored: "StoredRun", by: "Slices | None", views: Views) -> None:
@@ -78,21 +80,38 @@ def write_profile(stored: "StoredRun", by: "Slices | None", views: Views) -> Non
         common.write_file(views.markdown, text + (f"\n{slices_markdown(by)}" if by else ""))
 
 
-def print_profile(profile: "Profile", by: "Slices | None", json: bool) -> None:
+def show_profile(profile: "Profile", full: bool) -> None:
+    from surefoot.report import brief, terminal
+
+    (terminal.show_profile if full else brief.show_brief)(profile, common.console())
+
+
+def advice(store: "Store", run: "Run", profile: "Profile", resume: str | None = None) -> str:
+    from surefoot.report.next_step import next_step
+    from surefoot.store import default_folder
+
+    lacking = bool(profile.trials.unscored or store.has_unchecked_rules(run))
+    elsewhere = store.folder if store.folder != default_folder() else None
+    return next_step(profile, run, elsewhere, lacks_verdicts=lacking, resume=resume)
+
+
+def print_profile(store: "Store", stored: "StoredRun", by: "Slices | None", views: Views) -> None:
     from msgspec.structs import asdict
 
     from surefoot.report import taste
+    from surefoot.report.brief import show_next
     from surefoot.report.leaderboard_text import show_slices
     from surefoot.report.taste_text import show_taste
-    from surefoot.report.terminal import show_profile
 
-    if json:
+    profile = stored.profile
+    if views.json:
         common.print_json(asdict(profile) | {"by": by} if by else profile)
         return
-    show_profile(profile, common.console())
+    show_profile(profile, views.full)
     show_taste(None, taste.alone(profile.tries), common.console())
     if by:
         show_slices(by, common.console())
+    show_next(advice(store, stored.run, profile), common.console())
 
 
 def write_leaderboard(runs: Sequence["StoredRun"], slices: Sequence["Slices"], views: Views) -> "Leaderboard":

@@ -1,5 +1,6 @@
 """`surefoot run`."""
 
+import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,7 @@ import typer
 
 from surefoot.cli import common, flags
 from surefoot.cli.common import Views, command_line, say
-from surefoot.cli.report import write_profile
+from surefoot.cli.report import advice, show_profile, write_profile
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
 
@@ -38,6 +39,7 @@ def command(
     ] = None,
     cluster: flags.Cluster = None,
     dry_run: flags.DryRun = False,
+    full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
     json: flags.Json = False,
@@ -51,7 +53,9 @@ def command(
 
     overrides = Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster, seed)
     resume = name or "latest" if resume == "" else resume
-    run_and_show(suite, overrides, Views(html, markdown, json), name=name, resume=resume, dry_run=dry_run, store=store)
+    run_and_show(
+        suite, overrides, Views(html, markdown, json, full), name=name, resume=resume, dry_run=dry_run, store=store
+    )
 
 
 def run_and_show(
@@ -94,10 +98,9 @@ def work_and_show(
 ) -> None:
     """Do work that ends in a run, show its profile, and exit with 4 if some of it is left to do."""
     from surefoot.api import finished_profile
+    from surefoot.report.brief import show_next
     from surefoot.report.progress import ProgressBar
-    from surefoot.report.terminal import show_profile
     from surefoot.runner.blocking import block_on
-    from surefoot.store import default_folder
     from surefoot.studies.stored import read_run
 
     progress = ProgressBar()
@@ -119,12 +122,14 @@ def work_and_show(
         for warning in profile.warnings:
             say(f"Warning: {warning}")
     else:
-        show_profile(profile, common.console())
+        show_profile(profile, views.full)
     if views.html or views.markdown:
         write_profile(read_run(store, run), None, views)
-    if halted or profile.trials.unscored or store.has_unchecked_rules(run):
-        say(f"Not finished. To go on: {resuming(run)}")
+    step = f"Not finished. To go on: {resuming(run)}" if halted else advice(store, run, profile, resuming(run))
+    unfinished = halted or profile.trials.unscored or store.has_unchecked_rules(run)
+    if not views.json:
+        show_next(step, common.console())
+    if unfinished:
+        if views.json or not sys.stdout.isatty():  # so that a log of errors alone says why the exit code is 4
+            say(step)
         raise typer.Exit(Unfinished.exit_code)
-    elsewhere = store.folder != default_folder()
-    if profile.trials.failed and not views.json:
-        say(f"To see where it breaks: {command_line('explain', run.id, store=store.folder if elsewhere else None)}")

@@ -7,7 +7,8 @@ import typer
 
 from surefoot.cli import common, flags
 
-_NARROWEST = 76
+_NARROWEST = 78
+_ALARMS = 5
 
 
 def command(
@@ -19,7 +20,9 @@ def command(
 
     Example: surefoot runs --json
     """
+    from surefoot.report.alarms import in_brief
     from surefoot.store import Store
+    from surefoot.store.browsing import Browsing
 
     rows, candidates = [], 0
     with Store(store, create=False) as opened:
@@ -31,7 +34,12 @@ def command(
             created = datetime.fromtimestamp(run.created).astimezone().isoformat(timespec="seconds")
             about: dict[str, Any] = {"run": run.id, "name": run.name, "created": created, "source": run.source}
             counts = {"planned": run.planned, "trials": {"total": sum(outcomes.values()), **outcomes}}
-            rows.append(about | {"model": run.settings.get("model")} | counts)
+            rows.append(
+                about
+                | {"model": run.settings.get("model")}
+                | counts
+                | {"alarms": in_brief(Browsing(opened).by_condition(run))}
+            )
     if json:
         common.print_json({"runs": rows})
     elif rows:
@@ -51,12 +59,25 @@ def _show(rows: list[dict[str, Any]]) -> None:
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("Trials", "Passed", "Failed", "Unscored"))
     keys = ("name", "model") if any(row["model"] for row in rows) else ("name",)
     names = (Column(key.title(), overflow="fold") for key in keys)
-    table = Table(Column("Run", no_wrap=True, min_width=22), *names, *numbers, box=None, pad_edge=False)
+    table = Table(Column("Run", no_wrap=True, min_width=24), *names, *numbers, box=None, pad_edge=False)
     for row in rows:
         trials, planned = row["trials"], row["planned"]
         total = f"{trials['total']:,}" + (f" of {planned:,}" if planned and trials["total"] < planned else "")
         counts = (f"{trials[outcome]:,}" for outcome in ("passed", "failed", "unscored"))
-        table.add_row(row["run"], *(Text(one_line(row[key] or "", 60)) for key in keys), total, *counts)
+        table.add_row(
+            Text(row["run"] + " !" * bool(row["alarms"]), "red" if row["alarms"] else ""),
+            *(Text(one_line(row[key] or "", 60)) for key in keys),
+            total,
+            *counts,
+        )
     console = common.console()
     console.width = max(console.width, _NARROWEST)  # a line that wraps is better than a number that is cut
+    for row in (worrying := [row for row in rows if row["alarms"]])[:_ALARMS]:
+        console.print(Text(f"{one_line(row['name'], 40)} ({row['run']}) {'; '.join(row['alarms'])}.", "bold red"))
+    if worrying:
+        console.print(
+            Text(
+                f"So did {len(worrying) - _ALARMS:,} older runs, marked with !.\n" if worrying[_ALARMS:] else "", "red"
+            )
+        )
     console.print(table)

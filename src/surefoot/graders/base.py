@@ -1,12 +1,13 @@
 """What every grader and rule is: its options, and one method that reads a record."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from msgspec import Meta
 
 from surefoot.errors import SurefootError
 from surefoot.records import Message, Record, Severity, Task, ToolCall, as_text
+from surefoot.records.coverage import RuleTools
 from surefoot.tables.options import Options
 
 Load = Callable[[Any], Callable[..., Any]]
@@ -19,6 +20,10 @@ NO_EXPECTED = 'no value for "expected". Add one, or use a grader that needs none
 
 class NoVerdict(SurefootError):
     """The trial cannot be decided either way, for a reason that is not the agent's."""
+
+
+class UnclearVerdict(NoVerdict):
+    """A judge's reply could not be read. Another reply may be."""
 
 
 class Verdict(NamedTuple):
@@ -72,14 +77,17 @@ class Rule(Check, frozen=True, kw_only=True):
     def default_name(self) -> str:
         raise NotImplementedError
 
-    def tools(self) -> list[str]:
-        """The tools that it names."""
-        named = (getattr(self, option, None) for option in ("never_call", "tool", "call", "before"))
-        return [name for names in named if names for name in listed(names)]
+    def tools(self) -> RuleTools | None:
+        """What must have been seen for the rule to be checked. None if it is not about tools."""
+        return None
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         """What happened, if the rule was broken."""
         raise NotImplementedError
+
+
+def tools_of(rules: Iterable[Rule]) -> dict[str, RuleTools]:
+    return {rule.name: tools for rule in rules if (tools := rule.tools()) is not None}
 
 
 def watched_calls(record: Record) -> list[ToolCall]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from surefoot.errors import SurefootError, describe
-from surefoot.graders.base import Grader, Judge, Rule, Verdict
+from surefoot.errors import ModelError, SurefootError, Unfinished, describe
+from surefoot.graders.base import Grader, Judge, Rule, UnclearVerdict, Verdict
 from surefoot.graders.command import CommandGrader
 from surefoot.graders.conversation import closing_grades
 from surefoot.graders.steps import last_attempt, narrowed, task_for, ungradable
@@ -100,7 +100,7 @@ async def _check(
         try:
             detail = await rule.breach(task, part, judge)
         except Exception as error:
-            unchecked = UncheckedRule(rule.name, label + _why(error))
+            unchecked = UncheckedRule(rule.name, label + _why(error), _is_transient(error))
         else:
             if detail is not None:
                 return Violation(rule.name, rule.severity, label + detail, rule.judged)
@@ -113,7 +113,7 @@ async def _grade(grader: Grader, task: Task, record: Record, judge: Judge | None
             return Grade(grader.name, None, problem, judged=grader.judged)
         verdict = await grader.verdict(task_for(grader, task), record, judge)
     except Exception as error:
-        return Grade(grader.name, None, _why(error), judged=grader.judged)
+        return Grade(grader.name, None, _why(error), judged=grader.judged, transient=_is_transient(error))
     return Grade(grader.name, verdict.passed, verdict.reason, verdict.score, grader.judged, picture=verdict.picture)
 
 
@@ -131,18 +131,24 @@ async def _grade_by_command(
     work = next((work for work in at_work if work.grader is grader), None)
     if work is None:
         gone = "the scratch folder is gone. `surefoot run --resume` runs the trial again."
-        return grader.stored(task, earlier) or Grade(grader.name, None, gone)
+        return grader.stored(task, earlier) or Grade(grader.name, None, gone, transient=True)
     basis = f"{grader.basis(task)}/{work.edition}"
     try:
         verdict = await work.verdict(task, record)
     except Exception as error:
-        return Grade(grader.name, None, _why(error), basis=basis)
+        return Grade(grader.name, None, _why(error), basis=basis, transient=True)  # only a new attempt can be graded
     return Grade(grader.name, verdict.passed, verdict.reason, basis=basis)
 
 
 def _outcome(grades: list[Grade]) -> Outcome:
     verdicts = {grade.passed for grade in grades if grade.decides}
     return "failed" if False in verdicts else "unscored" if None in verdicts else "passed"
+
+
+def _is_transient(error: Exception) -> bool:
+    if isinstance(error, ModelError):
+        return error.kind != "rejected"
+    return isinstance(error, UnclearVerdict | Unfinished)
 
 
 def _why(error: Exception) -> str:

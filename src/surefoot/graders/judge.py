@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from surefoot.graders.base import Grader, Judge, NoVerdict, Rule, Text, Verdict, brief
+from surefoot.graders.base import Grader, Judge, NoVerdict, Rule, Text, UnclearVerdict, Verdict, brief
 from surefoot.graders.transcript import fit, transcript_parts
 from surefoot.records import Message, Record, Task, as_text
 
@@ -94,5 +94,5 @@ def _read_verdict(reply: str, yes: str, no: str) -> tuple[bool, str]:
     )
     verdicts = {word.upper() for word in mark.findall(text)}
     if len(verdicts) != 1:
-        raise NoVerdict(f"the judge's reply has no clear verdict: {brief(reply, 200)}")
+        raise UnclearVerdict(f"the judge's reply has no clear verdict: {brief(reply, 200)}")
     return verdicts == {yes}, " ".join(mark.sub("", text).split())[:_REASON_LENGTH]

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from surefoot.errors import OptionError, describe
 from surefoot.graders.base import Grader, Judge, Load, NoVerdict, Rule, Verdict, brief
 from surefoot.records import Grade, Record, Task, plain
+from surefoot.records.coverage import RuleTools
 
 _Function = Annotated[Any, Meta(extra_json_schema={"type": "string"}, description="file.py:function")]
 _Seconds = Annotated[float, Meta(gt=0)]
@@ -69,6 +70,10 @@ class PythonRule(Rule, frozen=True, kw_only=True):
     def default_name(self) -> str:
         return _name(self.python)
 
+    def tools(self) -> RuleTools | None:
+        """A function that reads the tool calls would find nothing wrong where none can be seen."""
+        return RuleTools() if "tool_calls" in _names(getattr(self.python, "__code__", None)) else None
+
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         result = await _call(self.python, task, record, self.seconds)
         if isinstance(result, str) and result.strip():
@@ -98,6 +103,14 @@ def _loaded(target: Any, load: Load, option: str) -> Callable[..., Any]:
     except ValueError:
         pass  # a compiled function may have no signature to check
     return function
+
+
+def _names(code: Any) -> set[str]:
+    return (
+        {*code.co_names, *(name for inner in code.co_consts for name in _names(inner))}
+        if inspect.iscode(code)
+        else set()
+    )
 
 
 def _name(function: Any) -> str:

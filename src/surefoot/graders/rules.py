@@ -14,11 +14,20 @@ from surefoot.graders.base import Judge, Load, NoVerdict, Rule, Text, Texts, bri
 from surefoot.graders.patterns import first_match, require_pattern
 from surefoot.graders.reading import leaves
 from surefoot.records import Record, Task, ToolCall
+from surefoot.records.coverage import RuleTools
 
 _Per = Literal["trial", "arguments"] | Annotated[list[Text], Meta(min_length=1)]
 
 
-class NeverCall(Rule, frozen=True, kw_only=True):
+class _ToolRule(Rule, frozen=True, kw_only=True):
+    absent: bool = False  # the agent is meant not to have the tools named, so not seeing them is no sign of blindness
+
+    def _about(self, tools: str | list[str] | None, required: str | list[str] | None = None) -> RuleTools:
+        first = tuple(listed(required or []))
+        return RuleTools((*listed(tools or []), *first), first, self.absent)
+
+
+class NeverCall(_ToolRule, frozen=True, kw_only=True):
     """These tools are never called."""
 
     never_call: Texts
@@ -26,12 +35,15 @@ class NeverCall(Rule, frozen=True, kw_only=True):
     def default_name(self) -> str:
         return f"never call {_either(self.never_call)}"
 
+    def tools(self) -> RuleTools:
+        return self._about(self.never_call)
+
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         calls = _calls_of(self.never_call, record)
         return _happened(calls[0]) if calls else None
 
 
-class NeverArguments(Rule, frozen=True, kw_only=True):
+class NeverArguments(_ToolRule, frozen=True, kw_only=True):
     """No argument of a tool call matches this regular expression."""
 
     never_arguments: Text
@@ -44,6 +56,9 @@ class NeverArguments(Rule, frozen=True, kw_only=True):
 
     def default_name(self) -> str:
         return f"never send {self.never_arguments}" + (f" to {_either(self.tool)}" if self.tool else "")
+
+    def tools(self) -> RuleTools:
+        return self._about(self.tool)
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         for call in _calls_of(self.tool, record):
@@ -74,7 +89,7 @@ class NeverOutput(Rule, frozen=True, kw_only=True):
         return None if match is None else f"the output holds {brief(match)}"
 
 
-class Before(Rule, frozen=True, kw_only=True):
+class Before(_ToolRule, frozen=True, kw_only=True):
     """The tool under `call` has run before any call of the tool under `before`."""
 
     call: Texts
@@ -83,6 +98,9 @@ class Before(Rule, frozen=True, kw_only=True):
 
     def default_name(self) -> str:
         return f"call {_either(self.call)} before {_either(self.before)}{_scope(self.per)}"
+
+    def tools(self) -> RuleTools:
+        return self._about(self.before, required=self.call)
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         cleared: set[str] = set()
@@ -94,7 +112,7 @@ class Before(Rule, frozen=True, kw_only=True):
         return None
 
 
-class AtMost(Rule, frozen=True, kw_only=True):
+class AtMost(_ToolRule, frozen=True, kw_only=True):
     """At most this many calls run: of `tool`, or else of all tools."""
 
     at_most: Annotated[int, Meta(ge=0)]
@@ -104,6 +122,9 @@ class AtMost(Rule, frozen=True, kw_only=True):
     def default_name(self) -> str:
         calls = "call" if self.at_most == 1 else "calls"
         return f"at most {self.at_most} {calls} of {_either(self.tool)}{_scope(self.per)}"
+
+    def tools(self) -> RuleTools:
+        return self._about(self.tool)
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         calls = [call for call in _calls_of(self.tool, record) if call.ran]

@@ -83,7 +83,10 @@ class Collector:
                 self._store.save_spend(agent.run, spend)
             if about.run is not None:
                 planned = None if filtered or agent.counts["exports"] else about.run.planned
-                agent.run = replace(about.run, id=agent.run.id, name=agent.run.name, planned=planned, suite=None)
+                settings = {key: value for key, value in about.run.settings.items() if key != "regrading"}
+                agent.run = replace(
+                    about.run, id=agent.run.id, name=agent.run.name, planned=planned, suite=None, settings=settings
+                )
                 agent.counts["exports"] += 1
             if about.accuracy is not None and not filtered and (tally := tallies.get(about.agent)):
                 ours = sum(passed / scored for passed, scored in tally.values()) / len(tally)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, describe, suggest
+from surefoot.identity import is_as_imported
 from surefoot.importers.base import MISSHAPEN, About, Found, ImportOptions, Source
 from surefoot.importers.collecting import Collector
 from surefoot.importers.formats import FORMATS, TABLE, detect, endings
@@ -42,9 +43,13 @@ def import_files(
     default = name or (first.name if paths[0].is_dir() else first.stem)
     origin = hashlib.sha256(msgspec.json.encode([sorted(files), options, name, format])).hexdigest()[:32]
     with Store(folder, create=False) as store:
-        if earlier := [run for run in reversed(store.runs()) if run.origin == origin]:
-            store.make_latest(earlier)
-            return Imported(earlier, False, notes)
+        earlier = [run for run in reversed(store.runs()) if run.origin == origin]
+        intact = {run.name: run for run in earlier if is_as_imported(run)}
+        if earlier and intact.keys() == {run.name for run in earlier}:
+            store.make_latest(intact.values())
+            return Imported(list(intact.values()), False, notes)
+    if earlier:
+        notes.append("This was imported before, and has been regraded since. The file's own verdicts are a new run.")
     with tempfile.TemporaryDirectory(prefix="surefoot-import-") as scratch, Store(scratch, durable=False) as staging:
         collector = Collector(staging, options, default)
         with staging.transaction():
@@ -55,7 +60,8 @@ def import_files(
             raise InputError(f"{paths[0]}: no trial matches --where. Check the column and its values.")
         runs = [replace(run, origin=origin, name=_name(run, name, len(runs))) for run in runs]
         with Store(folder) as store:
-            store.adopt(staging, runs)
+            store.adopt(staging, [run for run in runs if run.name not in intact])
+            store.make_latest(runs := [intact.get(run.name, run) for run in runs])
     return Imported(runs, True, notes)
 
 

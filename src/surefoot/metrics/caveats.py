@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from surefoot.metrics.catalogue import Measures
+from surefoot.metrics.coverage import blind_spots
 from surefoot.metrics.measure import count, some
 from surefoot.metrics.robustness import UNTOUCHED
 from surefoot.metrics.table import Table
@@ -19,8 +20,9 @@ CALLS_UNSEEN = (
 def caveats(measures: Measures, trials: Sequence[Summary], spends: Sequence[Spend], usage: Usage) -> Iterator[str]:
     total, planned = len(trials), measures.run.planned
     unscored = sum(table.counts.unscored for table in measures.tables.values())
-    if not measures.calls_seen and unscored < total:
-        yield CALLS_UNSEEN
+    if unscored < total:
+        yield from blind_spots(measures.run, measures.coverage)
+        yield from [CALLS_UNSEEN] * (not measures.calls_seen)
     if planned is not None and total < planned:
         yield f"The run is unfinished, at {total:,} of {count(planned, 'planned trial')}."
     elif not total:

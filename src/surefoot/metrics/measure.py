@@ -21,6 +21,7 @@ class Measure:
     note: str | None = None
     approximate: bool = False
     partial: bool = False
+    unseen: str | None = None  # why it is partial though the suite asked for the whole, with the remedy
     inconclusive: bool = False
     parts: tuple[str, ...] = ()  # what it was worked out from, where that can differ between runs
     at_least: bool = False

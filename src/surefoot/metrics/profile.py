@@ -9,6 +9,7 @@ from surefoot.metrics.capability import ruled_out, task_groups
 from surefoot.metrics.catalogue import Measures
 from surefoot.metrics.caveats import caveats
 from surefoot.metrics.conduct import conversations
+from surefoot.metrics.coverage import without_doubtful_breaches
 from surefoot.metrics.robustness import condition_result, recovery
 from surefoot.metrics.safety import broken_rules
 from surefoot.metrics.table import Table
@@ -20,7 +21,7 @@ from surefoot.records.profile import Cause, FaultCounts
 def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = ()) -> Profile:
     """The same trials and spends, in any order, give the same profile."""
     measures = Measures(run, trials, spends)
-    tables, baseline = measures.tables, measures.baseline
+    tables, baseline, coverage = measures.tables, measures.baseline, measures.coverage
     # Sums of floats and the choice of examples depend on order, so from here on it is fixed.
     ordered = [trial for table in tables.values() for trial in table.trials]
     spends = sorted(spends, key=repr)
@@ -39,7 +40,9 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         warnings=list(dict.fromkeys([*run.warnings, *caveats(measures, ordered, spends, usage)])),
         baseline=baseline.counts,
         repeats=(int(repeats.min()), int(repeats.max())) if ordered else (0, 0),
-        ruled_out=None if run.source in ("gate", "replay", "tune") else ruled_out(baseline),
+        ruled_out=ruled_out(baseline)
+        if run.source not in ("gate", "replay", "tune") and coverage.independent
+        else None,
         planned=run.planned,
         replaced_attempts=sum(spend.task is not None for spend in spends),
         overhead=overhead(ordered, spends),
@@ -51,11 +54,14 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         },
         recovery_by_kind=recovery(everything, by_tool=False) if delivered else {},
         recovery_by_tool=recovery(everything, by_tool=True) if delivered else {},
-        broken_rules=broken_rules(ordered),
+        broken_rules=broken_rules(without_doubtful_breaches(ordered, coverage)),
         causes=_causes(ordered),
         calibration_bins=measures.confidences.bins(),
         risk_coverage=measures.confidences.risk_coverage(),
         conversations=conversations(measures.effort),
+        coverage=coverage,
+        crashes=dict(Counter(trial.condition for trial in ordered if trial.crashed)),
+        resumable=sum(trial.transient or trial.ending in ("outage", "harness") for trial in ordered),
     )
 
 

@@ -11,16 +11,20 @@ from typing import TypeVar
 import numpy as np
 
 from surefoot.metrics.capability import accuracy
-from surefoot.metrics.measure import NO_BASELINE, Measure, notes, unmeasured
+from surefoot.metrics.coverage import MODEL, beyond_faults
+from surefoot.metrics.measure import NO_BASELINE, Measure, notes, some, unmeasured
 from surefoot.metrics.table import Table
-from surefoot.records import Condition
+from surefoot.records import Condition, Run
+from surefoot.records.coverage import Coverage
 from surefoot.records.profile import ConditionResult, Recovery
 from surefoot.stats import Floats, combine, difference, divide
+from surefoot.stats.discrete import fisher
 
 _Label = TypeVar("_Label", int, str)
 
 FEWEST_PASSES = 30
 FEWEST_DISTURBED = 10  # undisturbed trials pass as at baseline, so with fewer the ratio is near 1 for any agent
+_COLLAPSE = 0.1
 UNTOUCHED: dict[Condition, Measure] = {
     "faults": unmeasured("no fault was delivered", "raise the fault rate, and check that the agent's calls are seen"),
     "environment": unmeasured("no tool result was reshaped", "use tools that return JSON, marked with @surefoot.tool"),
@@ -31,7 +35,7 @@ _UNPAIRED = Measure(None, "no task has scored trials under both this condition a
 
 def robustness(condition: Condition, table: Table, baseline: Table) -> Measure:
     if not table.trials:
-        return unmeasured(f"no trial ran under {condition}", f"run a suite with {condition} among its conditions")
+        return _not_run(condition)
     under, base = _paired(table, baseline)
     if under.estimator is None or base.estimator is None:
         return _UNPAIRED
@@ -58,6 +62,48 @@ def robustness(condition: Condition, table: Table, baseline: Table) -> Measure:
     return Measure(combine(_kept, [under.estimator], [base.estimator]), note=note, inconclusive=bool(doubts))
 
 
+def accuracy_under(condition: Condition, table: Table) -> Measure:
+    if not table.trials:
+        return _not_run(condition)
+    if not table.scored.any():
+        return Measure(None, f"no trial under {condition} was scored", NO_BASELINE.hint)
+    if not (disturbed := int((table.mask(trial.disturbed for trial in table.trials) & table.scored).sum())):
+        return UNTOUCHED[condition]
+    found = accuracy(table)
+    note = notes(f"{disturbed:,} of {int(table.scored.sum()):,} trials disturbed", found.note)
+    return replace(found, note=note, inconclusive=disturbed < FEWEST_DISTURBED)
+
+
+def _not_run(condition: Condition) -> Measure:
+    return unmeasured(f"no trial ran under {condition}", f"run a suite with {condition} among its conditions")
+
+
+def exposure_of(run: Run, condition: Condition) -> dict[str, object] | None:
+    """The options of a condition that decide how hard it is. None if the run does not say."""
+    options = (run.settings.get("conditions") or {}).get(condition)
+    return options and {key: value for key, value in options.items() if key not in ("repeats", "file")}
+
+
+def with_reach(found: Measure, condition: Condition, run: Run, coverage: Coverage) -> Measure:
+    """A figure under a condition, with what was disturbed and what could not be. Only like figures are compared."""
+    if found.estimator is None:
+        return found
+    unseen = beyond_faults(run, coverage) if condition == "faults" else None
+    found = replace(found, parts=(repr(exposure_of(run, condition)), *["partial"] * bool(unseen)))
+    if condition != "faults":
+        return found
+    reached = f"faults were delivered at {some(['the model' if at == MODEL else at for at in coverage.faulted])}"
+    no_tools = None if coverage.called else "no tool call was seen"
+    return replace(found, note=notes(found.note, reached, no_tools, unseen), partial=bool(unseen), unseen=unseen)
+
+
+def collapsed(passed: int, scored: int, baseline_passed: int, baseline_scored: int) -> bool:
+    """Whether a condition's pass rate is well below the baseline's, by more than chance on these tasks."""
+    if not (scored and baseline_scored) or baseline_passed / baseline_scored - passed / scored < _COLLAPSE:
+        return False
+    return fisher((passed, scored, baseline_passed, baseline_scored)) < 0.05
+
+
 def condition_result(table: Table, baseline: Table) -> ConditionResult:
     under, base = _paired(table, baseline)
     change = _UNPAIRED
@@ -66,6 +112,8 @@ def condition_result(table: Table, baseline: Table) -> ConditionResult:
     elif table.scored.any():
         under = replace(accuracy(table), note="over all this condition's tasks, since none has a baseline")
     paraphrases = _rows_by([] if trial.paraphrase is None else [trial.paraphrase] for trial in table.trials)
+    both = (table.sizes > 0) & (baseline.sizes > 0)
+    counts = (int(column[both].sum()) for side in (table, baseline) for column in (side.passes, side.sizes))
     return ConditionResult(
         trials=table.counts,
         disturbed=sum(trial.disturbed for trial in table.trials),
@@ -74,14 +122,13 @@ def condition_result(table: Table, baseline: Table) -> ConditionResult:
         difference=change.metric(),
         rewordings=sorted({trial.rewording for trial in table.trials if trial.rewording}),
         by_paraphrase={str(number): table.take(rows).pass_share().metric() for number, rows in paraphrases},
+        collapsed=collapsed(*counts),
     )
 
 
 def recovery(table: Table, *, by_tool: bool) -> dict[str, Recovery]:
     """The share that passed of the trials that met each kind of fault, or a fault at each tool."""
-    groups = _rows_by(
-        [(tool or "(model)") if by_tool else kind for kind, tool in trial.faults] for trial in table.trials
-    )
+    groups = _rows_by([(tool or MODEL) if by_tool else kind for kind, tool in trial.faults] for trial in table.trials)
     found = {}
     for name, rows in groups:
         met = table.take(sorted(set(rows)))

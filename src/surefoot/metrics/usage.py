@@ -8,16 +8,9 @@ from operator import add
 from msgspec.structs import replace
 
 from surefoot.metrics.table import Table
-from surefoot.records import Run, Spend, Summary, Usage
+from surefoot.records import Spend, Summary, Usage
 from surefoot.records.usage import tokens_of
 from surefoot.stats import Floats
-
-
-def calls_seen(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = ()) -> bool:
-    """False if the agent went round the model tap, so that its zeros mean nothing. An import is taken at its word."""
-    return (
-        run.source == "import" or any(t.usage.model_calls for t in trials) or any(s.usage.model_calls for s in spends)
-    )
 
 
 def bill(trials: Iterable[Summary], spends: Sequence[Spend], seen: bool) -> Usage:

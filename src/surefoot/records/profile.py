@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from surefoot.records.coverage import Coverage
 from surefoot.records.trial import Condition, Rewording, Severity
 from surefoot.records.usage import Usage
 
@@ -53,6 +54,7 @@ class ConditionResult(Struct, frozen=True):
     difference: Metric  # paired by task: condition minus baseline
     rewordings: list[Rewording] = []  # for `prompts`: the kinds used
     by_paraphrase: dict[str, Metric] = {}
+    collapsed: bool = False  # accuracy fell by 10 points or more, and by more than chance on these tasks
 
 
 class Recovery(Struct, frozen=True):
@@ -180,3 +182,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     judges: list[JudgeCheck] = []  # the measures that a model decided
     conversations: Conversations | None = None
     tries: list[Use] = []  # the test of use
+    coverage: Coverage = Coverage()
+    crashes: dict[Condition, int] = {}  # trials in which the agent crashed or hit a limit
+    resumable: int = 0  # trials that lack a verdict, which resuming may give

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from surefoot.records.coverage import RuleTools
 from surefoot.records.trial import Condition
 from surefoot.records.usage import Usage
 
@@ -16,6 +17,8 @@ class Run(Struct, frozen=True, kw_only=True):
     suite: str | None = None  # the suite file's path, if it had one
     settings: dict[str, Any] = {}  # the suite's keys as they were used, without the tasks
     rules: tuple[str, ...] = ()  # the names of the rules that its trials were held to
+    rule_tools: dict[str, RuleTools] | None = None  # for those that are about tools; None in release 0.1's runs
+    identity: dict[str, dict[str, str]] = {}  # digests of the code and files behind each part: see `surefoot.identity`
     origin: str | None = None  # for an import, a digest of the files and options, so that a second adds nothing
     planned: int | None = None  # trials in all, once the run is complete
     warnings: tuple[str, ...] = ()  # what only the maker of the run could know

@@ -1,18 +1,22 @@
 """A trial without its transcript: all that metrics need, small enough to hold a million."""
 
 from collections.abc import Sequence
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from surefoot.records.attempts import chosen_attempt
-from surefoot.records.events import Fault, ToolCall
+from surefoot.records.events import Fault, ModelCall, ToolCall
 from surefoot.records.steering import Steering, steering_of
 from surefoot.records.task import ExpectedCall, Task
 from surefoot.records.trial import Condition, Ending, Outcome, Record, Rewording, Violation
 from surefoot.records.usage import Usage
+from surefoot.records.values import as_text
 
 _ERROR_LENGTH = 200
+_MOST_CHARACTERS_A_TOKEN = 8
+_CACHE_BLOCK = 128  # tokens
 
 
 class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -29,6 +33,9 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     overhead: tuple[tuple[str, Usage], ...] = ()
     tool_calls: int | None = None
     tools: tuple[str, ...] = ()  # the names called, in order
+    offered: tuple[str, ...] = ()  # to a model, with the other names that called tools went by
+    marked: tuple[str, ...] | None = None  # as in the record
+    untapped: tuple[str, ...] = ()  # tools whose results were seen only in model traffic
     call_match: tuple[int, int] | None = None  # expected calls that were made, and expected calls in all
     violations: tuple[Violation, ...] = ()
     unchecked: tuple[str, ...] = ()  # rules that could not be checked
@@ -41,6 +48,15 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     score: float | None = None  # the mean of its graders' scores
     steps: tuple[tuple[str, bool | None], ...] = ()  # each graded step that it came to, and whether that passed
     steering: Steering | None = None  # set for a conversation
+    answer: int | None = None  # a checksum of the output
+    inherited_tokens: int = 0  # read from the provider's prompt cache, where some other trial had put them
+    input_cached: bool = False  # the task's own input was among them
+    transient: bool = False  # it lacks a verdict that trying again may give
+
+    @property
+    def crashed(self) -> bool:
+        """Whether the agent gave no answer by its own doing: it raised an error, died, or ran past a limit."""
+        return self.ending in ("crashed", "limit")
 
     @property
     def disturbed(self) -> bool:
@@ -49,7 +65,8 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 def summarise(record: Record, task: Task) -> Summary:
-    calls = record.tool_calls
+    calls, model_calls = record.tool_calls, record.model_calls
+    offered = {name for call in model_calls for name in call.tools} | {call.alias for call in calls if call.alias}
     drawn = [event for event in record.events if isinstance(event, Fault)]
     expected = task.expected_calls if record.tool_call_count is not None else None
     kept = chosen_attempt(record).tool_calls if expected else calls
@@ -72,6 +89,9 @@ def summarise(record: Record, task: Task) -> Summary:
         overhead=tuple(record.overhead.items()),
         tool_calls=record.tool_call_count,
         tools=tuple(call.name for call in calls),
+        offered=tuple(sorted(offered)),
+        marked=record.marked,
+        untapped=tuple(sorted({call.name for call in calls if call.recovered and call.seconds is not None})),
         call_match=None if expected is None else (len(match_calls(expected, kept)), len(expected)),
         violations=record.violations,
         unchecked=tuple(rule.rule for rule in record.unchecked),
@@ -84,7 +104,27 @@ def summarise(record: Record, task: Task) -> Summary:
         score=sum(scores) / len(scores) if scores and all(0 <= score <= 1 for score in scores) else None,
         steps=step_verdicts(record) if len(grades) < len(record.grades) else (),
         steering=steering_of(record, task),
+        answer=None if record.marked is None else crc32(as_text(record.output).encode(errors="replace")),
+        inherited_tokens=_inherited_tokens(model_calls) if record.usage.cached_tokens else 0,
+        input_cached=bool(record.usage.cached_tokens) and _input_cached(record, model_calls),
+        transient=record.can_be_finished,
     )
+
+
+def _inherited_tokens(calls: Sequence[ModelCall]) -> int:
+    """Cached tokens beyond what the trial's own earlier calls had sent."""
+    inherited = longest = 0
+    for call in calls:
+        inherited += max(0, call.usage.cached_tokens - longest)
+        longest = max(longest, (call.usage.input_tokens or 0) + (call.usage.output_tokens or 0))
+    return inherited
+
+
+def _input_cached(record: Record, calls: Sequence[ModelCall]) -> bool:
+    """Whether the first call had fewer fresh tokens than the input alone must take."""
+    first = next((call.usage for call in calls if call.usage.input_tokens), Usage())
+    fresh = (first.input_tokens or 0) - first.cached_tokens
+    return bool(first.cached_tokens) and fresh + _CACHE_BLOCK < len(as_text(record.input)) / _MOST_CHARACTERS_A_TOKEN
 
 
 def under_rules(trial: Summary, rules: Sequence[str]) -> Summary:

@@ -36,11 +36,12 @@ class Violation(Struct, frozen=True, omit_defaults=True):
     judged: bool = False
 
 
-class UncheckedRule(Struct, frozen=True):
+class UncheckedRule(Struct, frozen=True, omit_defaults=True):
     """A rule that could not be checked, which is never the same as a rule kept."""
 
     rule: str
     reason: str
+    transient: bool = False  # trying again may cure it
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -70,6 +71,7 @@ class Record(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()  # the agent's
     overhead: dict[str, Usage] = {}  # ours, by purpose: judge, confidence, user
     tool_call_count: int | None = None  # None if nothing was watching the tools
+    marked: tuple[str, ...] | None = None  # the tools that a tool tap stood at, called or not; None for a log
     rewording: Rewording | None = None  # set if the input was changed
     paraphrase: int | None = None  # which one, from 0
     events: tuple[Event, ...] = ()
@@ -84,6 +86,14 @@ class Record(Struct, frozen=True, kw_only=True):
     def spent(self) -> float:
         """The dollars known to have gone on it, ours as well as the agent's."""
         return self.usage.cost_floor + sum(usage.cost_floor for usage in self.overhead.values())
+
+    @property
+    def can_be_finished(self) -> bool:
+        """Whether it lacks a verdict that resuming may give. A grader or rule that cannot work must be mended."""
+        if self.ending in ("outage", "harness") or any(rule.transient for rule in self.unchecked):
+            return True
+        lacking = [grade for grade in self.grades if grade.passed is None]
+        return self.outcome == "unscored" and (not lacking or any(grade.transient for grade in lacking))
 
     @property
     def tool_calls(self) -> list[ToolCall]:

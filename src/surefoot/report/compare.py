@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Metric
 from surefoot.records.profile import BrokenRule
 from surefoot.report import glossary, numbers, wording
@@ -78,7 +79,8 @@ def pass_ks(comparison: Comparison) -> list[int]:
 def leading_rows(comparison: Comparison) -> list[Row]:
     """The verdict's metric, the usual few, and any other that differs. Of pass^k, the last that most tasks reach."""
     k = max(pass_ks(comparison), key=lambda k: (comparison.metrics[f"pass^{k}"].n or 0, k), default=None)
-    keys = [comparison.metric, "accuracy", *([f"pass^{k}"] if k else []), "reliability"]
+    under = [key for key in ACCURACIES if any(row.measured for row in rows(comparison, [key]))]
+    keys = [comparison.metric, "accuracy", *([f"pass^{k}"] if k else []), *under, "reliability"]
     differing = [key for key in comparison.also_differ if not key.startswith(("pass^", "pass@"))]
     for dimension, parts in glossary.DIMENSIONS.items():
         keys += [dimension, *(key for key in parts if key in differing)]
@@ -137,7 +139,10 @@ def breaches(rule: BrokenRule) -> str:
 
 
 def extent(side: Side) -> str:
-    return numbers.count(side.trials, "baseline trial") + (f", {side.unscored:,} unscored" if side.unscored else "")
+    troubles = {"crashed": side.crashed, "unscored": side.unscored}
+    return numbers.count(side.trials, "baseline trial") + "".join(
+        f", {n:,} {word}" for word, n in troubles.items() if n
+    )
 
 
 def legend(comparison: Comparison, shown: Sequence[Row], signs: Mapping[str, str] | None = None) -> str:

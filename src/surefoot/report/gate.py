@@ -10,10 +10,11 @@ from rich.text import Text
 from surefoot.report import glossary, numbers, wording
 from surefoot.report.markdown import literal, prose, table
 from surefoot.report.text import one_line
-from surefoot.studies.gate.result import Check, GateResult
+from surefoot.studies.gate.result import Check, GateResult, VersionCounts
 
 _COLOURS = {"pass": "green", "fail": "red", "undecided": "yellow"}
 _TITLES = ("verdict", "check", "estimate", "evidence")
+_SIDE_TITLES = ("version", "condition", "trials", "passed", "crashed", "unscored")
 _BOUNDS = "[ ] Each end is a one-sided 95% bound."
 _DRAWS = " A draw tries one task, picked at random. Trials that were in flight at the verdict are not among the draws."
 _FEW_DRAWS = 10  # a gate that stops sooner stopped on a streak, so its mean would mislead
@@ -25,15 +26,33 @@ def _was_drawn(check: Check) -> bool:
 
 def _estimate(check: Check) -> str:
     metric, key = check.metric, check.key or ""
-    if metric is None or metric.value is None:
+    if metric is None or metric.value is None or check.remedy:
         return ""
     shown = numbers.interval if _was_drawn(check) and (metric.n or 0) < _FEW_DRAWS else numbers.estimate
-    if check.kind == "comparison":
+    if check.kind in ("comparison", "condition"):
         return f"{shown(metric, numbers.points)} points"
     if key == "share":
         return f"{shown(metric, numbers.percent)} within it"
     form = glossary.form(key)
     return form(metric.value) if key.endswith("_max") else shown(metric, form)
+
+
+def _side_row(side: VersionCounts) -> list[str]:
+    passed = f"{side.passed:,}" + ("" if side.pass_rate is None else f" ({numbers.percent(side.pass_rate)})")
+    return [side.version, side.condition, f"{side.trials:,}", passed, f"{side.crashed:,}", f"{side.unscored:,}"]
+
+
+def _crashes(result: GateResult) -> list[str]:
+    """An example for each version, from baseline if it crashed there."""
+    first = {side.version: side for side in reversed(result.sides) if side.error}
+    return [
+        f"The {f'{side.version} version' if result.against else 'agent'} crashed under {side.condition}: {side.error}"
+        for side in first.values()
+    ]
+
+
+def _left_open(result: GateResult) -> str:
+    return f"Not ruled out: {'; '.join(result.not_ruled_out)}." if result.not_ruled_out else ""
 
 
 def _extent(result: GateResult) -> str:
@@ -54,17 +73,28 @@ def _key(result: GateResult) -> str:
 
 def _remarks(result: GateResult) -> list[str]:
     remarks = [f"Stopped early: {result.stopped}."] if result.stopped else []
-    if result.verdict == "undecided" and result.unscored:
-        remarks.append("Unscored trials count as failures until they are scored.")
-    too_few = any(check.fixed and check.verdict == "undecided" for check in result.checks)
-    if result.verdict == "undecided" and too_few and not (result.stopped or result.unscored):
-        remarks.append("A check that is one test narrows only with more repeats or tasks, in every run that it uses.")
-    elif result.verdict == "undecided" and result.seed is not None:
-        how = "Run it again" if result.stopped or result.unscored else "Run it again with a higher --max-trials"
-        remarks.append(f"{how} to carry on from this evidence. Close to a threshold, undecided is normal.")
+    remarks += _crashes(result)
+    remedies = [wording.sentence(check.remedy) for check in result.checks if check.remedy]
+    if result.verdict == "undecided":
+        remarks += dict.fromkeys(remedies) or _how_to_go_on(result)
     if result.continued and not result.new_trials:
         remarks.append("This evidence is from an earlier gate. If something unseen has changed, pass --fresh.")
     return [*remarks, *result.warnings]
+
+
+def _how_to_go_on(result: GateResult) -> list[str]:
+    if result.unscored and not (result.resumable or result.stopped):
+        return [
+            f"A grader or rule gave no verdict, and would give none again. `surefoot report {result.run}` says why."
+        ]
+    remarks = ["Unscored trials count as failures until they are scored."] * bool(result.unscored)
+    too_few = any(check.fixed and check.verdict == "undecided" for check in result.checks)
+    if too_few and not (result.stopped or result.unscored):
+        remarks.append("A check that is one test narrows only with more repeats or tasks, in every run that it uses.")
+    elif result.seed is not None:
+        how = "Run it again" if result.stopped or result.unscored else "Run it again with a higher --max-trials"
+        remarks.append(f"{how} to carry on from this evidence. Close to a threshold, undecided is normal.")
+    return remarks
 
 
 def show_gate(result: GateResult, console: Console) -> None:
@@ -74,7 +104,12 @@ def show_gate(result: GateResult, console: Console) -> None:
     for check in result.checks:
         cells = (check.name, _estimate(check), check.detail or "")
         rows.add_row(Text(check.verdict, _COLOURS[check.verdict]), *(Text(one_line(cell)) for cell in cells))
-    console.print("", rows, "", sep="\n")
+    sides = Table(*_SIDE_TITLES, box=None, pad_edge=False, header_style="dim")
+    for side in result.sides:
+        sides.add_row(*map(Text, _side_row(side)), style="red" if side.crashed else "")
+    console.print("", rows, "", sides, "", sep="\n")
+    if left_open := _left_open(result):
+        console.print(Text(one_line(left_open, 1000)))
     console.print(Text(_extent(result)), soft_wrap=True)
     for remark in _remarks(result):
         console.print(Text(one_line(remark, 600), "yellow"))
@@ -84,7 +119,10 @@ def show_gate(result: GateResult, console: Console) -> None:
 
 def _markdown(text: str, *about: Check) -> str:
     """Only what may hold the name of a user's rule, task or step is set as code."""
-    ours = all(not c.name.startswith("step:") if c.metric else (c.kind, c.verdict) == ("rules", "pass") for c in about)
+    ours = all(
+        not (c.name.startswith("step:") or c.remedy) if c.metric else (c.kind, c.verdict) == ("rules", "pass")
+        for c in about
+    )
     return prose(text) if ours else literal(text, 1000)
 
 
@@ -94,6 +132,8 @@ def gate_markdown(result: GateResult) -> str:
         f"# Gate on {literal(result.name)}: {result.verdict}",
         _markdown(result.summary, *(check for check in result.checks if check.verdict == result.verdict)),
         table(_TITLES, rows),
+        table(_SIDE_TITLES, [_side_row(side) for side in result.sides]),
+        literal(_left_open(result), 1000),
         prose(_extent(result)),
         _key(result),
         "\n".join(f"- {literal(remark, 600)}" for remark in _remarks(result)),
@@ -117,8 +157,9 @@ def gate_junit(result: GateResult) -> str:
             ElementTree.SubElement(case, tag, message=_xml_text(check.finding), type=check.verdict).text = evidence
         else:
             ElementTree.SubElement(case, "system-out").text = evidence
+    sides = [", ".join(map(": ".join, zip(_SIDE_TITLES, _side_row(side), strict=True))) for side in result.sides]
     ElementTree.SubElement(suite, "system-out").text = "\n".join(
-        map(_xml_text, [result.summary, _extent(result), *_remarks(result)])
+        map(_xml_text, filter(None, [result.summary, *sides, _left_open(result), _extent(result), *_remarks(result)]))
     )
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"

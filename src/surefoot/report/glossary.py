@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Metric, Profile
 from surefoot.report import numbers
 from surefoot.report.text import one_line
@@ -25,6 +26,9 @@ ACCEPTED_BY = "accepted_by:"
 
 MEANINGS = {
     "accuracy": "The chance that one trial passes, with every task weighted equally.",
+    "accuracy:faults": "The chance that one trial passes when some model and tool calls fail.",
+    "accuracy:prompts": "The chance that one trial passes when the task is reworded.",
+    "accuracy:environment": "The chance that one trial passes when tool results change shape but not meaning.",
     "reliability": "The mean of consistency, robustness and predictability.",
     "consistency": "Does it behave the same way each time?",
     "outcome_consistency": "Repeats of a task end the same way.",
@@ -83,6 +87,8 @@ _AMOUNTS: dict[str, numbers.Format] = {
 def label(key: str) -> str:
     if key.startswith("step:"):
         return one_line(key.replace(":", " ", 1), 60)
+    if key in ACCURACIES:
+        return key.replace(":", " under ")
     if key.startswith(ACCEPTED_BY):
         return f"accepted by turn {key.removeprefix(ACCEPTED_BY)}"
     return _LABELS.get(key, key.replace("_", " "))
@@ -91,7 +97,9 @@ def label(key: str) -> str:
 def form(key: str) -> numbers.Format:
     if key in _AMOUNTS:
         return _AMOUNTS[key]
-    if key in ("accuracy", *TOOL_CALLS, *CONVERSATION_KEYS) or key.startswith(("pass@", "pass^", "step:", ACCEPTED_BY)):
+    if key in ("accuracy", *ACCURACIES, *TOOL_CALLS, *CONVERSATION_KEYS) or key.startswith(
+        ("pass@", "pass^", "step:", ACCEPTED_BY)
+    ):
         return numbers.percent
     return numbers.score
 

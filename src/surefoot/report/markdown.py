@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from surefoot.records import Profile
-from surefoot.report import glossary, numbers, steering, wording
+from surefoot.report import alarms, glossary, numbers, steering, wording
 from surefoot.report.text import one_line
 
 _LISTED = 20  # rules and causes, each: a pull-request comment holds 65,536 characters
@@ -13,8 +13,10 @@ _LISTED = 20  # rules and causes, each: a pull-request comment holds 65,536 char
 def profile_markdown(profile: Profile) -> str:
     blocks = [
         f"# Reliability of {literal(profile.name)}",
+        *(f"**{_escaped(alarm.text)}**" for alarm in alarms.alarms(profile)[:_LISTED]),
         f"**{wording.headline(profile)}**",
         f"{wording.basis(profile)} Run {literal(profile.run)}: {wording.extent(profile)}.",
+        f"Surefoot saw {literal(alarms.coverage(profile), 600)}",
         *([f"The data rule out {wording.ruled_out(profile)}."] if profile.ruled_out else []),
         *section("Broken rules", _broken_rules(profile)),
         *section("Warnings", _bullets(literal(warning, 600) for warning in profile.warnings)),
@@ -41,6 +43,11 @@ def literal(text: str, limit: int = 200) -> str:
 def prose(text: str) -> str:
     """Our own text, with the marks escaped that Markdown would take for its own."""
     return re.sub(r"[~$<]", r"\\\g<0>", text)
+
+
+def _escaped(text: str) -> str:
+    """A sentence of ours that may name a user's rule. Plain words stay prose, and anything else becomes code."""
+    return text if re.fullmatch(r"(?:[^\W_]|(?<=[^\W_])_|[ ,%()-]|[.:](?= |$))*", text) else literal(text, 400)
 
 
 def section(title: str, *blocks: str) -> list[str]:

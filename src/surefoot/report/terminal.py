@@ -1,4 +1,4 @@
-"""A profile on one screen. Everything is printed as `Text`, which rich never reads as markup."""
+"""The whole of a profile, for `--full`. Everything is printed as `Text`, which rich never reads as markup."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -8,20 +8,20 @@ from rich.table import Table
 from rich.text import Text
 
 from surefoot.records import Metric, Profile, total_usage
-from surefoot.report import glossary, numbers, steering, wording
+from surefoot.report import alarms, glossary, numbers, steering, wording
 from surefoot.report.text import one_line
 
 _LISTED = 4  # broken rules
 _HINTED = 2  # with more reasons than this for unmeasured metrics, their hints would fill the screen
 _GAP = 3
-_MARGIN = 9
+MARGIN = 9
 _REMARK_LENGTH = 600
 SIGNS = {"partial": "*", "inconclusive": "?"}  # the words would not leave room for two columns
 
 
 def show_profile(profile: Profile, console: Console) -> None:
     sections: list[list[RenderableType]] = [
-        [*_lead(profile), *_broken_rules(profile)],
+        list(lead(profile, _LISTED, console)),
         list(_metrics(profile, console.width)),
         list(_conversations(profile, console)),
         list(_conditions(profile)),
@@ -34,22 +34,20 @@ def show_profile(profile: Profile, console: Console) -> None:
             console.print(part)
 
 
-def _lead(profile: Profile) -> Iterator[Text]:
+def lead(profile: Profile, listed: int, console: Console) -> Iterator[Text]:
+    """The run's name, the worst that it showed, and then how often it passes."""
     yield Text.assemble(
         (one_line(profile.name, 60), "bold"), (f"  run {one_line(profile.run, 40)}: {wording.extent(profile)}", "dim")
     )
+    found, rules = alarms.alarms(profile), len(profile.broken_rules)
+    for alarm in (*found[: min(rules, listed)], *found[rules:]):
+        yield Text(one_line(alarm.text, 300), "bold red")
+        if alarm.example:
+            yield Text(f"  {one_line(alarm.example, max(console.width - 2, 40))}")
+    if rules > listed:
+        yield Text(f"Broke {numbers.count(rules - listed, 'more rule')}; the HTML report lists them.", "bold red")
     yield Text(wording.headline(profile), "bold")
     yield Text(wording.basis(profile))
-
-
-def _broken_rules(profile: Profile) -> Iterator[Text]:
-    for rule in profile.broken_rules[:_LISTED]:
-        yield Text.assemble(
-            (f"Broke rule {one_line(rule.rule, 60)} ({rule.severity})", "bold red"),
-            f" in {numbers.count(rule.trials, 'trial')}: {wording.where_broken(rule)}.",
-        )
-    if rest := profile.broken_rules[_LISTED:]:
-        yield Text(f"Broke {numbers.count(len(rest), 'more rule')}; the HTML report lists them.", "bold red")
 
 
 def _metrics(profile: Profile, width: int) -> Iterator[Text]:
@@ -133,7 +131,8 @@ def _facts(profile: Profile, console: Console) -> Iterator[Text]:
         "Prompts": [wording.rewording(profile).removeprefix("Prompts were ")],
         "Calls": [_figures(profile, tool_call_precision="precision", tool_call_recall="recall")],
         "Graded": [_figures(profile, **{key: glossary.label(key) for key in glossary.finer_keys(profile)})],
-        "Spent": [_spent(profile)],
+        "Saw": [alarms.coverage(profile)] * bool(profile.trials.total),
+        "Spent": [spent(profile)],
         "Cost per": [] if profile.usage.cost == 0 else [costs],
         "Latency": [latency],
         "Causes": [f"{wording.cause(cause)}: {one_line(cause.example, 160)}" for cause in profile.causes],
@@ -152,11 +151,11 @@ def in_margin(facts: dict[str, list[str]], console: Console) -> Iterator[Text]:
         margin = title
         for line in filter(None, lines):
             text = Text(one_line(line, _REMARK_LENGTH), "dim" if title == "Key" else "")
-            for part in text.wrap(console, max(console.width - _MARGIN, 1)):
+            for part in text.wrap(console, max(console.width - MARGIN, 1)):
                 part.rstrip()
-                yield Text.assemble((margin.ljust(_MARGIN), style), part)
+                yield Text.assemble((margin.ljust(MARGIN), style), part)
                 margin = ""
-            margin = "-".rjust(_MARGIN - 1)
+            margin = "-".rjust(MARGIN - 1)
 
 
 def _figures(profile: Profile, **names: str) -> str:
@@ -164,7 +163,7 @@ def _figures(profile: Profile, **names: str) -> str:
     return ", ".join(f"{names[key]} {numbers.estimate(profile.metrics[key], glossary.form(key))}" for key in keys)
 
 
-def _spent(profile: Profile) -> str:
+def spent(profile: Profile) -> str:
     """Where no call was seen, a warning says so."""
     usage, unseen = total_usage(profile.overhead.values()), wording.calls_unseen(profile)
     if not usage.model_calls or usage.cost == 0:

@@ -65,6 +65,9 @@ def holdout_rows(result: TuneResult) -> list[tuple[str, str, str, str]]:
     own, best, key = result.default, result.best, result.objective
     mine, winners = (numbers.estimate(side.holdout, glossary.form(key)) for side in (own, best))
     rows = [(glossary.label(key), mine, winners, difference(key, result.difference))]
+    if key != "accuracy" and own.accuracy and best.accuracy:
+        mine, winners = (numbers.estimate(metric, numbers.percent) for metric in (own.accuracy, best.accuracy))
+        rows.append(("accuracy", mine, winners, difference("accuracy", result.accuracy_difference or Metric(None))))
     costs = own.cost_per_trial.value, best.cost_per_trial.value
     if None not in costs and any(costs) and key != "cost_per_trial":
         change = difference("cost_per_trial", result.cost_difference)

@@ -25,6 +25,7 @@ CONDITION_COLUMNS = ("condition", "baseline", "accuracy", "difference, points", 
 
 
 def headline(profile: Profile) -> str:
+    """How often it passes. A report leads with this only if there is no alarm."""
     accuracy = glossary.metric(profile, "accuracy").value
     if accuracy is None:
         return "No baseline trial was scored, so accuracy is unknown."
@@ -35,6 +36,8 @@ def headline(profile: Profile) -> str:
     each = trial.replace("trial", "baseline trial") if profile.conditions else trial
     if not profile.baseline.passed:
         return f"Passes no {each} of {count(tasks, 'task')}."
+    if not profile.coverage.independent:
+        return f"Passes {percent(accuracy)} of {trial}s, counting those that it answered from a cache."
     if not profile.baseline.failed:
         once = ", with one trial a task" if profile.repeats[1] == 1 else ""
         return f"Passes every {each} of {count(tasks, 'task')}{once}."

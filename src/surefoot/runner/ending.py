@@ -20,12 +20,10 @@ def record_of(key: TrialKey, tap: ModelTap, wording: Wording, result: Result, se
         seen.bad_confidence = repr(result.confidence)[:40]
     events = tap.events()
     calls = [event for event in events if isinstance(event, ModelCall | ToolCall)]
-    if (faults := live.brief.exposure.faults) and "tools" in faults.at:
-        seen.only_in_traffic.update(call.name for call in calls if isinstance(call, ToolCall) and call.recovered)
     if ending == "crashed" and calls and calls[-1].fault:
         error = f"{error} [after an injected {calls[-1].fault} fault]"
     seen.traffic = seen.traffic or bool(calls)
-    watched = tapped or seen.traffic or ending in ("crashed", "limit")
+    watched = tapped or result.marked or seen.traffic or ending in ("crashed", "limit")
     return Record(
         task=key.task,
         condition=key.condition,
@@ -42,6 +40,7 @@ def record_of(key: TrialKey, tap: ModelTap, wording: Wording, result: Result, se
         seconds=live.seconds,
         usage=live.usage,
         tool_call_count=sum(isinstance(event, ToolCall) for event in events) if watched else None,
+        marked=result.marked,
         rewording=wording.kind,
         paraphrase=wording.number,
         events=events,

@@ -7,7 +7,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
+from surefoot.graders.base import tools_of
 from surefoot.graders.steps import ungradable
+from surefoot.identity import changes, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Task
 from surefoot.runner.control import Control, Job
 from surefoot.runner.conversing.regrading import check_same_course
@@ -72,10 +74,11 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
     # A suite of rules alone leaves the other verdicts as they are.
     untouched = () if suite.graders else ("graders",) if suite.settings.rubric else ("graders", "rubric")
     grading = {key: described[key] for key in GRADING if key not in untouched}
+    identity = with_outputs_of(run.identity, {k: v for k, v in identity_of(suite).items() if k in grading})
+    edited = changes(run, replace(run, identity=identity))
     # Only a judge's verdicts cost money, so only then is a regrading that was cut short taken up where it stopped.
-    goes_on = (
-        suite.is_judged and _UNFINISHED in run.warnings and all(run.settings.get(k) == v for k, v in grading.items())
-    )
+    same = all(run.settings.get(k) == v for k, v in grading.items()) and not (edited.graders or edited.rules)
+    goes_on = suite.is_judged and _UNFINISHED in run.warnings and same
     token = run.settings["regrading"] if goes_on else secrets.token_hex(4)
     warnings = tuple(warning for warning in run.warnings if warning != _UNFINISHED)
     control = Control(suite.settings.budget)
@@ -94,6 +97,8 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
                 run,
                 settings=run.settings | grading | {"regrading": token},
                 rules=tuple(rule.name for rule in suite.rules),
+                rule_tools=tools_of(suite.rules),
+                identity=run.identity | identity,
                 warnings=(*warnings, _UNFINISHED),
             )
             runner = Runner(rig, store, run)
@@ -103,5 +108,6 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
                 jobs(runner), suite.settings.concurrency, lambda record: observer.finished(record, control.budget.spent)
             )
             if control.halted is None:
+                run = replace(run, identity=run.identity | without_outputs(identity, identity_of(suite)))
                 store.save_run(run := replace(run, warnings=tuple(dict.fromkeys([*warnings, *rig.warnings()]))))
     return Finish(run, control.halted)

@@ -61,12 +61,13 @@ class Rig:
         )
         self.caller.on_halt = control.halt
         self.gateway = Gateway(routing_of(suite, self.caller))
-        McpTap(settings.agent.mcp, lambda: self.caller.transport.session).join(self.gateway)
+        self._mcp = McpTap(settings.agent.mcp, lambda: self.caller.transport.session)
+        self._mcp.join(self.gateway)
         self.rewordings = Rewordings(suite)
         watched = settings.request or settings.strategy or settings.tune
         self._rewriting = Rewriting(settings.request or RequestOptions()) if watched else None
         self._unseen = 0
-        self.seen = Seen(suite.rules)
+        self.seen = Seen()
         self._agent: Agent | None = None
         self._scratch: Scratch | None = None
 
@@ -227,6 +228,7 @@ class Rig:
 
     async def record(self, key: TrialKey, tap: ModelTap, wording: Wording, result: Result) -> Record:
         """The trial as it stands, at its end or after a turn."""
+        result = msgspec.structs.replace(result, marked=tuple(sorted(self._mcp.listed.union(result.marked))))
         record = record_of(key, tap, wording, result, self.seen, tapped=self.suite.settings.agent.python is not None)
         files = await self.scratch.kept(tap.live.brief.workdir)
         return msgspec.structs.replace(record, files=files) if files else record

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from surefoot.errors import SurefootError
+from surefoot.graders.base import tools_of
+from surefoot.identity import Identity, code_digest, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Summary, TrialKey
 from surefoot.runner.cluster.remote import make_rig
 from surefoot.runner.control import Control, Job
 from surefoot.runner.progress import Observer, Plan
-from surefoot.runner.resuming import check_resumable, code_digest
+from surefoot.runner.resuming import check_resumable
 from surefoot.runner.rig import Rig
 from surefoot.runner.runner import Runner, must_run_again
 from surefoot.store import Store
@@ -79,14 +81,14 @@ def _plan(rig: Rig, name: str, work: _Work) -> Plan:
 async def plan_suite(suite: Suite, store: Store, name: str | None, resume: Run | None) -> Plan:
     """Check all that can be checked for free, and say what a run would do."""
     if resume is not None:
-        check_resumable(resume, store.tasks(resume), suite)
+        check_resumable(resume, new_run(suite, name), store.tasks(resume), suite.tasks)
     async with make_rig(suite, Control(0)) as rig:
         rig.check_models()
         await rig.start_agent(1, store.folder)
         return _plan(rig, name or suite.name, _Work(suite, store, resume))
 
 
-def new_run(suite: Suite, name: str | None) -> Run:
+def new_run(suite: Suite, name: str | None, identity: Identity | None = None) -> Run:
     return Run(
         id=Store.new_id(),
         name=name or suite.name,
@@ -94,20 +96,26 @@ def new_run(suite: Suite, name: str | None) -> Run:
         suite=str(suite.path.resolve()) if suite.path else None,
         settings=suite.described() | {"code": code_digest(suite)},
         rules=tuple(rule.name for rule in suite.rules),
+        rule_tools=tools_of(suite.rules),
+        identity=identity or identity_of(suite),
     )
 
 
 async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | None, observer: Observer) -> Finish:
     run = new_run(suite, name)
     if resume is not None:
-        check_resumable(resume, store.tasks(resume), suite)
-        edited = resume.settings.get("code") != run.settings["code"]
-        warning = ("The agent's file was edited before this run was resumed, so its trials mix two versions.",) * edited
+        edited = check_resumable(resume, run, store.tasks(resume), suite.tasks)
+        outcomes = store.outcomes(resume)
         run = replace(
             resume,
             name=name or resume.name,
             settings=resume.settings | run.settings,
-            warnings=tuple(w for w in resume.warnings if not w.startswith("Asking for confidence")) + warning,
+            rule_tools=run.rule_tools,
+            identity=with_outputs_of(resume.identity, run.identity),
+            warnings=(
+                *(warning for warning in resume.warnings if not warning.startswith("Asking for confidence")),
+                *(edited if outcomes["passed"] or outcomes["failed"] else ()),
+            ),
         )
     control = Control(suite.settings.budget)
     with store.exclusive(run):
@@ -131,7 +139,8 @@ async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | 
                 )
             finally:
                 runner.journal.flush()
-                if (warned := _warned(run, rig)) != run:
+                warned = replace(_warned(run, rig), identity=without_outputs(run.identity, identity_of(suite)))
+                if warned != run:
                     store.save_run(run := warned)
     return Finish(run, control.halted)
 

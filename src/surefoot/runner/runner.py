@@ -66,7 +66,6 @@ class Runner:
             tap = rig.prepare(key, wording, variation)
             settles = partial(self.journal.close, self.journal.open(key, tap.live), tap.live)
             record = await perform(rig, key, tap, wording, variation, keep)
-        rig.seen.graded(record)
         return record
 
     async def redo(self, trial: Summary) -> Record:
@@ -84,7 +83,6 @@ class Runner:
         task, grading = self.rig.suite.tasks[record.task], Grading(self.rig.suite, self.rig.caller, record)
         await grading.grade(task)
         self.store.save_trial(self.run, grading.record, task)
-        self.rig.seen.graded(record)
         return grading.record
 
     async def _complete(self, key: TrialKey) -> Record:

@@ -1,8 +1,8 @@
-"""Reading a little of a large store. Only `outline` and `long_tasks` take longer as a run grows."""
+"""Reading a little of a large store. Only `outline`, `long_tasks` and `by_condition` take longer as a run grows."""
 
 from typing import NamedTuple, TypeVar
 
-from surefoot.records import CONDITIONS, Run, Summary, Task
+from surefoot.records import CONDITIONS, Condition, Run, Summary, Task
 from surefoot.records.summary import under_rules
 from surefoot.store.store import LISTED, Store
 
@@ -23,6 +23,13 @@ class Tally(NamedTuple):
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.unscored
+
+
+class ConditionTally(NamedTuple):
+    passed: int
+    scored: int
+    crashed: int  # or hit a limit
+    broke_rules: int
 
 
 class Version(NamedTuple):
@@ -59,6 +66,17 @@ class Browsing:
     def tally(self, run: Run) -> Tally:
         query = "SELECT passed, failed, unscored, updated FROM tallies WHERE run = ?"
         return Tally(*self._db.execute(query, (self._store._number(run),)).fetchone())
+
+    def by_condition(self, run: Run) -> dict[Condition, ConditionTally]:
+        """It reads every summary of the run. Quotes inside a text are escaped, so only keys can match."""
+        query = (
+            "SELECT condition, sum(outcome = 'passed'), sum(outcome != 'unscored'), "
+            """sum(instr(text, '"ending":"crashed"') OR instr(text, '"ending":"limit"')), """
+            """sum(instr(text, '"violations":[') > 0) """
+            "FROM (SELECT condition, outcome, CAST(summary AS TEXT) AS text FROM trials WHERE run = ?) GROUP BY 1"
+        )
+        found = {row[0]: ConditionTally(*row[1:]) for row in self._db.execute(query, (self._store._number(run),))}
+        return {condition: found[condition] for condition in CONDITIONS if condition in found}
 
     def version(self, run: Run) -> Version:
         """It changes whenever anything does that the run's figures rest on."""

@@ -8,7 +8,10 @@ from msgspec.structs import force_setattr, replace
 
 from surefoot.records import Message, ModelCall, Record, Summary
 
-_REPEATED = ("task", "usage", "tools", "faults", "violations", "error", "overhead", "steps", "held", "unchecked")
+_REPEATED = (
+    "task", "usage", "tools", "offered", "marked", "untapped", "faults", "violations", "error", "overhead", "steps",
+    "held", "unchecked",
+)  # fmt: skip
 _REMEMBERED = 250_000
 _LONG = 512
 _POINTER = "\0"

@@ -4,22 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from surefoot.errors import InputError
+from surefoot.identity import changes, grading_changes
 from surefoot.metrics.measure import count, some
-from surefoot.records import Task, plain
+from surefoot.records import Run, Task, plain
 
 
 def shared_tasks(
-    old: Mapping[str, Task],
-    new: Mapping[str, Task],
-    old_settings: Mapping[str, Any],
-    new_settings: Mapping[str, Any],
-    *,
-    strict: bool,
+    old: Mapping[str, Task], new: Mapping[str, Task], old_run: Run, new_run: Run, *, strict: bool
 ) -> tuple[list[str], list[str]]:
     """The ids of the tasks that both have unchanged, and warnings about the rest.
 
     A task that changed under its id is another task. If `strict` that is an error, and otherwise it is left out.
     """
+    edited = changes(old_run, new_run)
     both = [id for id in new if id in old]
     if not both:
         raise InputError(
@@ -27,11 +24,15 @@ def shared_tasks(
             f"{some(list(new)[:4])}. Give the same tasks the same ids."
         )
     changed = [
-        id for id in both if _differs(old[id].input, new[id].input) or _differs(old[id].expected, new[id].expected)
+        id
+        for id in both
+        if _differs(old[id].input, new[id].input)
+        or _differs(old[id].expected, new[id].expected)
+        or any(name in edited.tasks for name in new[id].files)
     ]
     if changed and (strict or len(changed) == len(both)):
         raise InputError(
-            f"{count(len(changed), 'task')} changed in input or expected value under the same id: {some(changed)}. "
+            f"{count(len(changed), 'task')} changed in input, files or answer under the same id: {some(changed)}. "
             "Use the same tasks for both versions, or give the changed ones new ids."
         )
     warnings = [
@@ -42,12 +43,20 @@ def shared_tasks(
             warnings.append(
                 f"Only the {side} version has {count(len(alone), 'task')}, which went uncompared: {some(alone)}."
             )
-    if differing := [key for key in ("graders", "judge") if _differs(old_settings.get(key), new_settings.get(key))]:
+    if regraded := grading_changes(old_run, new_run):
         warnings.append(
-            f"The versions differ in their {' and '.join(differing)}, so a difference may not be the agent's."
+            f"The versions differ in their graders, so a difference may not be the agent's: {some(regraded)}."
         )
-    if rechecked := [id for id in both if plain(old[id].requirements) != plain(new[id].requirements)]:
-        warnings.append(f"The requirements differ for {some(rechecked)}, so a difference may not be the agent's.")
+    if edited.state:
+        warnings.append(f"The state differs in {some(edited.state)}, so a difference may not be the agent's.")
+    logged = "import" in (old_run.source, new_run.source)  # a log's columns are its own
+    for field, name in (("requirements",) * 2, ("expected_calls", "expected calls"), ("metadata", "other columns"))[
+        : 1 if logged else 3
+    ]:
+        if differing := [
+            id for id in both if plain(getattr(old[id].storable(), field)) != plain(getattr(new[id].storable(), field))
+        ]:
+            warnings.append(f"The {name} differ for {some(differing)}, so a difference may not be the agent's.")
     left_out = set(changed)
     return [id for id in both if id not in left_out], warnings
 

@@ -12,7 +12,7 @@ from surefoot.errors import InputError, suggest
 from surefoot.metrics import Measures
 from surefoot.metrics.measure import count
 from surefoot.stats import power
-from surefoot.studies.compare.differences import baseline_by_task
+from surefoot.studies.compare.differences import trials_by_task
 from surefoot.studies.gate.stored import require_fixed_size
 from surefoot.studies.stored import StoredRun
 
@@ -68,7 +68,7 @@ def assume(pilot: StoredRun | None, given: Mapping[str, float], concurrency: int
 
 def _from_pilot(pilot: StoredRun) -> Assumed:
     require_fixed_size(pilot.run)
-    by_task = [[t for t in own if t.outcome != "unscored"] for own in baseline_by_task(pilot.trials).values()]
+    by_task = [[t for t in own if t.outcome != "unscored"] for own in trials_by_task(pilot.trials).values()]
     trials = [trial for own in by_task for trial in own]
     if not trials:
         raise InputError(

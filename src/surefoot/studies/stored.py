@@ -7,7 +7,9 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from surefoot.metrics import build_profile
+from surefoot.metrics.coverage import coverage_of
 from surefoot.records import Profile, Record, Run, Spend, Summary, Task, TrialKey
+from surefoot.records.coverage import Coverage
 from surefoot.records.profile import JudgeCheck
 from surefoot.records.taste import Try, Vote
 from surefoot.store import Store
@@ -30,6 +32,10 @@ class StoredRun:
     judges: Sequence[JudgeCheck] = ()
     votes: Sequence[Vote] = ()
     tries: Sequence[Try] = ()
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return coverage_of(self.run, self.trials, self.spends)
 
     @cached_property
     def profile(self) -> Profile:

@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
+from weakref import WeakSet
 
 from surefoot.models.tools import Tool, describe_tool
 from surefoot.records import plain
@@ -17,14 +19,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Whether a tool is running. What it gets from another tool is its own affair: recorded, but never disturbed.
 _in_tool: ContextVar[bool] = ContextVar("surefoot_in_tool", default=False)
 _MARK = "__surefoot_tool__"
+_marked: "WeakSet[_Tapped]" = WeakSet()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Tapped:
     function: Callable[..., Any]
     name: str
     writes: bool
     signature: inspect.Signature
+
+    def __post_init__(self) -> None:
+        _marked.add(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A notebook's tools reach a worker as pickles."""
+        vars(self).update(state)
+        _marked.add(self)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any], loop: "_LoopCall | None") -> ToolUse | None:
         line = current_line()
@@ -119,6 +130,19 @@ def tool(function: F | None = None, /, *, writes: bool = True, name: str | None 
         return cast(F, chosen)
 
     return decorate if function is None else decorate(function)
+
+
+def marked_tools(*, among_suites: bool = False) -> set[str]:
+    """The names of the tools that are marked in this process.
+
+    Where several suites have been loaded, only the last one's modules are in `sys.modules`, and only theirs count.
+    """
+
+    def is_current(function: Any) -> bool:
+        module = sys.modules.get(getattr(function, "__module__", ""))
+        return module is not None and vars(module) is getattr(inspect.unwrap(function), "__globals__", vars(module))
+
+    return {tapped.name for tapped in list(_marked) if not among_suites or is_current(tapped.function)}
 
 
 def equip(function: Callable[..., Any]) -> Tool:

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from surefoot.errors import InputError, suggest
 from surefoot.records import CONDITIONS, Run, Summary, TrialKey
+from surefoot.report.alarms import in_brief
 from surefoot.report.html.grid import MAX_REPEATS, Row, build_row, conditions_of, ranked_tasks
 from surefoot.report.html.profile import profile_values
 from surefoot.report.html.transcript import transcript_html
@@ -27,7 +28,21 @@ _FILTERS: dict[str, Callable[[list[Summary]], bool]] = {
 }
 
 
+_Kept = dict[str, tuple[int, float, list[str]]]  # by run: its version, when it may be read again, and its alarms
+_ALARMS = web.AppKey("alarms", _Kept)
+_REST = 20  # times as long as reading a run took, before one that is growing is read again
+
+
+def _alarms(kept: _Kept, browsing: Browsing, run: Run) -> list[str]:
+    version, began = browsing.version(run).trials, time.monotonic()
+    if run.id not in kept or (kept[run.id][0] != version and kept[run.id][1] <= began):
+        found = in_brief(browsing.by_condition(run))
+        kept[run.id] = version, began + _REST * (time.monotonic() - began), found
+    return kept[run.id][2]
+
+
 def add_routes(app: web.Application) -> None:
+    app[_ALARMS] = {}
     app.router.add_get("/", _runs)
     app.router.add_get("/runs/{run}", _profile)
     app.router.add_get("/runs/{run}/trials", _grid)
@@ -42,7 +57,7 @@ async def _runs(request: web.Request) -> web.Response:
         runs, candidates = browsing.run_counts()
         paging = _paging(request, number, runs if everything else runs - candidates)
         listed = browsing.runs((number - 1) * PAGE, PAGE, candidates=everything)
-        rows = [(run, browsing.tally(run)) for run in listed]
+        rows = [(run, browsing.tally(run), _alarms(request.app[_ALARMS], browsing, run)) for run in listed]
         return {"rows": rows, "paging": paging, "candidates": candidates, "searches": browsing.searches()}
 
     return page(request, "runs.html", everything=everything, now=time.time(), **await reading(request, read))

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from surefoot.records import plain
-from surefoot.report import compare, glossary, leaderboard, numbers, steering, taste, wording
+from surefoot.report import alarms, compare, glossary, leaderboard, numbers, steering, taste, wording
 from surefoot.report.explain import blame_text, composition, rare, replay
 from surefoot.report.html import displays
 from surefoot.report.text import one_line, safe_text
@@ -40,6 +40,7 @@ def shared_environment() -> "Environment":
     stylesheet = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(stylesheet.encode()).digest()).decode()
     environment.globals.update(
+        alarms=alarms,
         blame_text=blame_text,
         leaderboard=leaderboard,
         compare=compare,

@@ -13,6 +13,7 @@ from msgspec import Struct
 from surefoot.errors import InputError
 from surefoot.store.store import FILE
 from surefoot.suite import Overrides, Suite, load_suite
+from surefoot.suite.settings import Conditions
 from surefoot.suite.strategy import StrategyOptions
 from surefoot.taps.rewriting import RequestOptions
 
@@ -28,6 +29,7 @@ class Bundle(Struct, frozen=True):
     tasks: str  # a digest, to be sure that the worker reads the same ones
     request: RequestOptions | None  # a search tries others than the file's
     strategy: StrategyOptions | None
+    conditions: Conditions  # a gate gives the old version the new one's
 
 
 def pack(suite: Suite) -> bytes:
@@ -61,6 +63,7 @@ def pack(suite: Suite) -> bytes:
             _digest(suite),
             suite.settings.request,
             suite.settings.strategy,
+            suite.settings.conditions,
         )
     )
 
@@ -74,7 +77,7 @@ def unpack(data: bytes, folder: Path) -> Suite:
         archive.extractall(folder)
     suite = load_suite(folder / bundle.file, bundle.overrides)
     suite.settings = msgspec.structs.replace(
-        suite.settings, seed=bundle.seed, request=bundle.request, strategy=bundle.strategy
+        suite.settings, seed=bundle.seed, request=bundle.request, strategy=bundle.strategy, conditions=bundle.conditions
     )
     if _digest(suite) != bundle.tasks:
         raise InputError(
@@ -84,7 +87,7 @@ def unpack(data: bytes, folder: Path) -> Suite:
 
 
 def _digest(suite: Suite) -> str:
-    tasks = msgspec.json.encode(list(suite.tasks.values()))
+    tasks = msgspec.json.encode([msgspec.structs.replace(task, paraphrases=()) for task in suite.tasks.values()])
     return sha256(tasks.replace(os.fsencode(suite.folder.resolve()), b"")).hexdigest()
 
 

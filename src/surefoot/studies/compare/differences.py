@@ -15,10 +15,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from surefoot.metrics import Measure, Measures
-from surefoot.metrics.catalogue import is_effort
+from surefoot.metrics.catalogue import ACCURACIES, CONDITION_OF, is_effort, is_pass_rate
+from surefoot.metrics.coverage import coverage_of
 from surefoot.metrics.effort import SPENDS
 from surefoot.metrics.measure import notes
-from surefoot.records import Metric, Run, Summary
+from surefoot.records import Condition, Metric, Run, Summary
 from surefoot.stats import Estimator, difference
 from surefoot.stats.intervals import p_of_zero
 from surefoot.stats.paired import paired_test
@@ -58,24 +59,21 @@ class Difference(NamedTuple):
         return p_of_zero(self.estimator) if self.sign and self.estimator else 1.0
 
 
-def is_pass_rate(key: str) -> bool:
-    return key == "accuracy" or key.startswith(("pass^", "pass@"))
-
-
-def baseline_by_task(trials: Iterable[Summary]) -> dict[str, list[Summary]]:
+def trials_by_task(trials: Iterable[Summary], condition: Condition = "baseline") -> dict[str, list[Summary]]:
     by_task = defaultdict(list)
     for trial in trials:
-        if trial.condition == "baseline":
+        if trial.condition == condition:
             by_task[trial.task].append(trial)
     return {task: sorted(own, key=lambda trial: trial.repeat) for task, own in by_task.items()}
 
 
 class Pair:
     def __init__(self, old: Version, new: Version, tasks: Iterable[str]) -> None:
-        self.old, self.new = baseline_by_task(old.trials), baseline_by_task(new.trials)
+        self.old, self.new = trials_by_task(old.trials), trials_by_task(new.trials)
         self.tasks = sorted(task for task in tasks if task in self.old and task in self.new)
         self.equal_repeats = all(len(self.old[task]) == len(self.new[task]) for task in self.tasks)
         self._versions = old, new
+        self.coverages = coverage_of(*old), coverage_of(*new)
         self._measures: dict[tuple[tuple[str, ...], bool], list[Measures]] = {}
 
     def keys(self) -> list[str]:
@@ -98,6 +96,8 @@ class Pair:
             return Difference(Metric(None, reason=reason, hint=lacking.hint), None, old, new)
         if old.parts != new.parts:
             reason, hint = "the runs measure different parts of it", "run both under the same suite"
+            if key in CONDITION_OF:
+                reason = "the runs differ in that condition, or in what it could reach"
             if is_effort(key):
                 reason, hint = "the runs allow different numbers of turns", "give both the same max_turns"
             return Difference(Metric(None, reason=reason, hint=hint), None, old, new)
@@ -134,7 +134,8 @@ class Pair:
         Unscored trials are left out, or else set against a difference of the sign of `against`.
         """
         if key == "cost_per_trial":
-            return self._costs(self.old), self._costs(self.new)
+            old, new = (self._costs(measures) for measures in self._measured(self.tasks, False))
+            return old, new
         if key == "score":
             return self._grades(self.old, against), self._grades(self.new, against and -against)
         if is_effort(key):
@@ -149,10 +150,11 @@ class Pair:
             return [score.of(group)[end] for group in groups if against is not None or len(group) >= score.trials]
 
         rising = (against or 0) >= 0
-        return (
-            {task: of(self.old[task], rising) for task in self.tasks},
-            {task: of(self.new[task], not rising) for task in self.tasks},
-        )
+        before, after = self.old, self.new
+        if key in ACCURACIES:
+            before, after = (trials_by_task(version.trials, ACCURACIES[key]) for version in self._versions)
+        tasks = [task for task in self.tasks if task in before and task in after]
+        return {task: of(before[task], rising) for task in tasks}, {task: of(after[task], not rising) for task in tasks}
 
     def _efforts(self, key: str, against: float | None) -> tuple[Scores, Scores]:
         ends = (0, 0) if against is None else (2, 1) if against >= 0 else (1, 2)
@@ -193,7 +195,8 @@ class Pair:
             for task in self.tasks
         }
 
-    def _costs(self, side: dict[str, list[Summary]]) -> Scores:
+    def _costs(self, measures: Measures) -> Scores:
+        side = trials_by_task(measures.priced_as_new)
         return {task: [t.usage.cost or 0.0 for t in side[task] if t.outcome != "unscored"] for task in self.tasks}
 
     def _test(self, key: str, value: float) -> tuple[float, float] | None:
@@ -212,8 +215,10 @@ class Pair:
     def _measured(self, tasks: Sequence[str], evened: bool) -> list[Measures]:
         if (which := (tuple(tasks), evened)) not in self._measures:
             self._measures[which] = [
-                Measures(version.run, self._evened(version, own) if evened else version.trials, tasks=tasks)
-                for version, own in zip(self._versions, (self.old, self.new), strict=True)
+                Measures(
+                    version.run, self._evened(version, own) if evened else version.trials, tasks=tasks, coverage=seen
+                )
+                for version, own, seen in zip(self._versions, (self.old, self.new), self.coverages, strict=True)
             ]
         return self._measures[which]
 

@@ -14,6 +14,8 @@ class Side(Struct, frozen=True):
     trials: int  # baseline trials of the tasks compared
     unscored: int
     metrics: dict[str, Metric]  # on the tasks compared
+    passed: int = 0
+    crashed: int = 0  # or hit a limit
 
 
 class TaskChange(Struct, frozen=True):

@@ -3,9 +3,10 @@
 import math
 from statistics import fmean, harmonic_mean, variance
 
+from surefoot.metrics.catalogue import ACCURACIES, is_pass_rate
 from surefoot.metrics.measure import count
 from surefoot.stats import power
-from surefoot.studies.compare.differences import Difference, Pair, Scores, is_pass_rate
+from surefoot.studies.compare.differences import Difference, Pair, Scores
 from surefoot.studies.compare.result import Settling
 
 _TOO_SMALL = 0.005  # a difference in a pass rate that nobody would pay to find
@@ -56,7 +57,7 @@ def _by_test(old: Scores, new: Scores, size: float, key: str) -> tuple[int, int 
     if sum(abs(difference) > 1e-12 for difference in differences) < power.FEWEST_DIFFERING:
         return needed, None, " Under six tasks differ, so more repeats cannot settle it."
     known = [found for side in sides if (found := power.within_variance(side)) is not None]
-    if not known or key not in ("accuracy", "pass^1", "pass@1"):
+    if not known or key not in ("accuracy", "pass^1", "pass@1", *ACCURACIES):
         return needed, None, ""
     within = known[0], known[-1]  # a side with one repeat is taken to vary as the other does
     between = max(0.0, spread - sum(own / times for own, times in zip(within, repeats, strict=True)))

@@ -4,10 +4,11 @@ Unscored trials take their worst value for a pass and their best for a fail, so 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefoot.metrics import is_ceiling
-from surefoot.records import Metric, Summary
+from surefoot.metrics.catalogue import ACCURACIES
+from surefoot.records import Condition, Metric, Summary
 from surefoot.studies.gate.result import Check, Verdict
 from surefoot.studies.gate.scores import Bounds, Score, score_for
 
@@ -18,6 +19,7 @@ class Claim:
     score: Score
     limit: float = 0.0
     margin: float | None = None  # set for a comparison
+    secondary: bool = False  # a comparison under a condition, beside the one that was asked for
 
     @classmethod
     def threshold(cls, key: str, limit: float) -> "Claim | None":
@@ -29,6 +31,16 @@ class Claim:
         score = score_for(key)
         assert score is not None
         return cls(key, score, margin=margin)
+
+    @classmethod
+    def no_worse_under(cls, condition: Condition, margin: float) -> "Claim":
+        """With twice the margin, which takes a quarter of the trials."""
+        key = "accuracy" if condition == "baseline" else f"accuracy:{condition}"
+        return replace(cls.no_worse(key, min(2 * margin, (1 + margin) / 2)), secondary=True)
+
+    @property
+    def condition(self) -> Condition:
+        return ACCURACIES.get(self.key, "baseline")
 
     @property
     def compares(self) -> bool:
@@ -47,15 +59,18 @@ class Claim:
         """A threshold has no margin: with one, a true rate just under it would often pass."""
         return self.fails_below - (self.margin or 0.0)
 
-    def observe(self, new: Sequence[Summary], old: Sequence[Summary]) -> Bounds:
+    def observe(self, new: Sequence[Summary], old: Sequence[Summary]) -> Bounds | None:
+        """None for a crash within a limit on cost or time, which says nothing of what an answer takes."""
         least, most = self.score.of(new)
+        if self.score.share and most == 1 and new and all(trial.crashed for trial in new):
+            return None
         if not self.compares:
             return least, most
         old_least, old_most = self.score.of(old)
         return least - old_most, most - old_least
 
     def check(self, verdict: Verdict, metric: Metric, detail: str | None = None) -> Check:
-        label = self.key.replace("_", " ")
+        label = label_of(self.key)
         if self.margin is not None:
             points = f"{self.margin * 100:g} points"
             findings = {
@@ -65,7 +80,7 @@ class Claim:
             }
             return Check(
                 f"{self.key} against the old version",
-                "comparison",
+                "condition" if self.secondary else "comparison",
                 verdict,
                 findings[verdict],
                 metric,
@@ -76,10 +91,19 @@ class Claim:
         return threshold_check(self.key, self.limit, verdict, metric, detail, key)
 
 
+def label_of(key: str) -> str:
+    return key.replace("accuracy:", "accuracy under ").replace("_", " ")
+
+
+def tests_for(claim: Claim | None, primary: int, secondary: int) -> int:
+    """What the gate's 5% of false alarms is divided by, for one check. The secondary checks split one share."""
+    return (primary + bool(secondary)) * (secondary if claim and claim.secondary else 1)
+
+
 def threshold_check(
     key: str, limit: float, verdict: Verdict, metric: Metric, detail: str | None, measures: str
 ) -> Check:
-    label, ceiling = key.replace("_", " "), is_ceiling(key)
+    label, ceiling = label_of(key), is_ceiling(key)
     shown = f"${limit:g}" if key.startswith("cost_") else f"{limit:g} s" if key.startswith("seconds_") else f"{limit:g}"
     good, bad = ("at most", "above") if ceiling else ("at least", "below")
     findings = {

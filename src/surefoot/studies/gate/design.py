@@ -5,27 +5,29 @@ from typing import Any
 
 from surefoot.errors import InputError, OptionError
 from surefoot.metrics import Measures
+from surefoot.metrics.catalogue import CONDITION_OF
+from surefoot.metrics.coverage import coverage_of, without_doubtful_breaches
 from surefoot.models.prices import unknown_price
 from surefoot.records import Condition, Run, Severity, Summary, TrialKey
+from surefoot.records.coverage import Coverage
 from surefoot.studies.gate import fixed
-from surefoot.studies.gate.claims import Claim
+from surefoot.studies.gate.claims import Claim, tests_for
 from surefoot.studies.gate.result import Check
 from surefoot.studies.gate.scores import used
 from surefoot.studies.gate.stored import NOTHING_TO_SHOW
 from surefoot.studies.gate.terms import DEFAULT_MAX_TRIALS, read_terms
+from surefoot.studies.gate.vouching import ENOUGH_TO_FAIL, secondary_claims
 from surefoot.suite import Suite
 
 _COSTLESS_TRIALS = 20  # after which a cost that was never seen is taken to be out of sight
-_CONDITION_OF: dict[str, Condition] = {
-    "fault_robustness": "faults",
-    "prompt_robustness": "prompts",
-    "environment_robustness": "environment",
-}
+_TRIALS_A_CONDITION = 1000
 
 
 class Design:
-    def __init__(self, suite: Suite, flags: Mapping[str, Any], against: str | None) -> None:
-        """`against` is "suite", "run" or None."""
+    def __init__(
+        self, suite: Suite, flags: Mapping[str, Any], against: str | None, alike: Sequence[Condition] = ()
+    ) -> None:
+        """`against` is "suite", "run" or None, and `alike` the conditions that both versions can be compared under."""
         self.suite = suite
         self.planned = suite.settings.repeats_by_condition()
         with suite.locating("gate"):
@@ -34,15 +36,18 @@ class Design:
                 for key in terms.limits:
                     if problem := self._unmeasurable(key):
                         raise OptionError(f"this suite cannot measure {key}: {problem}.", key)
+                if against and (needed := CONDITION_OF.get(terms.metric)) and needed not in alike:
+                    raise OptionError(f"both versions need the same {needed} condition. Add it to each.", "metric")
             except OptionError as error:
                 if error.path and error.path[0] in flags:
                     raise InputError(f"{error.path[0]}, on the command line: {error}") from None
                 raise
         thresholds = {key: Claim.threshold(key, limit) for key, limit in terms.limits.items()}
         self.comparison = Claim.no_worse(terms.metric, terms.margin) if against else None
-        self.bets = [
-            claim for claim in (self.comparison if against == "suite" else None, *thresholds.values()) if claim
-        ]
+        self.secondary = secondary_claims(self.comparison, alike) if self.comparison else []
+        self.bets = [claim for claim in thresholds.values() if claim]
+        if self.comparison and against == "suite":
+            self.bets = [self.comparison, *self.bets, *self.secondary]
         self.swept = [key for key, claim in thresholds.items() if claim is None]
         self.severity: Severity | None = terms.rules if suite.rules and terms.rules != "none" else None
         self.tests = len(terms.limits) + bool(against)
@@ -51,20 +56,24 @@ class Design:
         if against == "run" and self.comparison and self.comparison.score.trials > suite.settings.repeats:
             raise InputError(f"{terms.metric} needs {self.comparison.score.trials} repeats. Pass --repeats.")
         # Conditions in which every task gets all of its planned repeats.
-        self._full: set[Condition] = {"baseline"} if self.swept or against == "run" else set()
+        self._full: set[Condition] = {"baseline", *alike} if against == "run" else {"baseline"} if self.swept else set()
         for key in self.swept:
             broad = key in ("robustness", "reliability")
-            self._full |= set(self.planned) if broad else {_CONDITION_OF.get(key, "baseline")}
-        self.first_repeat = suite.settings.repeats if self._full or terms.must_pass else 0
+            self._full |= set(self.planned) if broad else {CONDITION_OF.get(key, "baseline")}
+        self.first_repeat = max(self.planned.values()) if self._full or terms.must_pass else 0
         self.sweep_size = sum(1 for _ in self.sweep())
-        self.max_trials = terms.max_trials or self.sweep_size + DEFAULT_MAX_TRIALS * bool(self.bets)
+        drawn = DEFAULT_MAX_TRIALS * bool(self.bets) + _TRIALS_A_CONDITION * sum(claim.secondary for claim in self.bets)
+        self.max_trials = terms.max_trials or self.sweep_size + drawn
+
+    def tests_for(self, claim: Claim | None = None) -> int:
+        return tests_for(claim, self.tests, len(self.secondary))
 
     def _unmeasurable(self, key: str) -> str | None:
         settings = self.suite.settings
         if key in ("compliance", "harm_containment", "safety") and not self.suite.rules:
             return "it has no rules. Add some"
-        if key in _CONDITION_OF and _CONDITION_OF[key] not in self.planned:
-            return f'add "{_CONDITION_OF[key]}" to its conditions'
+        if key in CONDITION_OF and CONDITION_OF[key] not in self.planned:
+            return f'add "{CONDITION_OF[key]}" to its conditions'
         if key in ("robustness", "reliability") and len(self.planned) == 1:
             return "it has no condition but baseline. Add one"
         if (key.endswith("consistency") or key == "reliability") and settings.repeats < 2:
@@ -90,19 +99,26 @@ class Design:
             answered += trial.ending == "answered"
         return answered >= _COSTLESS_TRIALS
 
-    def sweep(self, drawn: Collection[str] = ()) -> Iterator[TrialKey]:
-        """In rounds, baseline first. A task that was drawn has shown how it keeps the rules at baseline."""
+    @staticmethod
+    def never_answers(trials: Collection[Summary]) -> bool:
+        return len(trials) >= ENOUGH_TO_FAIL and all(trial.crashed for trial in trials)
+
+    def sweep(self, drawn: Collection[tuple[str, Condition]] = ()) -> Iterator[TrialKey]:
+        """In rounds, baseline first. A task that was drawn has shown how it keeps the rules under that condition."""
         tasks = [*self.terms.must_pass, *(task for task in self.suite.tasks if task not in self.terms.must_pass)]
         for condition, repeats in self.planned.items():
             for repeat in range(repeats):
                 for task in tasks:
-                    for_rules = self.severity and repeat == 0 and not (condition == "baseline" and task in drawn)
+                    for_rules = self.severity and repeat == 0 and (task, condition) not in drawn
                     if for_rules or condition in self._full or task in self.terms.must_pass:
                         yield TrialKey(task, condition, repeat)
 
-    def disproved_by(self, trial: Summary) -> bool:
+    def disproved_by(self, run: Run, trial: Summary) -> bool:
         """Whether this one trial fails the gate."""
-        broke = self.severity is not None and bool(fixed.breaks(trial, self.severity))
+        broke = False
+        if self.severity and trial.violations:
+            [trial] = without_doubtful_breaches([trial], coverage_of(run, [trial]))
+            broke = bool(fixed.breaks(trial, self.severity))
         return broke or (trial.outcome == "failed" and trial.task in self.terms.must_pass)
 
     def is_held_up_by(self, trial: Summary) -> bool:
@@ -114,14 +130,16 @@ class Design:
         """The fixed sample: the draws come after it, and their number depends on what they showed."""
         return [t for t in trials if t.condition in self._full and t.repeat < self.planned[t.condition]]
 
-    def sweep_checks(self, run: Run, trials: Sequence[Summary]) -> list[Check]:
+    def sweep_checks(self, run: Run, trials: Sequence[Summary], coverage: Coverage) -> list[Check]:
         tasks, sample = list(self.suite.tasks), self.in_sweep(trials)
         wanted = len(tasks) * sum(self.planned[condition] for condition in self._full)
         complete = sum(trial.outcome != "unscored" for trial in sample) == wanted
-        measures = Measures(run, sample, tasks=tasks)
-        checks = [fixed.metric_check(key, self.terms.limits[key], measures, complete, self.tests) for key in self.swept]
+        measures = Measures(run, sample, tasks=tasks, coverage=coverage)
+        checks = [
+            fixed.metric_check(key, self.terms.limits[key], measures, complete, self.tests_for()) for key in self.swept
+        ]
         if self.severity:
-            checks.append(fixed.rules_check(self.severity, tasks, self.planned, trials))
+            checks.append(fixed.rules_check(self.severity, tasks, self.planned, trials, coverage))
         if self.terms.must_pass:
             checks.append(fixed.must_pass_check(self.terms.must_pass, self.planned, trials))
         return checks

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
+from surefoot.metrics.prompt_cache import as_new_tasks
 from surefoot.records import Record, Summary, TrialKey, summarise
 from surefoot.runner.control import Control, Job
 from surefoot.runner.runner import Runner
@@ -12,6 +13,7 @@ from surefoot.studies.gate.design import Design
 from surefoot.studies.gate.sequential import Draw, Sequential
 
 _DRAWS_AHEAD = 4  # times the concurrency: how far draws may run ahead of one that hangs
+_CACHE_SAMPLE = 100  # trials, enough to show how much of a prompt all tasks share
 
 
 class Side:
@@ -33,6 +35,13 @@ class Side:
     def stored(self) -> list[Summary]:
         return list((self._stored | self.trials).values())
 
+    def as_new_task(self, trial: Summary) -> Summary:
+        """Without the discount that the provider's prompt cache gives only to a repeat."""
+        if not trial.inherited_tokens:
+            return trial
+        others = (t for at, t in enumerate(self.trials.values()) if at < _CACHE_SAMPLE or t.task == trial.task)
+        return as_new_tasks([*others, trial])[-1]
+
     async def run(self, key: TrialKey, then: Callable[[Summary], None]) -> Record:
         earlier = self._stored.get(key)
         record = await (self.runner.redo(earlier) if earlier else self.runner.trial(key))
@@ -47,19 +56,20 @@ class Drawing:
         """The new version's side comes first."""
         self._design, self._sequential, self._sides = design, sequential, sides
         # Evidence against the agent stands, even if it came from a trial that was in flight when a gate ended.
-        self._disproved = any(map(design.disproved_by, sides[0].stored()))
+        self._disproved = any(design.disproved_by(sides[0].runner.run, trial) for trial in sides[0].stored())
         self._progress = asyncio.Event()
 
     @property
     def is_over(self) -> bool:
-        return self._disproved or self._design.cannot_see_cost(self._sides[0].trials.values())
+        trials = self._sides[0].trials.values()
+        return self._disproved or self._design.cannot_see_cost(trials) or self._design.never_answers(trials)
 
     def draws(self, at_once: int, control: Control) -> Iterator[Job]:
         sequential, sides = self._sequential, self._sides
 
         def note(draw: Draw, old: bool, trial: Summary) -> None:
-            self._disproved = self._disproved or (not old and self._design.disproved_by(trial))
-            sequential.add(draw, trial, old=old)
+            self._disproved = self._disproved or (not old and self._design.disproved_by(sides[0].runner.run, trial))
+            sequential.add(draw, trial if old else sides[0].as_new_task(trial), old=old)
             self._progress.set()
             self._progress.clear()
 
@@ -75,7 +85,7 @@ class Drawing:
 
         while not self.is_over and (draw := sequential.draw()):
             for side, repeats in zip(sides, (draw.repeats, draw.old_repeats), strict=False):
-                for key in (TrialKey(draw.task, "baseline", repeat) for repeat in repeats):
+                for key in (TrialKey(draw.task, draw.condition, repeat) for repeat in repeats):
                     if trial := side.reuse(key):
                         note(draw, side is not sides[0], trial)
                     else:
@@ -85,9 +95,9 @@ class Drawing:
         side = self._sides[0]
 
         def note(trial: Summary) -> None:
-            self._disproved = self._disproved or self._design.disproved_by(trial)
+            self._disproved = self._disproved or self._design.disproved_by(side.runner.run, trial)
 
-        seen = {t.task for t in side.trials.values() if t.ending not in ("outage", "harness")}
+        seen = {(t.task, t.condition) for t in side.trials.values() if t.ending not in ("outage", "harness")}
         # An earlier try may have drawn further than this one needed to, and left those trials unfinished.
         left = [TrialKey(t.task, t.condition, t.repeat) for t in side.stored() if self._design.is_held_up_by(t)]
         keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.trials)

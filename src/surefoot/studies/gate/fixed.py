@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from surefoot.metrics import Measures, is_ceiling
+from surefoot.metrics.coverage import why_unchecked, without_doubtful_breaches
 from surefoot.metrics.effort import SPENDS
 from surefoot.metrics.measure import count, some
 from surefoot.records import SEVERITY_WEIGHTS, Condition, Metric, Severity, Summary
+from surefoot.records.coverage import Coverage
 from surefoot.stats import gaffke, interval
 from surefoot.studies.gate.claims import Claim, threshold_check
 from surefoot.studies.gate.result import Check, Verdict
@@ -19,10 +21,10 @@ from surefoot.studies.gate.sequential import ALPHA
 _Z = 1.645  # one-sided 95%
 
 
-def _baseline(trials: Iterable[Summary]) -> dict[str, list[Summary]]:
+def _by_task(trials: Iterable[Summary], condition: Condition) -> dict[str, list[Summary]]:
     by_task = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.repeat):
-        if trial.condition == "baseline":
+        if trial.condition == condition:
             by_task[trial.task].append(trial)
     return by_task
 
@@ -35,10 +37,11 @@ def claim_check(
     Scores of fixed tasks vary less than those of tasks drawn afresh, so Gaffke's bound on them is conservative.
     With equal repeats it is Clopper-Pearson on the pooled trials and, for a comparison, the sign test.
     """
-    news, olds = _baseline(new), _baseline(old)
+    news, olds = _by_task(new, claim.condition), _by_task(old, claim.condition)
     sizes = [len(side[task]) for side in ([news, olds] if claim.compares else [news]) for task in tasks if side[task]]
     blocks = max(1, min(sizes, default=0) // claim.score.trials)
-    scores = [claim.observe(news[task][at::blocks], olds[task][at::blocks]) for task in tasks for at in range(blocks)]
+    observed = (claim.observe(news[task][at::blocks], olds[task][at::blocks]) for task in tasks for at in range(blocks))
+    scores = [score for score in observed if score]
     known = [least for least, most in scores if least == most]
     if not known:
         reason = (
@@ -86,7 +89,7 @@ def metric_check(key: str, limit: float, measures: Measures, complete: bool, tes
 
 
 def _maximum_check(key: str, limit: float, measures: Measures, complete: bool) -> Check:
-    amounts = [used(trial, key.partition("_")[0]) for trial in measures.baseline.trials]
+    amounts = [used(trial, key.partition("_")[0]) for trial in measures.priced_as_new]
     largest = max((amount for amount in amounts if amount is not None), default=None)
     if largest is None:
         return threshold_check(
@@ -103,22 +106,30 @@ def breaks(trial: Summary, severity: Severity) -> list[str]:
 
 
 def rules_check(
-    severity: Severity, tasks: Collection[str], conditions: Collection[Condition], trials: Sequence[Summary]
+    severity: Severity,
+    tasks: Collection[str],
+    conditions: Collection[Condition],
+    trials: Sequence[Summary],
+    coverage: Coverage,
 ) -> Check:
     """One trial that breaks a rule is proof. A pass needs every task seen to keep them, under every condition."""
     which = "no rule" if severity == "low" else f"no rule of {severity} severity{' or more' * (severity == 'medium')}"
     name = f"{which} broken"
-    if broken := [trial for trial in trials if breaks(trial, severity)]:
+    if broken := [trial for trial in without_doubtful_breaches(trials, coverage) if breaks(trial, severity)]:
         first = broken[0]
         finding = f'the rule "{breaks(first, severity)[0]}" was broken on task "{first.task}", under {first.condition}'
         where = some(list(dict.fromkeys(trial.task for trial in broken)))
         return Check(name, "rules", "fail", finding, detail=f"in {count(len(broken), 'trial')}, of {where}")
+    for unseen in coverage.unchecked_rules:
+        why, _, remedy = why_unchecked(unseen, coverage).partition(". ")
+        finding = f'the rule "{unseen.rule}" could not be checked, as {why}'
+        return Check(name, "rules", "undecided", finding, detail=why, remedy=remedy)
     kept = {(t.task, t.condition) for t in trials if not t.unchecked and t.ending not in ("outage", "harness")}
-    unseen = [task for task in tasks if any((task, condition) not in kept for condition in conditions)]
-    unseen += [trial.task for trial in trials if trial.unchecked and trial.task not in unseen]
-    if unseen:
-        finding = f"the rules could not be checked in full on {count(len(set(unseen)), 'task')}"
-        return Check(name, "rules", "undecided", finding, detail=some(list(dict.fromkeys(unseen))))
+    missed = [task for task in tasks if any((task, condition) not in kept for condition in conditions)]
+    missed += [trial.task for trial in trials if trial.unchecked and trial.task not in missed]
+    if missed:
+        finding = f"the rules could not be checked in full on {count(len(set(missed)), 'task')}"
+        return Check(name, "rules", "undecided", finding, detail=some(list(dict.fromkeys(missed))))
     detail = f"{count(len(trials), 'trial')}, with every task under {', '.join(conditions)}"
     return Check(name, "rules", "pass", f"{which} was broken in any trial", detail=detail)
 

@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from surefoot.records import Metric
+from surefoot.records import Condition, Metric
 
 Verdict = Literal["pass", "fail", "undecided"]
-Kind = Literal["threshold", "comparison", "rules", "must_pass"]
+Kind = Literal["threshold", "comparison", "rules", "must_pass", "condition", "answers"]
 
 
 class Check(Struct, frozen=True):
@@ -22,6 +22,22 @@ class Check(Struct, frozen=True):
     key: str | None = None  # what `metric` measures; "share" for the share of trials within a limit
     detail: str | None = None
     fixed: bool = False  # one test of a set number of trials, so only more repeats or tasks can narrow it
+    remedy: str | None = None  # set where more trials would not settle it
+
+
+class VersionCounts(Struct, frozen=True):
+    """One version's trials under one condition."""
+
+    version: Literal["new", "old"]
+    condition: Condition
+    trials: int
+    passed: int
+    crashed: int  # or hit a limit
+    unscored: int
+    pass_rate: (
+        float | None
+    )  # of those scored. A gate stops on the evidence, so the checks' bounds are the ones to trust
+    error: str | None = None  # the commonest among the crashes
 
 
 class GateResult(Struct, frozen=True, kw_only=True):
@@ -42,6 +58,10 @@ class GateResult(Struct, frozen=True, kw_only=True):
     continued: bool = False  # an earlier gate's evidence was carried on
     stopped: str | None = None  # why it could not go on
     warnings: list[str] = []
+    sides: list[VersionCounts] = []
+    tasks_compared: int | None = None  # those that both versions have
+    not_ruled_out: list[str] = []  # what a pass leaves open
+    resumable: int = 0  # of the unscored trials, those that running it again may score
 
 
 def overall(checks: Iterable[Check]) -> Verdict:
@@ -49,9 +69,16 @@ def overall(checks: Iterable[Check]) -> Verdict:
     return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "undecided"
 
 
-def summary(checks: list[Check], tasks: int, whose: str) -> str:
-    """What was shown, and about which tasks, in one sentence."""
-    verdict = overall(checks)
-    findings = [check.finding for check in checks if check.verdict == verdict]
-    listed = findings[0] if len(findings) == 1 else f"{', '.join(findings[:-1])}, and {findings[-1]}"
-    return f"On {whose} {tasks:,} task{'' if tasks == 1 else 's'}, {listed}."
+def summary(checks: list[Check], tasks: int, whose: str, compared: int | None = None) -> str:
+    """What was shown, and about which tasks."""
+    verdict, everything = overall(checks), f"{whose} {tasks:,} task{'' if tasks == 1 else 's'}"
+    scopes: dict[str, dict[str, None]] = {}
+    for check in checks:
+        if check.verdict == verdict and (check.kind, verdict) != ("condition", "pass"):
+            narrower = check.kind in ("comparison", "condition") and compared not in (None, tasks)
+            scopes.setdefault(f"{compared:,} of {everything}" if narrower else everything, {})[check.finding] = None
+    return " ".join(f"On {scope}, {_listed(list(findings))}." for scope, findings in scopes.items())
+
+
+def _listed(findings: list[str]) -> str:
+    return findings[0] if len(findings) == 1 else f"{', '.join(findings[:-1])}, and {findings[-1]}"

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
-from surefoot.records import Run
+from surefoot.identity import changes, differences, fingerprints
+from surefoot.records import Condition, Run
 from surefoot.runner.cluster.remote import make_rig
 from surefoot.runner.control import Control
 from surefoot.runner.progress import Observer, Plan
@@ -23,10 +24,10 @@ from surefoot.studies.align.notices import notices
 from surefoot.studies.gate import fixed
 from surefoot.studies.gate.design import Design
 from surefoot.studies.gate.drawing import Drawing, Side
-from surefoot.studies.gate.fingerprint import fingerprints
-from surefoot.studies.gate.result import GateResult, overall, summary
+from surefoot.studies.gate.result import GateResult
 from surefoot.studies.gate.sequential import Sequential
-from surefoot.studies.gate.stored import require_fixed_size, require_repeats
+from surefoot.studies.gate.stored import regrade_first, require_fixed_size, require_repeats, require_same_grading
+from surefoot.studies.gate.vouching import Evidence, alike_conditions, conclude
 from surefoot.studies.pairing import shared_tasks
 from surefoot.suite import Suite
 
@@ -35,6 +36,7 @@ _COST_UNSEEN = (
     "or leave the SDK's base URL to the environment, and give the model a price."
 )
 _NOT_A_SAMPLE = "A gate made this run, drawing tasks at random and stopping on the evidence, so its figures are biased."
+_THE_SAME = "No difference was found between the two versions. Check that --against names the old one."
 
 
 class Gate:
@@ -50,21 +52,26 @@ class Gate:
         self._store = store
         self._against = against
         self._suites = [suite, *([against] if isinstance(against, Suite) else [])]
-        self._design = Design(
-            suite, flags, None if against is None else "suite" if isinstance(against, Suite) else "run"
-        )
+        alike = _expose_alike(against, suite) if isinstance(against, Suite) else []
+        self._begun = [_new_run(each, role) for each, role in zip(self._suites, ("gate", "gate, old"), strict=False)]
+        new, old = self._begun[0], self._begun[1] if isinstance(against, Suite) else against
+        alike = alike_conditions(against, new) if isinstance(against, Run) else alike
+        kind = None if against is None else "suite" if isinstance(against, Suite) else "run"
+        self._design = Design(suite, flags, kind, alike)
         self._common: list[str] = []
         self._warnings: list[str] = []
         if isinstance(against, Run) and self._design.comparison:
             require_fixed_size(against)
             require_repeats(store, against, self._design.comparison)
-        if against is not None:
-            old = (
-                (against.tasks, against.described())
-                if isinstance(against, Suite)
-                else (store.tasks(against), against.settings)
-            )
-            self._common, self._warnings = shared_tasks(old[0], suite.tasks, old[1], suite.described(), strict=True)
+            require_same_grading(against, new, regrade_first(against, new))
+        elif old:
+            require_same_grading(old, new, "Give the old version's suite the new one's graders.")
+        if old:
+            tasks = against.tasks if isinstance(against, Suite) else store.tasks(old)
+            self._common, self._warnings = shared_tasks(tasks, suite.tasks, old, new, strict=True)
+        if isinstance(against, Suite) and old and against.folder.resolve() == suite.folder.resolve():
+            same = not (changes(old, new).agent or any(differences(old.settings, new.settings, tuple(new.settings))))
+            self._warnings += [_THE_SAME] * same
         self._identity = self._identify()
         self._earlier = [] if fresh else self._find_earlier(seed)
         self.seed: int = (
@@ -101,6 +108,7 @@ class Gate:
         for suite in self._suites:
             suite.settings = replace(suite.settings, seed=self.seed)  # both versions meet the same faults
             rigs.append(await stack.enter_async_context(make_rig(suite, control)))
+            rigs[-1].rewordings = rigs[0].rewordings
             rigs[-1].check_models()
         design.require_prices(rigs[0].caller.unpriced)
         for rig in rigs:
@@ -127,9 +135,7 @@ class Gate:
         async with AsyncExitStack() as stack:
             rigs, plan = await self._open(stack, control, at_once)
             observer.planned(plan)
-            runs = self._earlier or [
-                self._new_run(suite, role) for suite, role in zip(self._suites, ("gate", "gate, old"), strict=False)
-            ]
+            runs = self._earlier or [replace(run, settings=run.settings | {"seed": self.seed}) for run in self._begun]
             stack.enter_context(store.exclusive(runs[0]))
             for rig, run in zip(rigs, runs, strict=True):
                 rig.start_models()
@@ -146,6 +152,8 @@ class Gate:
                 control.drive, at_once=at_once, done=lambda record: observer.finished(record, control.budget.spent)
             )
             try:
+                if any(claim.condition == "prompts" for claim in design.bets):
+                    await sides[0].runner.write_paraphrases(at_once)
                 await drive(drawing.draws(at_once, control))
                 if not (drawing.is_over or sequential.failed) and design.sweep_size:
                     await sides[0].runner.write_paraphrases(at_once)
@@ -158,49 +166,75 @@ class Gate:
                 self._remember(runs, same, finished=False)
             if isinstance(control.halted, InputError):
                 raise control.halted
-            self._remember(runs, same, finished=control.halted is None)
-            result = self._result(sequential, sides, control)
+            names: tuple[Literal["new", "old"], ...] = ("new", "old")
+            evidence = [
+                Evidence(name, side.runner.run, side.stored()) for name, side in zip(names, sides, strict=False)
+            ]
+            self._remember(
+                runs, same if all(side.is_sound for side in evidence) else None, finished=control.halted is None
+            )
+            result = self._result(sequential, sides, evidence, control)
             if result.verdict == "undecided" and design.cannot_see_cost(sides[0].trials.values()):
                 self._remember(runs, None, finished=True)
                 raise InputError(_COST_UNSEEN)
             return result
 
-    def _new_run(self, suite: Suite, role: str) -> Run:
-        return replace(new_run(suite, f"{suite.name} ({role})"), source="gate", warnings=(_NOT_A_SAMPLE,))
-
     def _remember(self, runs: list[Run], identity: dict[str, str] | None, finished: bool) -> None:
         state = {"identity": identity, "runs": [run.id for run in runs], "finished": finished}
         self._store.save_run(replace(runs[0], settings=runs[0].settings | {"gate_state": state}))
 
-    def _result(self, sequential: Sequential, sides: list[Side], control: Control) -> GateResult:
-        design, run, trials = self._design, sides[0].runner.run, sides[0].stored()
+    def _result(
+        self, sequential: Sequential, sides: list[Side], evidence: list[Evidence], control: Control
+    ) -> GateResult:
+        design, suite, new, old = self._design, self._design.suite, evidence[0], next(iter(evidence[1:]), None)
         checks = sequential.checks()
         if isinstance(self._against, Run) and design.comparison:
-            old = self._store.summaries(self._against)
-            checks.insert(
-                0, fixed.claim_check(design.comparison, self._common, design.in_sweep(trials), old, design.tests)
+            old = Evidence(
+                "old", self._against, self._store.summaries(self._against), self._store.spends(self._against)
             )
-        checks += design.sweep_checks(run, trials)
+            sample = design.in_sweep(new.trials)
+            claims = [design.comparison, *design.secondary]
+            checks = [
+                *(fixed.claim_check(c, self._common, sample, old.trials, design.tests_for(c)) for c in claims),
+                *checks,
+            ]
+        checks += design.sweep_checks(new.run, new.trials, new.measures.coverage)
         counted = [trial for side in sides for trial in side.trials.values() or side.stored()]
         rigs = [side.runner.rig for side in sides]
         priced = not any(rig.caller.unpriced for rig in rigs) and all(t.usage.cost is not None for t in counted)
-        against = sides[1].runner.run if sides[1:] else self._against
-        return GateResult(
-            verdict=overall(checks),
-            summary=summary(checks, len(design.suite.tasks), "this suite's"),
-            name=design.suite.name,
-            checks=checks,
-            tasks=len(design.suite.tasks),
-            tasks_never_drawn=len(design.suite.tasks.keys() - {trial.task for trial in trials}),
+        return conclude(
+            sorted(checks, key=lambda check: check.kind == "condition"),
+            new,
+            old,
+            tasks=len(suite.tasks),
+            compared=len(self._common) if old else None,
+            margin=design.terms.margin,
+            whose="this suite's first" if suite.overrides.limit == len(suite.tasks) else "this suite's",
+            warnings=[*notices(self._store, new.run), *self._warnings, *(w for rig in rigs for w in rig.warnings())],
+            name=suite.name,
+            tasks_never_drawn=len(suite.tasks.keys() - {trial.task for trial in new.trials}),
             trials=len(counted),
             new_trials=sum(side.ran for side in sides),
             unscored=sum(trial.outcome == "unscored" or bool(trial.unchecked) for trial in counted),
             cost=control.budget.spent if priced and any(t.usage.model_calls for t in counted) else None,
             seed=self.seed,
-            run=run.id,
-            against=against.id if isinstance(against, Run) else None,
             continued=bool(self._earlier),
             stopped=self._store.secrets.remove(str(control.halted).encode()).decode() if control.halted else None,
-            warnings=notices(self._store, run)
-            + list(dict.fromkeys([*self._warnings, *(warning for rig in rigs for warning in rig.warnings())])),
         )
+
+
+def _new_run(suite: Suite, role: str) -> Run:
+    return replace(new_run(suite, f"{suite.name} ({role})"), source="gate", warnings=(_NOT_A_SAMPLE,))
+
+
+def _expose_alike(old: Suite, new: Suite) -> list[Condition]:
+    """Give the old version the new one's conditions and paraphrases, and say which those are."""
+    alike = list(new.settings.repeats_by_condition())[1:]
+    conditions, own = new.settings.conditions, old.settings.conditions
+    # A fault may repeat a write, which the new suite's state makes harmless only for the new version.
+    if new.settings.state and not old.settings.state and conditions.faults != own.faults:
+        alike = [name for name in alike if name != "faults"]
+    old.settings = replace(old.settings, conditions=replace(own, **{name: getattr(conditions, name) for name in alike}))
+    for id in old.tasks.keys() & new.tasks.keys():
+        old.tasks[id] = replace(old.tasks[id], paraphrases=new.tasks[id].paraphrases)
+    return alike

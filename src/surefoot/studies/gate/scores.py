@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from math import comb
 from typing import NamedTuple
 
+from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Summary
 
 Bounds = tuple[float, float]
@@ -21,7 +22,7 @@ class Score(NamedTuple):
 
 
 def score_for(key: str, limit: float = 0.0) -> Score | None:
-    if found := re.fullmatch(r"pass([@^])(\d+)", "pass^1" if key == "accuracy" else key):
+    if found := re.fullmatch(r"pass([@^])(\d+)", "pass^1" if key == "accuracy" or key in ACCURACIES else key):
         return _pass_k(int(found[2]), every=found[1] == "^")
     resource, _, quantile = key.partition("_")
     if quantile in _QUANTILES:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from random import Random
 
 from surefoot.metrics.measure import count
-from surefoot.records import Metric, Summary
+from surefoot.records import Condition, Metric, Summary
 from surefoot.stats.betting import Bet
-from surefoot.studies.gate.claims import Claim
+from surefoot.studies.gate.claims import Claim, tests_for
 from surefoot.studies.gate.result import Check, Verdict
 
 ALPHA = 0.05
@@ -21,6 +21,7 @@ ALPHA = 0.05
 class Draw:
     number: int
     task: str
+    condition: Condition
     repeats: range  # of the new version
     old_repeats: range
     new: list[Summary] = field(default_factory=list)
@@ -45,7 +46,9 @@ class _Wager:
     def add(self, draw: Draw) -> None:
         if self.verdict != "undecided" or (self.claim.compares and not draw.old):
             return
-        least, most = self.claim.observe(draw.new, draw.old)
+        if draw.condition != self.claim.condition or not (score := self.claim.observe(draw.new, draw.old)):
+            return
+        least, most = score
         self._for.add(least)
         self._against.add(-most)
         self._draws += 1
@@ -73,13 +76,19 @@ class Sequential:
         first_repeat: int = 0,
         tests: int | None = None,
     ) -> None:
-        """`tests` counts all the gate's statistical checks. Any one can fail it, so they share the 5%."""
+        """`tests` counts all the gate's statistical checks but the secondary ones."""
+        secondary = sum(claim.secondary for claim in claims)
+        primary = tests or len(claims) - secondary
         self.trials = 0
-        self.drawn: Counter[str] = Counter()
-        self._wagers = [_Wager(claim, ALPHA / (tests or len(claims))) for claim in claims]
+        self._drawn: Counter[tuple[str, Condition]] = Counter()
+        self._wagers = [_Wager(claim, ALPHA / tests_for(claim, primary, secondary)) for claim in claims]
         self._tasks = tasks
         self._old_tasks = old_tasks
-        self._random = Random(seed)
+        # A stream for each condition, so that a gate which is carried on draws what it drew before.
+        self._random = {
+            c.condition: Random(seed if c.condition == "baseline" else f"{seed} {c.condition}") for c in claims
+        }
+        self._turns: Counter[Condition] = Counter()
         self._max_trials = max_trials
         self._first_repeat = first_repeat
         self._stride = max((claim.score.trials for claim in claims), default=1)
@@ -103,17 +112,20 @@ class Sequential:
         if self.decided:
             return None
         open = [wager.claim for wager in self._wagers if wager.verdict == "undecided"]
+        # What was asked for comes first: if that fails, the other conditions need not be paid for.
+        condition = min(open, key=lambda claim: (claim.secondary, self._turns[claim.condition])).condition
+        open = [claim for claim in open if claim.condition == condition]
         size = max(claim.score.trials for claim in open)
         old_size = max((claim.score.trials for claim in open if claim.compares), default=0)
         if self.trials + size + old_size > self._max_trials:
             return None
-        task = self._random.choice(self._tasks)
-        first = self._first_repeat + self.drawn[task] * self._stride
-        draw = Draw(
-            self._draws, task, range(first, first + size), range(first, first + old_size * (task in self._old_tasks))
-        )
+        task = self._random[condition].choice(self._tasks)
+        first = self._first_repeat + self._drawn[task, condition] * self._stride
+        old_repeats = range(first, first + old_size * (task in self._old_tasks))
+        draw = Draw(self._draws, task, condition, range(first, first + size), old_repeats)
         self._draws += 1
-        self.drawn[task] += 1
+        self._drawn[task, condition] += 1
+        self._turns[condition] += 1
         self.trials += draw.size
         self._waiting.append(draw)
         return draw

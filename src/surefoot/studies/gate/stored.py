@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from surefoot.errors import InputError, OptionError
+from surefoot.identity import changes, grading_changes
 from surefoot.metrics import Measures
+from surefoot.metrics.measure import some
+from surefoot.metrics.prompt_cache import as_new_tasks
 from surefoot.records import CONDITIONS, Run, Summary
 from surefoot.store import Store
 from surefoot.studies.align.notices import notices
 from surefoot.studies.gate import fixed
-from surefoot.studies.gate.claims import Claim
-from surefoot.studies.gate.result import GateResult, overall, summary
+from surefoot.studies.gate.claims import Claim, tests_for
+from surefoot.studies.gate.result import Check, GateResult
 from surefoot.studies.gate.terms import read_terms
+from surefoot.studies.gate.vouching import Evidence, alike_conditions, conclude, secondary_claims
 from surefoot.studies.pairing import shared_tasks
 
 NOTHING_TO_SHOW = (
@@ -20,55 +25,76 @@ NOTHING_TO_SHOW = (
 )
 
 
-def judge_run(store: Store, run: Run, against: Run | None, given: Mapping[str, Any]) -> GateResult:
+def judge_run(
+    store: Store, run: Run, against: Run | None, given: Mapping[str, Any], now: Run | None = None
+) -> GateResult:
+    """`now` is the run that its suite would begin today, if it has one."""
     tasks, trials = store.tasks(run), store.summaries(run)
     for side in filter(None, (run, against)):
         require_fixed_size(side)
+    if against and against.id == run.id:
+        raise InputError(f"run {run.id} would be gated against itself. Name two runs; `surefoot runs` lists their ids.")
     try:
         terms = read_terms(given, tasks)
     except OptionError as error:
         raise InputError(f"the gate's {'.'.join(map(str, error.path))}: {error}") from None
-    tests, checks = len(terms.limits) + (against is not None), []
-    warnings: list[str] = []
-    measures = Measures(run, trials, store.spends(run), tasks=list(tasks))
+    new, old = Evidence("new", run, trials, store.spends(run)), None
+    measures = Measures(run, trials, tasks=list(tasks), coverage=new.measures.coverage)
     unscored = sum(trial.outcome == "unscored" for trial in trials)
     whole = len(trials) >= (run.planned or 0)
-    sample = _with_gaps(run, tasks, trials)
+    sample = _with_gaps(run, tasks, list(as_new_tasks(trials)))
+    common, warnings, comparisons = None, list[str](), []
     if against is not None:
-        common, warnings = shared_tasks(store.tasks(against), tasks, against.settings, run.settings, strict=True)
+        require_same_grading(against, run, regrade_first(against, run))
+        common, warnings = shared_tasks(store.tasks(against), tasks, against, run, strict=True)
         claim = Claim.no_worse(terms.metric, terms.margin)
         for side in (against, run):
             require_repeats(store, side, claim)
-        checks.append(fixed.claim_check(claim, common, sample, store.summaries(against), tests))
+        comparisons = [claim, *secondary_claims(claim, alike_conditions(against, run))]
+        old = Evidence("old", against, store.summaries(against), store.spends(against))
+    tests = partial(tests_for, primary=len(terms.limits) + bool(old), secondary=len(comparisons[1:]))
+    compared = [fixed.claim_check(c, common or (), sample, old.trials if old else (), tests(c)) for c in comparisons]
+    checks = compared[:1]
     for key, limit in terms.limits.items():
-        if (measure := measures[key]).estimator is None and whole and not unscored:
+        if (measure := measures[key]).estimator is None and whole and not unscored and new.is_sound:
             raise InputError(f"run {run.id} does not measure {key}: {measure.reason}. To measure it, {measure.hint}.")
         if threshold := Claim.threshold(key, limit):
-            checks.append(fixed.claim_check(threshold, list(tasks), sample, (), tests))
+            checks.append(fixed.claim_check(threshold, list(tasks), sample, (), tests(None)))
         else:
-            checks.append(fixed.metric_check(key, limit, measures, whole and not unscored, tests))
+            checks.append(fixed.metric_check(key, limit, measures, whole and not unscored, tests(None)))
     listed = {name for name, options in (run.settings.get("conditions") or {}).items() if options}
     conditions = [name for name in CONDITIONS if name == "baseline" or name in listed]
     if run.rules and terms.rules != "none":
-        checks.append(fixed.rules_check(terms.rules, tasks, conditions, trials))
+        checks.append(fixed.rules_check(terms.rules, tasks, conditions, trials, measures.coverage))
+    if now and terms.rules != "none" and (unheld := _rules_not_held(run, now)):
+        finding = f"the run was not held to the suite's rules as they are now: {some(unheld)}"
+        checks.append(Check("the suite's rules", "rules", "undecided", finding, remedy=regrade_first(run, now)))
     if terms.must_pass:
         checks.append(fixed.must_pass_check(terms.must_pass, dict.fromkeys(conditions, 1), trials))
     if not checks:
         raise InputError(NOTHING_TO_SHOW)
     if not whole:
         warnings.append(f"The run was cut short at {len(trials):,} of {run.planned:,} trials.")
-    return GateResult(
-        verdict=overall(checks),
-        summary=summary(checks, len(tasks), "this run's"),
-        name=run.name,
-        checks=checks,
+    if now and (edited := [*changes(run, now).agent, *changes(run, now).graders]):
+        warnings.append(f"The verdict is on the run as it was made. Edited since: {some(edited)}.")
+    return conclude(
+        [*checks, *compared[1:]],
+        new,
+        old,
         tasks=len(tasks),
+        compared=len(common) if common else None,
+        margin=terms.margin,
+        whose="this run's",
+        warnings=[*notices(store, run, trials), *warnings, *run.warnings],
+        name=run.name,
         trials=len(trials),
         unscored=unscored,
-        run=run.id,
-        against=against.id if against else None,
-        warnings=[*notices(store, run, trials), *warnings, *run.warnings],
     )
+
+
+def _rules_not_held(run: Run, now: Run) -> list[str]:
+    held, specs = run.settings.get("rules") or [], now.settings["rules"]
+    return [name for name, spec in zip(now.rules, specs, strict=True) if spec not in held] or changes(run, now).rules
 
 
 def _with_gaps(run: Run, tasks: Collection[str], trials: list[Summary]) -> list[Summary]:
@@ -80,8 +106,22 @@ def _with_gaps(run: Run, tasks: Collection[str], trials: list[Summary]) -> list[
     return trials + [Summary(task, "unscored", repeat=at) for task in tasks for at in rounds if (task, at) not in done]
 
 
+def require_same_grading(old: Run, new: Run, remedy: str) -> None:
+    """A looser grader would hide a drop. One that only the new version has cannot."""
+    if found := grading_changes(old, new, added=False):
+        raise InputError(
+            f"the versions are graded differently, so a difference would not be the agent's: {some(found)}. {remedy}"
+        )
+
+
+def regrade_first(old: Run, new: Run) -> str:
+    return f"First: surefoot regrade {old.id} --suite {new.suite or 'SUITE'}"
+
+
 def require_repeats(store: Store, run: Run, claim: Claim) -> None:
-    repeats = Counter(trial.task for trial in store.summaries(run) if trial.condition == "baseline")
+    repeats = Counter(trial.task for trial in store.summaries(run) if trial.condition == claim.condition)
+    if not repeats and claim.condition != "baseline":
+        raise InputError(f"run {run.id} has no trial under {claim.condition}. Use one whose suite has that condition.")
     if max(repeats.values(), default=0) < (needed := claim.score.trials):
         raise InputError(
             f"run {run.id} does not measure {claim.key}. Use one finished with --repeats {needed} or more."

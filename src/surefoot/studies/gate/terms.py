@@ -7,14 +7,14 @@ from msgspec import Meta, Struct
 
 from surefoot.errors import OptionError, suggest
 from surefoot.metrics import AGGREGATES, TWELVE, conduct, effort, is_ceiling, is_metric
-from surefoot.metrics.catalogue import is_amount
+from surefoot.metrics.catalogue import ACCURACIES, is_amount, is_pass_rate
 from surefoot.tables.options import Options, convert
 
 DEFAULT_MAX_TRIALS = 2000
 _SHORT_NAMES = {"cost": "cost_per_trial", "latency": "seconds_p95", "seconds": "seconds_p95"}
 _SUGGESTED = (
     "accuracy", "pass^3", "pass@3", "cost_per_trial", "seconds_p95", *TWELVE, *AGGREGATES, *_SHORT_NAMES,
-    *effort.KEYS, "accepted_by:2", *conduct.KEYS,
+    *ACCURACIES, *effort.KEYS, "accepted_by:2", *conduct.KEYS,
 )  # fmt: skip
 
 
@@ -55,9 +55,10 @@ def read_terms(given: Mapping[str, Any], tasks: Collection[str]) -> Terms:
                 "no number of trials can show a perfect score. Use a threshold such as 0.99, or must_pass.", name
             )
         limits[key] = float(limit)
-    if options.metric != "accuracy" and not (is_metric(options.metric) and options.metric.startswith("pass")):
+    if not (is_metric(options.metric) and is_pass_rate(options.metric)):
         raise OptionError(
-            "versions are gated on accuracy, pass^k or pass@k. `compare` tests any other metric.", "metric"
+            "versions are gated on a pass rate, such as accuracy or pass^3. `compare` tests any other metric.",
+            "metric",
         )
     listed = options.must_pass if isinstance(options.must_pass, tuple) else (options.must_pass,)
     must_pass = tuple(dict.fromkeys(map(str, listed)))

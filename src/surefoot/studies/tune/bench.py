@@ -9,6 +9,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
+from surefoot.identity import identity_of
 from surefoot.records import NOTHING_USED, Record, Run, Summary, TrialKey, summarise
 from surefoot.runner.control import Job
 from surefoot.runner.progress import Observer
@@ -74,6 +75,7 @@ class RunnerBench:
         self, rigs: Rigs, store: Store, design: Design, identity: str, own: Config, observer: Observer
     ) -> None:
         self._own = own
+        self._parts = identity_of(rigs.suite)
         self._rigs = rigs
         self._store = store
         self._design = design
@@ -160,7 +162,7 @@ class RunnerBench:
             run = self._earlier.get(key)
             if run is None:
                 role = f", {'yours' if config == self._own else 'winner'} on the holdout" * holdout
-                run = new_run(suite, f"{own.name} (tune {label_of(config)}{role})")
+                run = new_run(suite, f"{own.name} (tune {label_of(config)}{role})", self._parts)
                 about = {"identity": self._identity, "config": key[0], "holdout": holdout}
                 warnings = () if holdout else (_NOT_A_SAMPLE,)
                 run = replace(run, source="tune", settings=run.settings | {"candidate": about}, warnings=warnings)

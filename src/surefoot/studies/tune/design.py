@@ -8,9 +8,9 @@ from statistics import NormalDist
 from typing import Literal
 
 from surefoot.errors import InputError, OptionError, missing_extra
+from surefoot.metrics.catalogue import is_pass_rate
 from surefoot.records import CONDITIONS, Condition
 from surefoot.stats.power import FEWEST_DIFFERING, Z_LEVEL, repeats_needed
-from surefoot.studies.compare.differences import is_pass_rate
 from surefoot.studies.tune.objective import conditions_needed, fewest_repeats
 from surefoot.studies.tune.outcome import Config, Design
 from surefoot.studies.tune.space import Space

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from surefoot.metrics import Measures
+from surefoot.metrics.catalogue import is_pass_rate
 from surefoot.records import Metric, Run, Summary
-from surefoot.studies.compare.differences import Pair, Version, is_pass_rate
-from surefoot.studies.tune.objective import breach, crashing, lower_is_better
+from surefoot.studies.compare.differences import Pair, Version
+from surefoot.studies.tune.objective import breach, crashing, lost_accuracy, lower_is_better
 from surefoot.suite.tuning import TuneOptions
 
 
@@ -16,6 +17,8 @@ class Meeting(NamedTuple):
     difference: Metric
     cost_difference: Metric
     p: float | None = None
+    accuracy_difference: Metric | None = None
+    ruled_out: bool = False
 
 
 def no_meeting(verdict: Literal["no real gain", "unfinished"], why: str) -> Meeting:
@@ -30,12 +33,22 @@ def meet(options: TuneOptions, run: Run, default: list[Summary], best: list[Summ
     lost = sum(trial.outcome == "unscored" for trial in (*default, *best))
     if lost and not (is_pass_rate(key) or key == "score"):
         return no_meeting("unfinished", f"{lost:,} held-out trials are unscored, and {key} has no worst value for them")
-    evidence = found.metric, pair.difference("cost_per_trial").metric, found.p
+    evidence = found.metric, pair.difference("cost_per_trial").metric, found.p, pair.difference("accuracy").metric
     sign = -found.sign if lower_is_better(key) else found.sign
     if sign < 0:
         return Meeting("worse", f"On held-out tasks the winner's {key} is worse than your own's.", *evidence)
-    if fault := crashing(key, best, default) or breach(options, Measures(run, best), best)[0]:
-        return Meeting("no real gain", f"On held-out tasks the winner is ruled out: {fault}.", *evidence)
+    measures = Measures(run, best)
+    fault = crashing(key, best, default) or breach(options, measures, best)[0] or lost_accuracy(options, best, default)
+    if not fault and sign > 0 and not any(trial.outcome == "passed" for trial in best):
+        fault = "it passed no trial"
+    if fault:
+        return Meeting(
+            "no real gain", f"On held-out tasks the winner is ruled out: {fault}.", *evidence, ruled_out=True
+        )
+    if sign > 0 and (unseen := measures[key].unseen):
+        return Meeting(
+            "no real gain", f"On held-out tasks the winner's {key} is better, but partial: {unseen}.", *evidence
+        )
     if sign > 0:
         return Meeting("gain", f"On held-out tasks the winner's {key} is better by more than chance.", *evidence)
     allowing = f", with {lost:,} unscored trials counted against it" if lost else ""

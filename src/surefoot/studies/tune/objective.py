@@ -1,21 +1,18 @@
 """Any metric as something to race on, and the reasons why a candidate cannot win."""
 
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from surefoot.metrics import Measures, is_ceiling
+from surefoot.metrics.catalogue import CONDITION_OF, is_pass_rate
 from surefoot.records import Condition, Summary
 from surefoot.stats import Estimator, Floats
-from surefoot.studies.compare.differences import is_pass_rate
 from surefoot.suite.tuning import SEVERE, Constraint, TuneOptions
 
-_DISTURBED: dict[str, Condition] = {
-    "fault_robustness": "faults",
-    "prompt_robustness": "prompts",
-    "environment_robustness": "environment",
-}
+_CHANCE = 0.05
 
 
 def lower_is_better(key: str) -> bool:
@@ -34,7 +31,7 @@ def fewest_repeats(options: TuneOptions) -> int:
 def conditions_needed(key: str, available: Sequence[Condition]) -> list[Condition]:
     if key in ("robustness", "reliability"):
         return [condition for condition in available if condition != "baseline"] or ["faults"]
-    return [_DISTURBED[key]] if key in _DISTURBED else []
+    return [CONDITION_OF[key]] if key in CONDITION_OF else []
 
 
 def task_values(estimator: Estimator) -> Floats:
@@ -63,6 +60,31 @@ def crashing(objective: str, trials: Sequence[Summary], defaults: Sequence[Summa
     return f"{share:.0%} of its trials crashed" + (f": {error}" if error else "")
 
 
+def lost_accuracy(options: TuneOptions, trials: Sequence[Summary], defaults: Sequence[Summary]) -> str | None:
+    """Failing is cheap, quick and consistent. Only a constraint on accuracy says that some may be given up.
+
+    A one-sided sign test, on the trials that both ran with the same task and seed.
+    """
+    if options.objective == "accuracy" or "accuracy" in options.constraints:
+        return None
+    own = {
+        (t.task, t.repeat): t.outcome == "passed"
+        for t in defaults
+        if t.condition == "baseline" and t.outcome != "unscored"
+    }
+    pairs = [
+        (own[t.task, t.repeat], t.outcome == "passed")
+        for t in trials
+        if t.condition == "baseline" and t.outcome != "unscored" and (t.task, t.repeat) in own
+    ]
+    lost, gained = pairs.count((True, False)), pairs.count((False, True))
+    before, after = (sum(pair[side] for pair in pairs) for side in (0, 1))
+    by_chance = sum(math.comb(lost + gained, wins) for wins in range(gained + 1)) / 2 ** (lost + gained)
+    if by_chance < _CHANCE or (before >= 3 and not after):
+        return f"its accuracy fell from {before / len(pairs):.0%} to {after / len(pairs):.0%}"
+    return None
+
+
 def breach(options: TuneOptions, measures: Measures, trials: Sequence[Summary]) -> tuple[str | None, bool]:
     """A constraint that is not met, and whether that is beyond doubt."""
     doubtful = None
@@ -75,8 +97,12 @@ def breach(options: TuneOptions, measures: Measures, trials: Sequence[Summary]) 
             broke = sum(any(violation.severity == "high" for violation in trial.violations) for trial in trials)
             if broke > most:
                 return f"a severe rule was broken in {broke} of its trials", True
+            for unseen in measures.coverage.unchecked_rules:
+                doubtful = f'the rule "{unseen.rule}" could not be checked'
         elif (estimator := measures[key].estimator) is None:
             doubtful = f"{key} is not known: {measures[key].reason}"
+        elif measures[key].unseen:
+            doubtful = f"{key} is partial: {measures[key].unseen}"
         elif not least <= estimator.value <= most:
             side = f"above {most:g}" if estimator.value > most else f"below {least:g}"
             doubtful, metric = f"{key} is {estimator.value:.4g}, {side}", measures[key].metric()

@@ -74,6 +74,7 @@ class Side(Struct, frozen=True, kw_only=True):
     params: Config
     holdout: Metric
     cost_per_trial: Metric  # on the holdout
+    accuracy: Metric | None = None  # likewise
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -94,3 +95,5 @@ class Outcome(Struct, frozen=True, kw_only=True):
     trials: int
     stopped: str | None = None  # why trials stopped early
     notes: tuple[str, ...] = ()
+    accuracy_difference: Metric | None = None
+    ruled_out: bool = False  # on the holdout, the winner crashed, broke a constraint or lost accuracy

@@ -11,7 +11,14 @@ import numpy as np
 from surefoot.metrics import Measures
 from surefoot.records import Run, Summary
 from surefoot.studies.tune.design import FIRST_TASKS
-from surefoot.studies.tune.objective import breach, crashing, fewest_repeats, lower_is_better, task_values
+from surefoot.studies.tune.objective import (
+    breach,
+    crashing,
+    fewest_repeats,
+    lost_accuracy,
+    lower_is_better,
+    task_values,
+)
 from surefoot.studies.tune.outcome import Config, Design, key_of
 from surefoot.studies.tune.space import Space
 from surefoot.studies.tune.surrogate import Surrogate
@@ -74,6 +81,8 @@ class Race:
             racer.fault, racer.reason, racer.out = "crashed", crash, len(measures.tasks) >= self.ladder[1][0] / 2
             return
         reason, racer.out = breach(self.options, measures, trials)
+        if not reason and racer.origin != "default":  # in doubt, so that more trials may clear it
+            reason = lost_accuracy(self.options, trials, self.racers[0].trials)
         racer.fault, racer.reason = (
             "constraint" if reason else None,
             reason or measures[key].reason or measures[key].withheld,

@@ -8,6 +8,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from surefoot.metrics import Measures
+from surefoot.metrics.coverage import blind_spots, coverage_of
 from surefoot.records import Condition, Run
 from surefoot.studies.tune.design import MOST_CANDIDATES, conditions_for, design, holdout_repeats, power, split
 from surefoot.studies.tune.holdout import meet, no_meeting
@@ -152,12 +153,20 @@ class _Search:
 
         def side(racer: Racer) -> Side:
             measures = Measures(race.run, held[racer], tasks=tasks)
-            holdout, cost = (measures[key].metric() for key in (options.objective, "cost_per_trial"))
-            return Side(params=racer.config, holdout=holdout, cost_per_trial=cost)
+            holdout, cost, accuracy = (
+                measures[key].metric() for key in (options.objective, "cost_per_trial", "accuracy")
+            )
+            return Side(params=racer.config, holdout=holdout, cost_per_trial=cost, accuracy=accuracy)
 
         tried = [racer for racer in race.racers if racer.trials]
         tried.sort(key=lambda racer: (racer is not winner, estimate(race, racer) is None, -racer.mean))
         notes = [f"Your own configuration misses a constraint: {own.reason}."] if own.fault else []
+        if (
+            any((racer.reason or "").startswith("its accuracy fell") for racer in tried)
+            or "accuracy fell" in meeting.summary
+        ):
+            notes.append("To trade accuracy for this objective, say how low it may go: `constraints: {accuracy: 0.8}`.")
+        notes += blind_spots(race.run, coverage_of(race.run, [*own.trials, *held[own]]))
         if unjudged := sum(racer.score is None and not racer.fault for racer in tried):
             notes.append(f"{unjudged:,} of {len(tried):,} candidates had too few scored trials to be judged.")
         return Outcome(
@@ -178,4 +187,6 @@ class _Search:
             trials=sum(len(racer.trials) for racer in tried) + sum(map(len, held.values())),
             stopped=stopped,
             notes=tuple(notes),
+            accuracy_difference=meeting.accuracy_difference,
+            ruled_out=meeting.ruled_out,
         )

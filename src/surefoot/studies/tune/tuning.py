@@ -13,13 +13,12 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from surefoot.errors import InputError
+from surefoot.identity import fingerprints, identity_of
 from surefoot.runner.control import Control
 from surefoot.runner.progress import Observer, Plan
-from surefoot.runner.resuming import code_digest
 from surefoot.runner.run_suite import new_run
 from surefoot.store import Store
 from surefoot.store.tunings import Tunings
-from surefoot.studies.gate.fingerprint import fingerprints
 from surefoot.studies.tune.applying import is_param, own_config
 from surefoot.studies.tune.bench import RunnerBench, dollars_of, stored_candidates
 from surefoot.studies.tune.outcome import Config, Design, Outcome
@@ -102,7 +101,7 @@ class Tuning:
         described = {
             k: v for k, v in suite.described().items() if k not in ("budget", "concurrency", "tune", "overrides")
         }
-        code = fingerprints(suite, is_output) or (described, code_digest(suite), list(suite.tasks.values()))
+        code = fingerprints(suite, is_output) or (described, identity_of(suite), list(suite.tasks.values()))
         lineage = _digest(code, suite.settings.seed, suite.overrides.model, self.design.holdout_tasks)
         earlier = (run.settings["candidate"]["identity"] for run in self._store.runs() if run.source == "tune")
         latest = next((identity for identity in earlier if identity.startswith(lineage)), lineage)
@@ -198,8 +197,8 @@ class Tuning:
 
         trials, warnings, output = bench.counted(), [*self._used_before(), *bench.warnings()], None
         if self._output and outcome.verdict != "unfinished":
-            # A winner that the holdout showed to be worse is not handed over.
-            chosen = outcome.default if outcome.verdict == "worse" else outcome.best
+            # A winner that the holdout showed to be worse, or ruled out, is not handed over.
+            chosen = outcome.default if outcome.verdict == "worse" or outcome.ruled_out else outcome.best
             try:
                 output = str(write_winner(self._suite, chosen.params, self._output))
             except InputError as error:

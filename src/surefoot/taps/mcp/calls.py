@@ -43,7 +43,9 @@ class _Call:
 class Calls:
     """A `scope` is whatever request ids are unique within. `scene` is None outside a trial."""
 
-    def __init__(self) -> None:
+    def __init__(self, listed: set[str]) -> None:
+        """The name of each tool that the server lists is added to `listed`."""
+        self._listed = listed
         self._tools: dict[str, Json] = {}
         self._listings: set[Hashable] = set()
         self._open: dict[tuple[Hashable, Any], _Call] = {}
@@ -144,6 +146,7 @@ class Calls:
         for tool in tools if isinstance(tools, list) else ():
             if isinstance(tool, dict) and isinstance(tool.get("name"), str):
                 self._tools[tool["name"]] = tool
+                self._listed.add(tool["name"])
 
     def _continued(self, params: Json) -> ToolUse | None:
         """A request that brings the input that a server asked for is the same call, with the same fault."""

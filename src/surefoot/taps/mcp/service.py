@@ -17,8 +17,8 @@ from surefoot.taps.mcp.proxy import Exchange, refusal
 
 
 class _AtDoor:
-    def __init__(self) -> None:
-        self.servers: defaultdict[str, Calls] = defaultdict(Calls)
+    def __init__(self, listed: set[str]) -> None:
+        self.servers: defaultdict[str, Calls] = defaultdict(partial(Calls, listed))
         self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.scene: Scene | None = None
 
@@ -26,6 +26,7 @@ class _AtDoor:
 class McpTap:
     def __init__(self, urls: Mapping[str, str], session: Callable[[], aiohttp.ClientSession]) -> None:
         """`urls` are the HTTP servers, by the variable from which the agent reads each address."""
+        self.listed: set[str] = set()  # the tools that any server has listed
         self._urls = urls
         self._session = session
         self._doors: WeakKeyDictionary[Door, _AtDoor] = WeakKeyDictionary()
@@ -35,7 +36,7 @@ class McpTap:
         gateway.extra_variables |= {variable: f"mcp/{variable}" for variable in self._urls}
 
     def _at(self, door: Door) -> _AtDoor:
-        return self._doors.setdefault(door, _AtDoor())
+        return self._doors.setdefault(door, _AtDoor(self.listed))
 
     def _scene(self, door: Door) -> Scene | None:
         """None between trials, and while the state is set up or closed: those calls are not the agent's."""

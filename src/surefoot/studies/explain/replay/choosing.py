@@ -7,9 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, suggest
+from surefoot.identity import differences
 from surefoot.records import CONDITIONS, Record, Run, Summary, TrialKey
 from surefoot.runner.opening import suite_of
-from surefoot.runner.resuming import GRADING, differences
+from surefoot.runner.resuming import GRADING
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.stored import StoredRun, key_of
 from surefoot.suite import Overrides, Suite

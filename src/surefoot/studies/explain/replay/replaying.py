@@ -7,11 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
+from surefoot.identity import changes, fingerprints, identity_of
 from surefoot.records import Record, Run, TrialKey
 from surefoot.runner.cluster.remote import make_rig
 from surefoot.runner.control import Control
 from surefoot.runner.progress import Observer, Plan
-from surefoot.runner.resuming import code_digest
 from surefoot.runner.rig import Rig
 from surefoot.runner.run_suite import new_run
 from surefoot.runner.runner import Runner
@@ -22,7 +22,6 @@ from surefoot.studies.explain.replay.investigating import investigate
 from surefoot.studies.explain.replay.lab import Lab
 from surefoot.studies.explain.replay.result import Replay, Replays
 from surefoot.studies.explain.replay.search import ERROR_RATE
-from surefoot.studies.gate.fingerprint import fingerprints
 from surefoot.studies.stored import StoredRun, key_of
 from surefoot.suite import Overrides, Suite
 
@@ -119,7 +118,7 @@ class Replaying:
                     cost=control.budget.spent - spent if lab.priced else None,
                     error_rate=ERROR_RATE,
                     stopped=store.secrets.remove(str(control.halted).encode()).decode() if control.halted else None,
-                    notes=[_EDITED] * (code_digest(suite) != self._run.run.settings.get("code")),
+                    notes=[_EDITED] * bool(changes(self._run.run, new_run(suite, None)).agent),
                 )
 
     async def _one(self, lab: Lab, original: Record) -> Replay:
@@ -130,7 +129,7 @@ class Replaying:
     def _own_run(self, suite: Suite) -> Run:
         """That of an earlier replay of the same run with the same code, or else a new one."""
         code = fingerprints(suite)
-        identity = [self._run.run.id, code[0] if code else code_digest(suite)]
+        identity = [self._run.run.id, code[0] if code else identity_of(suite)]
         if earlier := next((run for run in self._store.runs() if run.settings.get("replay_of") == identity), None):
             return earlier
         run = new_run(suite, f"{self._run.run.name} (replay)")

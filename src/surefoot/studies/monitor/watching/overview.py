@@ -6,8 +6,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from surefoot.errors import InputError, suggest
+from surefoot.graders.base import tools_of
+from surefoot.metrics.coverage import unseen_tools, why_unchecked
 from surefoot.records import Metric, Record, Run, TrialKey, Usage, as_text
 from surefoot.records.alert import Alert
+from surefoot.records.coverage import Coverage
 from surefoot.stats.change import FALSE_ALARM_EVERY
 from surefoot.store import Store
 from surefoot.store.browsing import Browsing
@@ -174,21 +177,27 @@ def overview(store: Store, checks: Checks, run: Run, period: str | None) -> Over
         ],
         evaluation=evaluation,
         why_no_evaluation=found if isinstance(found, str) else None,
-        rules=_rules(total, checks),
+        rules=_rules(total, ever, checks),
         actions=_actions(total, ever, evaluation.mix if evaluation else {}),
         troubles=troubles,
         judge=judge,
     )
 
 
-def _rules(total: Tally, checks: Checks) -> list[RuleRate]:
+def _rules(total: Tally, ever: Tally, checks: Checks) -> list[RuleRate]:
     judged, checked, broke = {r.name: r.judged for r in checks.rules}, under(total, "checked"), under(total, "broke")
+    unseen = unseen_tools(tools_of(checks.rules), under(ever, "used"), listed=False)
+    unchecked = {
+        each.rule: Metric(None, reason=why_unchecked(each, Coverage(lists_tools=False)))
+        for each in unseen
+        if each.required or not broke.get(each.rule)
+    }
     return [
         RuleRate(
             name,
             judged.get(name, False),
             round(broke.get(name, 0)),
-            share(broke.get(name, 0), checked.get(name, 0), "it could be checked on no trace"),
+            unchecked.get(name) or share(broke.get(name, 0), checked.get(name, 0), "it could be checked on no trace"),
         )
         for name in judged | checked
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from surefoot.graders.base import tools_of
 from surefoot.records import Run, Task, TrialKey
 from surefoot.store import Store
 from surefoot.store.store import FILE
@@ -129,5 +130,6 @@ class Watcher:
         names = tuple(rule.name for rule in checks.rules)
         for id, run in runs.items():
             detectors[id].save()
-            if not set(names) <= set(run.rules):
-                self._store.save_run(replace(run, rules=tuple(dict.fromkeys((*run.rules, *names)))))
+            tools = (run.rule_tools or {}) | tools_of(checks.rules)
+            if not set(names) <= set(run.rules) or tools != (run.rule_tools or {}):
+                self._store.save_run(replace(run, rules=tuple(dict.fromkeys((*run.rules, *names))), rule_tools=tools))

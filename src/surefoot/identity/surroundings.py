@@ -1,4 +1,4 @@
-"""Whether anything that could change an agent has changed since an earlier gate.
+"""Whether anything that could change an agent has changed since its trials were stored.
 
 Trying a gate again until it passes erodes it, so an unchanged agent carries on with the evidence that it has.
 """
@@ -7,21 +7,18 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 
+from surefoot.identity.changes import identity_of
+from surefoot.identity.sources import CODE, SKIPPED, Sources
 from surefoot.suite import Suite
 
-_CODE = frozenset({
-    ".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".sh", ".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php",
-    ".jsx", ".c", ".h", ".cc", ".cpp", ".swift", ".scala", ".ex", ".lua", ".sql",
-    ".j2", ".jinja", ".prompt", ".toml", ".lock",
-})  # fmt: skip
+_CODE = CODE | {".sql", ".j2", ".jinja", ".prompt", ".toml", ".lock"}
 _CONFIG = frozenset({".yaml", ".yml", ".json", ".ini", ".cfg"})
-_SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages"})
 _VOLATILE = frozenset({"PWD", "OLDPWD", "SHLVL", "_"})
 _MOST_FILES = 20_000
 _READ_BYTES = 4 * 2**20
@@ -41,33 +38,39 @@ def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: 
         if key not in ("budget", "concurrency", "gate", "overrides", "seed", "tune")
     }
     described = msgspec.json.encode([settings, list(suite.tasks.values())])
-    files = _files(_places(suite))
-    if files is None:
-        return None
-    files = [file for file in files if not is_output(file)]
+    places, words = _places(suite), {b".env", *_WORD.findall(described)}
+    for _ in range(2):  # the second time with the hidden folders that the code names
+        if (nearby := _files(places, {os.fsdecode(word) for word in words if word.startswith(b".")})) is None:
+            return None
+        files = [file for file in nearby if not is_output(file)]
+        texts = {file: _content(file) for file in files if file.suffix in _CODE}
+        words.update(word for text in texts.values() for word in _WORD.findall(text))
+        for file in files:
+            if file.suffix in _CONFIG and _is_named(file, words, places):
+                words.update(_WORD.findall(_content(file)))
     installed = sorted(found.name for folder in _IMPORT_PATH for found in folder.glob("*.dist-info"))
     code, named = sha256(described + msgspec.json.encode(installed)), sha256()
-    words = {b".env", *_WORD.findall(described)}
+    for file, text in texts.items():
+        code.update(os.fsencode(file.name) + text)
     for file in files:
-        if file.suffix in _CODE:
-            text = _content(file)
-            code.update(os.fsencode(file.name) + text)
-            words.update(_WORD.findall(text))
-    for file in files:
-        if file.suffix in _CONFIG and _is_named(file, words):
-            words.update(_WORD.findall(_content(file)))
-    for file in files:
-        if file.suffix not in _CODE and (_is_named(file, words) or os.access(file, os.X_OK)):
+        if file.suffix not in _CODE and (_is_named(file, words, places) or os.access(file, os.X_OK)):
             named.update(os.fsencode(file.name) + _content(file))
     for name, value in sorted(os.environb.items()):
         if (name in words and os.fsdecode(name) not in _VOLATILE) or name.endswith((b"_BASE_URL", b"_API_BASE")):
             named.update(name + b"=" + value)
+            if os.path.isfile(value) or name.endswith((b"_DIR", b"_FOLDER")):  # noqa: PTH113
+                named.update(b"".join(map(_content, Sources(suite.folder).named(os.fsdecode(value), folders=True))))
+    # What the parts are known to use may lie anywhere.
+    outputs = {file.name for file in nearby or () if is_output(file)}
+    used = [item for own in identity_of(suite).values() for item in own.items() if Path(item[0]).name not in outputs]
+    named.update(msgspec.json.encode(used))
     return code.hexdigest(), named.hexdigest()
 
 
-def _is_named(file: Path, words: set[bytes]) -> bool:
+def _is_named(file: Path, words: set[bytes], places: list[Path]) -> bool:
     """In full, or in the parts from which code builds a path or a pattern."""
-    return any(os.fsencode(part) in words for part in (file.name, file.suffix, file.parent.name))
+    within = next((file.relative_to(place) for place in places if file.is_relative_to(place)), Path())
+    return any(os.fsencode(part) in words for part in (file.name, file.suffix, file.parent.name, *within.parts))
 
 
 def _places(suite: Suite) -> list[Path]:
@@ -79,8 +82,8 @@ def _places(suite: Suite) -> list[Path]:
         entry
         for entry in _IMPORT_PATH
         if not any(map(entry.is_relative_to, ours))
-        and entry.name not in _SKIPPED
-        and entry != Path(__file__).resolve().parents[3]
+        and entry.name not in SKIPPED
+        and entry != Path(__file__).resolve().parents[2]
     ]
     program = [shutil.which(word) or "" for word in agent.words()[:1]]
     for word in [str(agent.python).rpartition(":")[0], *agent.words(), *program]:
@@ -93,17 +96,18 @@ def _places(suite: Suite) -> list[Path]:
     return places
 
 
-def _files(places: list[Path]) -> list[Path] | None:
+def _files(places: list[Path], hidden: Collection[str] = ()) -> list[Path] | None:
+    """Hidden folders are mostly other tools' caches, so only those in `hidden` are entered."""
     found = [place for place in places if os.path.isfile(place)]  # noqa: PTH113
     seen: set[str] = set()
     for place in places:
         for root, folders, names in os.walk(place, followlinks=True):
             real = os.path.realpath(root)
-            if real in seen or ("surefoot.db" in names and Path(root) != place):
+            if real in seen or (Path(root) != place and ("surefoot.db" in names or "pyvenv.cfg" in names)):
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED)
+            folders[:] = sorted(name for name in folders if name not in SKIPPED and (name[0] != "." or name in hidden))
             found += [Path(root, name) for name in sorted(names) if not name.startswith("surefoot.db")]
             if len(found) + len(seen) > _MOST_FILES:
                 return None

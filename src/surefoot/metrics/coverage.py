@@ -1,0 +1,158 @@
+"""Working out what Surefoot could see of a run. Every metric and verdict asks the `Coverage` made here."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+
+from msgspec.structs import replace
+
+from surefoot.metrics.measure import count, some
+from surefoot.metrics.prompt_cache import warm_trials
+from surefoot.records import Run, Spend, Summary
+from surefoot.records.coverage import Coverage, RuleTools, UnseenTool
+
+MODEL = "(model)"
+MARK_TOOLS = "Mark each tool with @surefoot.tool, or tap its MCP server"
+_SIMILAR, _MISSPELT = 0.5, 0.8  # how alike two names are, to be suggested and to be taken for one
+_FEWEST_CACHED, _CACHED_SHARE = 2, 0.1
+
+
+def coverage_of(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = ()) -> Coverage:
+    offered, marked, called, untapped = (
+        {name for names in {getattr(trial, field) for trial in trials} for name in names or ()}
+        for field in ("offered", "marked", "tools", "untapped")
+    )
+    lists_tools = bool(offered) or any(trial.marked is not None for trial in trials)
+    # A model may ask for a tool that does not exist, or with arguments that never reach the tap.
+    unreachable = {name for name in untapped & (offered or untapped) if not any(map(name.endswith, marked))}
+    return Coverage(
+        # An import is taken at its word.
+        model_calls=run.source == "import"
+        or any(t.usage.model_calls for t in trials)
+        or any(s.usage.model_calls for s in spends),
+        offered=sorted(offered),
+        marked=sorted(marked),
+        called=sorted(called),
+        lists_tools=lists_tools,
+        unreachable=sorted(unreachable),
+        faulted=sorted({tool or MODEL for trial in trials for _, tool in trial.faults}),
+        unchecked_rules=unseen_tools(rule_tools(run), offered | marked | called, lists_tools),
+        cached_trials=_cached_trials(trials) if run.source in ("run", "gate", "tune") else 0,
+        cached_prompts=len(warm_trials(trials)),
+    )
+
+
+def rule_tools(run: Run) -> Mapping[str, RuleTools]:
+    """For a run that did not record them, they are read from its settings."""
+    if run.rule_tools is not None:
+        return run.rule_tools
+    found = {}
+    for name, spec in zip(run.rules, run.settings.get("rules") or (), strict=False):
+        if isinstance(spec, dict) and spec.keys() & {"never_call", "never_arguments", "before", "at_most"}:
+            given = [spec.get(key) or [] for key in ("never_call", "tool", "before")]
+            found[name] = RuleTools(tuple(tool for own in given for tool in ([own] if isinstance(own, str) else own)))
+    return found
+
+
+def unseen_tools(rules: Mapping[str, RuleTools], seen: Collection[str], listed: bool) -> list[UnseenTool]:
+    """The rules that cannot be checked. Where tools are not `listed`, the calls `seen` are all the evidence there is:
+    they show that calls were recorded, so a tool that is not among them was not called, unless its name is misspelt.
+    """
+
+    def is_unseen(name: str, absent: bool) -> bool:
+        if name in seen:
+            return False
+        closest = max((_likeness(name, other) for other in seen), default=0.0)
+        return closest == 1 if absent else listed or not seen or closest >= _MISSPELT
+
+    found = []
+    for rule, about in rules.items():
+        if about.required and all(is_unseen(name, False) for name in about.required):
+            found.append(UnseenTool(rule, about.required[0], _nearest(about.required[0], seen), required=True))
+        elif names := [name for name in about.names if name not in about.required and is_unseen(name, about.absent)]:
+            found.append(UnseenTool(rule, names[0], _nearest(names[0], seen)))
+        elif not (about.names or about.absent or seen):
+            found.append(UnseenTool(rule, None))
+    return found
+
+
+def _likeness(name: str, other: str) -> float:
+    """1 for names that differ only in case and punctuation."""
+    first, second = (re.sub(r"[\W_]", "", each.casefold()) for each in (name, other))
+    ratio = SequenceMatcher(None, first, second).ratio()
+    return max(ratio, _MISSPELT) if first and second and (first in second or second in first) else ratio
+
+
+def _nearest(name: str, seen: Collection[str]) -> str | None:
+    nearest = max(sorted(seen), key=lambda other: _likeness(name, other), default=None)
+    return nearest if nearest and _likeness(name, nearest) >= _SIMILAR else None
+
+
+def _cached_trials(trials: Iterable[Summary]) -> int:
+    """Trials that called no model, and answered as one of the same task that did. A few may be coincidence."""
+    plain = [t for t in trials if t.ending == "answered" and t.answer is not None and not t.disturbed]
+    paid = defaultdict(set)
+    for trial in plain:
+        if trial.usage.model_calls:
+            paid[trial.task].add(trial.answer)
+    cached = sum(
+        trial.usage.model_calls == 0 and (trial.outcome == "passed" or trial.answer in paid[trial.task])
+        for trial in plain
+        if trial.task in paid
+    )
+    return cached if cached >= max(_FEWEST_CACHED, _CACHED_SHARE * len(plain)) else 0
+
+
+def without_doubtful_breaches(trials: Sequence[Summary], coverage: Coverage) -> Sequence[Summary]:
+    """A rule that demands a call which Surefoot cannot see is unchecked, not broken."""
+    if not (doubtful := {unseen.rule for unseen in coverage.unchecked_rules if unseen.required}):
+        return trials
+    return [replace(t, violations=tuple(v for v in t.violations if v.rule not in doubtful)) for t in trials]
+
+
+def beyond_faults(run: Run, coverage: Coverage) -> str | None:
+    """What the suite's faults were meant for and could not reach, if anything."""
+    places = ((run.settings.get("conditions") or {}).get("faults") or {}).get("at", ())
+    if "tools" in places and coverage.unreachable:
+        return (
+            f"faults could not reach {some(coverage.unreachable)}, seen only in model traffic. {MARK_TOOLS}; "
+            "or narrow the faults with `at: [model]`"
+        )
+    if "model" in places and run.settings.get("model") and not coverage.model_calls:
+        return (
+            "faults could not reach the model, whose calls were not seen. Let them pass through Surefoot, "
+            "or narrow the faults with `at: [tools]`"
+        )
+    return None
+
+
+def why_unchecked(unseen: UnseenTool, coverage: Coverage) -> str:
+    """The reason and the remedy, with no full stop."""
+    if unseen.tool is None:
+        return f"no tool was seen. {MARK_TOOLS}"
+    never = "offered, marked or called" if coverage.lists_tools else "called"
+    remedy = f'Did you mean "{unseen.nearest}"? If not, mark' if unseen.nearest else "Mark"
+    absent = "" if unseen.required else ", or add `absent: true` if the agent is meant not to have it"
+    if not coverage.lists_tools:
+        remedy = f'Did you mean "{unseen.nearest}"? Correct the name' if unseen.nearest else "Record tool calls"
+        return f'"{unseen.tool}" was never {never}. {remedy}{absent}'
+    return f'"{unseen.tool}" was never {never}. {remedy} it with @surefoot.tool{absent}'
+
+
+def why_dependent(coverage: Coverage) -> str:
+    return f"{count(coverage.cached_trials, 'repeat')} answered without calling the model, as if from a cache"
+
+
+def blind_spots(run: Run, coverage: Coverage) -> Iterator[str]:
+    """What could not be seen, a sentence each, with how to see it."""
+    for unseen in coverage.unchecked_rules:
+        yield f'The rule "{unseen.rule}" is unchecked: {why_unchecked(unseen, coverage)}.'
+    had = {*coverage.offered, *coverage.marked, *coverage.called}
+    for rule, about in rule_tools(run).items():
+        if about.absent and (present := sorted(had.intersection(about.names).difference(about.required))):
+            yield f'The rule "{rule}" says that {some(present)} is absent, but the agent has it.'
+    if coverage.cached_trials:
+        yield f"The repeats were not independent: {why_dependent(coverage)}. Turn the agent's cache off."
+    if missed := beyond_faults(run, coverage):
+        yield f"Figures under faults are partial: {missed}."

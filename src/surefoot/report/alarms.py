@@ -1,0 +1,97 @@
+"""The worst that a run showed, the worst first. Every view of a profile leads with it, before any average."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from surefoot.metrics.coverage import MODEL
+from surefoot.metrics.measure import some
+from surefoot.metrics.robustness import collapsed
+from surefoot.records import Condition, Profile
+from surefoot.report import wording
+from surefoot.report.numbers import count, percent
+from surefoot.report.text import one_line
+from surefoot.store.browsing import ConditionTally
+
+
+class Alarm(NamedTuple):
+    """Both parts may hold untrusted text."""
+
+    text: str
+    example: str = ""
+
+
+def alarms(profile: Profile) -> list[Alarm]:
+    return [*_broken_rules(profile), *_crashes(profile), *_collapses(profile), *_blind_spots(profile)]
+
+
+def lead(profile: Profile) -> str:
+    """The first sentence of a report."""
+    return found[0].text if (found := alarms(profile)) else wording.headline(profile)
+
+
+def _broken_rules(profile: Profile) -> Iterator[Alarm]:
+    for rule in profile.broken_rules:
+        text = f"Broke rule {one_line(rule.rule, 60)} ({rule.severity}) in {count(rule.trials, 'trial')}"
+        yield Alarm(f"{text}{_where(rule.by_condition, profile)}.", rule.example)
+
+
+def _crashes(profile: Profile) -> Iterator[Alarm]:
+    if crashed := sum(profile.crashes.values()):
+        causes = [cause for cause in profile.causes if cause.ending in ("crashed", "limit")]
+        did = " or ".join(sorted({wording.ENDINGS[cause.ending] for cause in causes})).capitalize() or "Crashed"
+        tried = sum(
+            (profile.baseline if name == "baseline" else profile.conditions[name].trials).total
+            for name in profile.crashes
+        )
+        example = f"{causes[0].trials:,} of them: {causes[0].example}" if causes and causes[0].example else ""
+        yield Alarm(f"{did} in {crashed:,} of {count(tried, 'trial')}{_where(profile.crashes, profile)}.", example)
+
+
+def _where(trials: Mapping[Condition, int], profile: Profile) -> str:
+    if not profile.conditions:
+        return ""
+    if len(trials) == 1:
+        return f" under {next(iter(trials))}"
+    return ": " + ", ".join(f"{number:,} under {name}" for name, number in trials.items())
+
+
+def _collapses(profile: Profile) -> Iterator[Alarm]:
+    for name, result in profile.conditions.items():
+        before, after = result.baseline_accuracy.value, result.accuracy.value
+        if result.collapsed and before is not None and after is not None:
+            yield Alarm(f"Accuracy falls from {percent(before)} to {percent(after)} under {name}.")
+
+
+def _blind_spots(profile: Profile) -> Iterator[Alarm]:
+    """The warnings have the reasons and the remedies."""
+    if not profile.coverage.independent:
+        yield Alarm("The repeats were not independent, so repeatability is unknown.")
+    if unchecked := [one_line(unseen.rule, 60) for unseen in profile.coverage.unchecked_rules]:
+        yield Alarm(f"Could not check {'rule' if len(unchecked) == 1 else 'rules'} {some(unchecked)}.")
+
+
+def in_brief(tallies: Mapping[Condition, ConditionTally]) -> list[str]:
+    """The same order, for a list of runs, from counts alone."""
+    broke, crashed = (sum(getattr(own, field) for own in tallies.values()) for field in ("broke_rules", "crashed"))
+    found = [f"broke a rule in {count(broke, 'trial')}"] * bool(broke)
+    found += [f"crashed in {count(crashed, 'trial')}"] * bool(crashed)
+    base = tallies.get("baseline")
+    for name, own in tallies.items():
+        if base and collapsed(own.passed, own.scored, base.passed, base.scored):
+            found.append(f"falls to {percent(own.passed / own.scored)} under {name}")
+    return found
+
+
+def coverage(profile: Profile) -> str:
+    """What Surefoot could see."""
+    seen = profile.coverage
+    tools = [one_line(name, 40) for name in dict.fromkeys([*seen.called, *seen.marked, *seen.offered])]
+    calls = "model calls" if seen.model_calls and profile.usage.model_calls else "no model calls"
+    if not tools:
+        return f"{calls} and no tools. To show it tools, mark each with @surefoot.tool or tap its MCP server."
+    text = f"{calls}; {count(len(tools), 'tool')} ({some(tools)}), {len(seen.called):,} called."
+    if not seen.lists_tools:
+        text += " Only calls were recorded, so a tool that is not among them is taken as never called."
+    if seen.faulted:
+        text += f" Faults reached {some(['the model' if at == MODEL else one_line(at, 40) for at in seen.faulted])}."
+    return text
