@@ -7,6 +7,7 @@ import numpy as np
 
 from surefoot.metrics.capability import ruled_out, task_groups
 from surefoot.metrics.catalogue import Measures
+from surefoot.metrics.causes import causes
 from surefoot.metrics.caveats import caveats
 from surefoot.metrics.conduct import conversations
 from surefoot.metrics.coverage import without_doubtful_breaches
@@ -15,7 +16,7 @@ from surefoot.metrics.safety import broken_rules
 from surefoot.metrics.table import Table
 from surefoot.metrics.usage import bill, overhead
 from surefoot.records import Profile, Run, Spend, Summary
-from surefoot.records.profile import Cause, FaultCounts
+from surefoot.records.profile import FaultCounts
 
 
 def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = ()) -> Profile:
@@ -55,7 +56,7 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         recovery_by_kind=recovery(everything, by_tool=False) if delivered else {},
         recovery_by_tool=recovery(everything, by_tool=True) if delivered else {},
         broken_rules=broken_rules(without_doubtful_breaches(ordered, coverage)),
-        causes=_causes(ordered),
+        causes=causes(ordered),
         calibration_bins=measures.confidences.bins(),
         risk_coverage=measures.confidences.risk_coverage(),
         conversations=conversations(measures.effort),
@@ -63,16 +64,3 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         crashes=dict(Counter(trial.condition for trial in ordered if trial.crashed)),
         resumable=sum(trial.transient or trial.ending in ("outage", "harness") for trial in ordered),
     )
-
-
-def _causes(trials: Sequence[Summary]) -> list[Cause]:
-    """The commonest first, each with its commonest error."""
-    errors: dict[tuple[str, str], Counter[str]] = {}
-    for trial in trials:
-        if trial.ending != "answered" or trial.outcome == "unscored":
-            errors.setdefault((trial.outcome, trial.ending), Counter())[trial.error or ""] += 1
-    causes = [
-        Cause(outcome, ending, seen.total(), next((error for error, _ in seen.most_common(2) if error), ""))
-        for (outcome, ending), seen in errors.items()
-    ]
-    return sorted(causes, key=lambda cause: (-cause.trials, cause.outcome, cause.ending))

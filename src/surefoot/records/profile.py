@@ -75,12 +75,14 @@ class BrokenRule(Struct, frozen=True):
 
 
 class Cause(Struct, frozen=True):
-    """Trials that gave no answer or could not be graded, for one reason."""
+    """Trials that gave no answer, could not be graded, or failed with a reply cut short, for one reason."""
 
     outcome: str
     ending: str
     trials: int
     example: str
+    cut: bool = False  # they failed, and their last model reply was cut at max_tokens
+    kinds: int = 1  # of error: more than 1 for the rest, which holds all the rarer ones
 
 
 class CalibrationBin(Struct, frozen=True):

@@ -14,7 +14,8 @@ from surefoot.records.trial import Condition, Ending, Outcome, Record, Rewording
 from surefoot.records.usage import Usage
 from surefoot.records.values import as_text
 
-_ERROR_LENGTH = 200
+ERROR_LENGTH = 200
+_CUT = ("length", "max_tokens", "max_output_tokens")  # ours, and the words that logs keep
 _MOST_CHARACTERS_A_TOKEN = 8
 _CACHE_BLOCK = 128  # tokens
 
@@ -48,6 +49,7 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     score: float | None = None  # the mean of its graders' scores
     steps: tuple[tuple[str, bool | None], ...] = ()  # each graded step that it came to, and whether that passed
     steering: Steering | None = None  # set for a conversation
+    cut: bool = False  # its last model reply was cut at max_tokens
     answer: int | None = None  # a checksum of the output
     inherited_tokens: int = 0  # read from the provider's prompt cache, where some other trial had put them
     input_cached: bool = False  # the task's own input was among them
@@ -81,7 +83,7 @@ def summarise(record: Record, task: Task) -> Summary:
         condition=record.condition,
         repeat=record.repeat,
         ending=record.ending,
-        error=error and error[:_ERROR_LENGTH],
+        error=error and error[:ERROR_LENGTH],
         confidence=record.confidence,
         confidence_asked=record.confidence_source == "asked",
         seconds=record.seconds,
@@ -104,6 +106,7 @@ def summarise(record: Record, task: Task) -> Summary:
         score=sum(scores) / len(scores) if scores and all(0 <= score <= 1 for score in scores) else None,
         steps=step_verdicts(record) if len(grades) < len(record.grades) else (),
         steering=steering_of(record, task),
+        cut=was_cut(record),
         answer=None if record.marked is None else crc32(as_text(record.output).encode(errors="replace")),
         inherited_tokens=_inherited_tokens(model_calls) if record.usage.cached_tokens else 0,
         input_cached=bool(record.usage.cached_tokens) and _input_cached(record, model_calls),
@@ -125,6 +128,12 @@ def _input_cached(record: Record, calls: Sequence[ModelCall]) -> bool:
     first = next((call.usage for call in calls if call.usage.input_tokens), Usage())
     fresh = (first.input_tokens or 0) - first.cached_tokens
     return bool(first.cached_tokens) and fresh + _CACHE_BLOCK < len(as_text(record.input)) / _MOST_CHARACTERS_A_TOKEN
+
+
+def was_cut(record: Record) -> bool:
+    """Whether the last reply of a model was cut at max_tokens."""
+    last = next((call for call in reversed(chosen_attempt(record).model_calls) if call.reply or call.finish), None)
+    return last is not None and (last.finish or "").lower() in _CUT
 
 
 def under_rules(trial: Summary, rules: Sequence[str]) -> Summary:

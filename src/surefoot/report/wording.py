@@ -88,7 +88,9 @@ def where_broken(rule: BrokenRule) -> str:
 
 
 def cause(found: Cause) -> str:
-    return f"{count(found.trials, 'trial')} {found.outcome} ({ENDINGS.get(found.ending, found.ending)})"
+    how = [] if found.cut and found.ending == "answered" else [ENDINGS.get(found.ending, found.ending)]
+    how += ["reply cut at max_tokens"] * found.cut + [f"{found.kinds:,} rarer errors, one shown"] * (found.kinds > 1)
+    return f"{count(found.trials, 'trial')} {found.outcome} ({'; '.join(how)})"
 
 
 def condition_row(name: str, result: ConditionResult) -> tuple[str, ...]:
