@@ -56,6 +56,12 @@ def test_a_released_store_gives_back_every_record_and_figure(project, folder):
     assert_within(records, reading.records(project))
     figures = reading.figures(project)
     for name, expected in json.loads((folder / "figures.json").read_text()).items():
+        # Causes are split by kind of error, so only their total is held.
+        causes = [
+            [side.pop(path) for path in list(side) if "/causes/" in path and path.endswith("/trials")]
+            for side in (expected, figures[name])
+        ]
+        assert sum(causes[0]) == sum(causes[1]) or not causes[0], name
         assert {path: figures[name].get(path) for path in expected} == pytest.approx(expected), name
 
     with reading.serving(project) as request:
