@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from random import Random
 from statistics import fmean, median
 
-from surefoot.records import Grade, Record, Run, Task, ToolCall
+from surefoot.records import Grade, Record, Run, Task, ToolCall, Violation, summarise
 from surefoot.studies.explain.blame import blame
 from surefoot.studies.stored import StoredRun
 
@@ -20,6 +20,8 @@ NAMES = ["search", "fetch", "parse", "lookup", "convert", "rank", "verify", "sto
 PLANTS = ("erred", "empty", "fault", "wrong", "repeated", "used", "skipped")
 # What a trial that is going to fail does, whatever the cause. None of it is any tool's fault.
 HABITS = ("same", "longer", "stops early", "either")
+# Ways to pay twice whatever the faults: an extra call has an extra chance of one, and some faults end a trial.
+INNOCENT = ("retries", "gives up", "crashes on a timeout", "skips a look")
 RUN = Run(id="made up", name="made up", created=0, source="import")
 
 
@@ -147,6 +149,50 @@ def false_alarms(scenarios, habit, seed=0, size=None):
     return alarms
 
 
+def paying(rng, task, condition, repeat, habit, careless):
+    """A trial that may break a rule by paying twice. Under the habit "lost reply", that fault also makes it."""
+    calls, paid, wanted, ending = [], 0, 1 + (rng.random() < careless), "answered"
+    looks = 3 - wanted if habit == "skips a look" else rng.randint(1, 3)
+    for name in ["look"] * looks + ["pay"] * wanted:
+        while ending == "answered":
+            fault = rng.choice(("timeout", "server_error", "lost_reply")) if rng.random() < 0.3 else None
+            fault = fault if condition == "faults" else None
+            calls.append(ToolCall(name=name, result="done", fault=fault))
+            paid += name == "pay" and (not fault or (habit, fault) == ("lost reply", "lost_reply"))
+            if (habit, fault) == ("crashes on a timeout", "timeout"):
+                ending = "crashed"
+            if not fault or habit == "gives up":
+                break
+    return Record(
+        task=task,
+        condition=condition,
+        repeat=repeat,
+        outcome="passed" if ending == "answered" else "failed",
+        ending=ending,
+        events=tuple(calls),
+        violations=(Violation("pay once", "high"),) * (paid > 1),
+    )
+
+
+def faults_named(scenarios, habit, seed=0):
+    """The runs in which any fault is significant for the broken rule, and those in which the planted one leads."""
+    named = Counter()
+    for number in range(scenarios):
+        rng = Random(f"rules {habit} {seed} {number}")
+        tasks = {f"t{n}": rng.uniform(0, 0.4) for n in range(rng.randint(20, 50))}
+        records = {
+            (record := paying(rng, task, condition, repeat, habit, careless)).key: record
+            for task, careless in tasks.items()
+            for condition in ("baseline", "faults")
+            for repeat in range(5)
+        }
+        trials = [summarise(record, Task(record.task)) for record in records.values()]
+        (rule,) = blame(StoredRun(RUN, {}, trials, [], records.values, records.get)).broken_rules
+        faults = [(fault.kind, fault.tool) for fault in rule.faults if fault.significant]
+        named.update(any=bool(faults), planted=faults[:1] == [("lost_reply", "pay")])
+    return named
+
+
 def report(title, rows):
     totals = Counter({name: sum(row[name] for row in rows) for name in ("first", "significant", "decoy", "covered")})
     gains = [(row["gain"], row["setting"].gain) for row in rows if row["gain"]]
@@ -170,6 +216,10 @@ def main(scenarios=100, innocent=200):
     for habit in HABITS:
         usual, large = false_alarms(innocent, habit), false_alarms(innocent // 5, habit, size=(200, 5))
         print(f"{habit:<14}{usual:>4} of {innocent}; at 200 tasks x 5 repeats, {large} of {innocent // 5}", flush=True)
+    found = faults_named(scenarios, "lost reply")["planted"]
+    print(f"\na fault that breaks a rule is named first, and significant: {found} of {scenarios}")
+    for habit in INNOCENT:
+        print(f"a fault is named, though the agent only {habit}: {faults_named(innocent, habit)['any']} of {innocent}")
 
 
 if __name__ == "__main__":

@@ -19,12 +19,13 @@ _LABELS_A_LINE = 20
 def command(
     run: flags.Run = "latest",
     replay: Annotated[
-        bool, typer.Option("--replay", help="Spend trials to find the step at which failed trials went wrong.")
+        bool, typer.Option("--replay", help="Spend trials to find the step at which trials failed or broke a rule.")
     ] = False,
     trial: Annotated[
         str | None,
         typer.Option(
-            metavar="TRIAL", help="The one to replay, as TASK/CONDITION/REPEAT. Default: up to three that failed."
+            metavar="TRIAL",
+            help="The one to replay, as TASK/CONDITION/REPEAT. Default: up to three that broke a rule or failed.",
         ),
     ] = None,
     whole: Annotated[

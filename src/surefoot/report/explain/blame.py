@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from surefoot.report import numbers
+from surefoot.report import numbers, wording
 from surefoot.report.explain import blame_text as words
 from surefoot.report.text import one_line
 from surefoot.studies.explain.blame import Blame
@@ -15,6 +15,8 @@ from surefoot.studies.explain.refs import TrialRef
 
 _SUSPECTS = 4
 _LEADS = 2  # shown where none is significant
+_RULES = 5
+_REASONS = 10
 _KINDS = 5
 _PARTINGS = 3
 _Line = Text | Padding
@@ -23,7 +25,8 @@ _Line = Text | Padding
 def show_blame(result: Blame, console: Console) -> None:
     console.print(Text(words.headline(result), "bold"))
     notes = [Text(one_line(note, 600), "dim") for note in result.notes]
-    for section in (_suspects(result), _kinds(result), _partings(result, console.width), notes):
+    said = _rules(result), _causes(result), _suspects(result), _reasons(result)
+    for section in (*said, _kinds(result), _partings(result, console.width), notes):
         if lines := list(section):
             console.print()
             for line in lines:
@@ -41,6 +44,34 @@ def _trials(trials: Sequence[TrialRef]) -> str:
 def _more(number: int, noun: str) -> Iterator[Text]:
     if number > 0:
         yield Text(f"{numbers.count(number, f'more {noun}')} in --json and the HTML report.", "dim")
+
+
+def _rules(result: Blame) -> Iterator[_Line]:
+    if result.broken_rules:
+        yield Text("Broken rules", "bold")
+    for rule in result.broken_rules[:_RULES]:
+        yield Text.assemble((one_line(rule.rule, 80), "bold red"), f" ({rule.severity}). {words.breaks(rule)}")
+        for line in (*map(words.after, rule.faults), *map(words.goes_with, words.rule_suspects(rule)[:_LEADS])):
+            yield _under(line)
+        yield _under(f"Read {_trials(rule.examples[:1])}: {one_line(rule.detail, 160)}", "dim")
+    yield from _more(len(result.broken_rules) - _RULES, "broken rule")
+
+
+def _causes(result: Blame) -> Iterator[_Line]:
+    if result.causes:
+        yield Text("Errors and cut replies", "bold")
+    for cause in result.causes:
+        yield Text.assemble((wording.cause(cause), "yellow"), (f", as in {_trials(cause.examples[:1])}", "dim"))
+        yield _under(one_line(cause.example) or "no error was recorded")
+
+
+def _reasons(result: Blame) -> Iterator[_Line]:
+    if result.reasons:
+        yield Text("Graders' reasons", "bold")
+    for reason in result.reasons[:_REASONS]:
+        yield Text.assemble((words.reason(reason), "yellow"), (f", as in {_trials(reason.examples[:1])}", "dim"))
+        yield _under(one_line(reason.example) or "no reason was recorded")
+    yield from _more(len(result.reasons) - _REASONS, "reason")
 
 
 def _suspects(result: Blame) -> Iterator[_Line]:

@@ -6,7 +6,10 @@ from surefoot.report.text import one_line
 from surefoot.studies.explain.blame import SHOWN_PARTINGS, Blame
 from surefoot.studies.explain.logs.advice import OTHER
 from surefoot.studies.explain.logs.kinds import FailureKind
+from surefoot.studies.explain.logs.moves import MODEL
 from surefoot.studies.explain.logs.partings import Branch, TaskParting
+from surefoot.studies.explain.logs.reasons import GraderReason
+from surefoot.studies.explain.logs.rules import FaultBeforeBreak, RuleBlame
 from surefoot.studies.explain.logs.suspects import Suspect
 
 _NAME = 60
@@ -29,15 +32,82 @@ def paged(blame: Blame) -> list[TaskParting]:
 
 
 def headline(blame: Blame) -> str:
-    if not blame.failed:
-        return "No trial failed." if blame.scored else "No trial was scored."
-    failed = f"{blame.failed:,} of {numbers.count(blame.scored, 'trial')} failed."
+    """The worst news first."""
+    parts = [_worst_rule(blame.broken_rules)] if blame.broken_rules else []
+    parts.append(_outcomes(blame))
+    if blame.unchecked_rules:
+        rule, trials = next(iter(blame.unchecked_rules.items()))
+        nor = f", nor could {numbers.count(more, 'other rule')}" if (more := len(blame.unchecked_rules) - 1) else ""
+        parts.append(f"Rule {one_line(rule, _NAME)} could not be checked in {numbers.count(trials, 'trial')}{nor}.")
     if blame.suspects and blame.suspects[0].significant:
-        return f"{failed} Failure is associated with trials where {finding(blame.suspects[0])}."
-    text = f"{failed} {'No tool or step stands out from chance' if blame.suspects else 'No suspect can be ranked'}."
-    if known := [kind for kind in blame.kinds if kind.kind != OTHER and not kind.model_labelled]:
-        text += f" The commonest kind of failure: {known[0].title.lower()} ({known[0].failed:,})."
-    return text
+        parts.append(f"Failure is associated with trials where {finding(blame.suspects[0])}.")
+    elif blame.failed:
+        parts.append("No tool or step stands out from chance." if blame.suspects else "No suspect can be ranked.")
+        if known := [kind for kind in blame.kinds if kind.kind != OTHER and not kind.model_labelled]:
+            parts.append(f"The commonest kind of failure: {known[0].title.lower()} ({known[0].failed:,}).")
+    return " ".join(parts)
+
+
+def _worst_rule(rules: list[RuleBlame]) -> str:
+    rule = rules[0]
+    text = f"Broke rule {one_line(rule.rule, _NAME)} ({rule.severity}) in {numbers.count(rule.trials, 'trial')}"
+    if len(under := [condition for condition, counted in rule.by_condition.items() if counted.broke]) == 1:
+        text += f" under {under[0]}" * (len(rule.by_condition) > 1)
+    if rule.faults and (fault := rule.faults[0]).significant:
+        share = "each time" if fault.met.broke == rule.trials else f"{fault.met.broke:,} of them"
+        text += f", {share} after {_fault(fault)}"
+    return f"{text}." + f" Broke {numbers.count(len(rules) - 1, 'other rule')} too." * (len(rules) > 1)
+
+
+def _outcomes(blame: Blame) -> str:
+    scored = "scored trial" if blame.unscored else "trial"
+    if blame.failed:
+        text = f"{blame.failed:,} of {numbers.count(blame.scored, scored)} failed"
+    elif blame.broken_rules and blame.scored:
+        text = f"The graders passed every {scored}"
+    else:
+        text = f"No {scored} failed" if blame.scored else "No trial was scored"
+    if crashed := sum(cause.trials for cause in blame.causes if cause.ending == "crashed"):
+        text += f"; {crashed:,} crashed"
+    if blame.unscored and blame.scored:
+        return f"{numbers.count(blame.unscored, 'trial')} could not be scored. {text}."
+    return f"{text}."
+
+
+def breaks(rule: RuleBlame) -> str:
+    most_first = sorted(rule.by_condition.items(), key=lambda item: -item[1].broke)
+    where = ", ".join(f"{counted.broke:,} of {counted.trials:,} under {name}" for name, counted in most_first)
+    text = f"Broken in {numbers.count(rule.trials, 'trial')} of {numbers.count(rule.tasks, 'task')}: {where}."
+    return text + f" The graders passed {rule.passed:,} of those that broke it." * bool(rule.passed)
+
+
+def _fault(fault: FaultBeforeBreak) -> str:
+    place = "the model" if fault.tool is None else one_line(fault.tool, _NAME)
+    return f"an injected {one_line(fault.kind, _NAME)} at {place}"
+
+
+def after(fault: FaultBeforeBreak) -> str:
+    standing = "" if fault.p is None else f" ({_standing(fault.significant, fault.p)})"
+    return (
+        f"{'After' if fault.significant else 'With'} {_fault(fault)}, {fault.met.broke:,} of "
+        f"{numbers.count(fault.met.trials, 'trial')} broke it, against {fault.others.broke:,} of "
+        f"{fault.others.trials:,} others that made that call{standing}."
+    )
+
+
+def goes_with(suspect: Suspect) -> str:
+    return f"Associated with trials where {finding(suspect)}: {evidence(suspect, 'broke it')}"
+
+
+def rule_suspects(rule: RuleBlame) -> list[Suspect]:
+    """Without those that only say again, less exactly, which fault came before."""
+    named = {fault.tool or MODEL for fault in rule.faults if fault.significant}
+    return [suspect for suspect in rule.suspects if not (suspect.signal == "fault" and suspect.step in named)]
+
+
+def reason(found: GraderReason) -> str:
+    rest = f"; {found.kinds:,} rarer reasons, one shown" if found.kinds > 1 else ""
+    return f"{numbers.count(found.failed, 'trial')} failed (grader {one_line(found.grader, _NAME)}{rest})"
 
 
 def finding(suspect: Suspect) -> str:
@@ -48,14 +118,18 @@ def finding(suspect: Suspect) -> str:
 def standing(suspect: Suspect) -> str:
     if suspect.length_explains:
         return "may only reflect the trials' lengths"
-    p_value = "p < 0.001" if suspect.p < 0.001 else f"p = {suspect.p:.{3 if suspect.p < 0.1 else 2}f}"
-    return f"{'significant' if suspect.significant else 'could be chance'}, {p_value}"
+    return _standing(suspect.significant, suspect.p)
 
 
-def evidence(suspect: Suspect) -> str:
+def _standing(significant: bool, p: float) -> str:
+    p_value = "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
+    return f"{'significant' if significant else 'could be chance'}, {p_value}"
+
+
+def evidence(suspect: Suspect, failed: str = "failed") -> str:
     seen = suspect.evidence
     text = (
-        f"{seen.failed_with:,} of {seen.trials_with:,} such trials failed, against {seen.failed_without:,} of "
+        f"{seen.failed_with:,} of {seen.trials_with:,} such trials {failed}, against {seen.failed_without:,} of "
         f"{seen.trials_without:,} others on the same {'task' if seen.tasks == 1 else f'{seen.tasks:,} tasks'}."
     )
     if suspect.also:

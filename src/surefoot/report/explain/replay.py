@@ -41,7 +41,8 @@ def show_replays(replays: Replays, console: Console) -> None:
     for replay in replays.replayed:
         verdict = replay.verdict, _STYLES[replay.verdict]
         about = f" ({numbers.count(replay.trials, 'trial')})", "dim"
-        console.print(Text.assemble((one_line(str(replay.trial), 120), "bold"), "  ", verdict, about))
+        rule = f", which broke {one_line(replay.rule, 80)}" if replay.rule else ""
+        console.print(Text.assemble((one_line(str(replay.trial), 120), "bold"), rule, "  ", verdict, about))
         for detail in _details(replay):
             for line in detail.wrap(console, max(20, console.width - 2)):
                 line.rstrip()
@@ -58,10 +59,12 @@ def _details(replay: Replay) -> Iterator[Text]:
         inside = f" (in {one_line(' > '.join(culprit.inside), 80)})" if culprit.inside else ""
         yield _labelled(f"It said{inside}", culprit.reply or "nothing")
         if culprit.instead is not None:
-            yield _labelled("A pass said", culprit.instead or "nothing")
+            yield _labelled(
+                "One that kept the rule said" if replay.rule else "A pass said", culprit.instead or "nothing"
+            )
     if replay.points:
         counts = ", ".join(f"{point.kept}: {point.passed}/{point.trials}" for point in replay.points)
-        yield Text(f"Passed, by replies kept: {counts}", "dim")
+        yield Text(f"{'Kept the rule' if replay.rule else 'Passed'}, by replies kept: {counts}", "dim")
     if departure := replay.departure:
         yield Text(f"Unedited, it departs from the record at {one_line(departure.where)}.")
         yield _labelled("Recorded", departure.recorded)

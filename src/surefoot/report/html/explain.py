@@ -14,5 +14,6 @@ def explanation_html(explanation: Explanation | None, run: StoredRun, by: Slices
 
 
 def run_html(run: StoredRun, by: Slices | None = None) -> str:
-    wanted = len(run.trials) <= _MOST_EXPLAINED and any(trial.outcome == "failed" for trial in run.trials)
+    wrong = any(trial.outcome == "failed" or trial.violations for trial in run.trials)
+    wanted = wrong and len(run.trials) <= _MOST_EXPLAINED
     return explanation_html(explain(run) if wanted else None, run, by)

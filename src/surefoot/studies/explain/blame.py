@@ -1,5 +1,6 @@
-"""Where an agent breaks, from stored trials alone: suspects, kinds of failure, and where flaky tasks part."""
+"""Where an agent breaks, from stored trials alone: broken rules, reasons, suspects, kinds of failure and partings."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from random import Random
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from surefoot.metrics.measure import count
+from surefoot.metrics.safety import broken_rules
 from surefoot.records import TrialKey
 from surefoot.studies.explain.logs.advice import OTHER
 from surefoot.studies.explain.logs.association import Strata
@@ -16,6 +18,8 @@ from surefoot.studies.explain.logs.kinds import FailureKind, Kinds, examples_of
 from surefoot.studies.explain.logs.labels import Labelling, kinds_of, label
 from surefoot.studies.explain.logs.moves import moves_of
 from surefoot.studies.explain.logs.partings import MAX_PARTINGS, Paths, TaskParting
+from surefoot.studies.explain.logs.reasons import CauseWithExamples, GraderReason, Reasons
+from surefoot.studies.explain.logs.rules import MAX_RULES, RuleBlame, RuleEvidence
 from surefoot.studies.explain.logs.signals import Signals
 from surefoot.studies.explain.logs.suspects import MAX_PARTS, Lineup, Suspect
 from surefoot.studies.stored import StoredRun
@@ -37,24 +41,38 @@ class Blame(Struct, frozen=True, kw_only=True):
     partings: list[TaskParting]
     notes: list[str]  # what can and cannot be concluded
     judge: Labelling | None = None
+    unscored: int = 0
+    unchecked_rules: dict[str, int] = {}  # the trials in which each could not be checked
+    broken_rules: list[RuleBlame] = []  # the worst first
+    causes: list[CauseWithExamples] = []
+    reasons: list[GraderReason] = []
 
     def examples(self) -> list[TrialKey]:
-        trials = [trial for suspect in self.suspects for trial in (*suspect.examples, suspect.contrast) if trial]
+        trials = [trial for group in self.broken_rules for trial in group.examples]
+        trials += [trial for cause in self.causes for trial in cause.examples]
+        suspects = [*(suspect for rule in self.broken_rules for suspect in rule.suspects), *self.suspects]
+        trials += [trial for suspect in suspects for trial in (*suspect.examples, suspect.contrast) if trial]
+        trials += [trial for reason in self.reasons for trial in reason.examples]
         trials += [trial for kind in self.kinds for trial in kind.examples]
         trials += [side.trial for found in self.partings[:SHOWN_PARTINGS] for side in (found.passing, found.failing)]
         return list(dict.fromkeys(trial.key for trial in trials))
 
 
 def blame(run: StoredRun) -> Blame:
-    signals, kinds, paths = Signals(), Kinds(), Paths()
+    signals, kinds, paths, reasons = Signals(), Kinds(), Paths(), Reasons()
+    rules = [RuleEvidence(rule, search=rank < MAX_RULES) for rank, rule in enumerate(broken_rules(run.trials))]
+    unchecked = Counter(rule for trial in run.trials for rule in trial.unchecked)
     unscored = 0
     for record in run.records():
+        moves = moves_of(record)
+        for rule in rules:
+            rule.add(record, moves)
         if record.outcome == "unscored":
             unscored += 1
             continue
-        moves = moves_of(record)
+        reasons.add(record)
         kinds.add(record, moves, run.tasks.get(record.task))
-        signals.add(record, moves)
+        signals.add(record, moves, failed=record.outcome == "failed")
         if signals.watched[-1]:
             paths.add(record, moves)
     lineup = Lineup(signals)
@@ -62,10 +80,22 @@ def blame(run: StoredRun) -> Blame:
     flaky = len({signals.keys[trial].task for trial in np.flatnonzero(strata.flaky)})
     suspects = lineup.suspects() if flaky else []
     notes = list(_notes(signals, strata, suspects))
+    if signals.keys and not (any(signals.failed) or rules or unscored or unchecked):
+        notes.append(
+            f"None of {count(len(signals.keys), 'trial')} failed, so there is nothing to blame. That does not rule out "
+            "rarer failures: add harder tasks or more repeats, or run under faults."
+        )
+    if len(rules) > MAX_RULES:
+        notes.append(f"Faults and suspects were looked for only for the worst {MAX_RULES} of {len(rules):,} rules.")
+    if reasons.finish_unknown:
+        notes.append(
+            f"Whether a reply was cut at max_tokens is unknown for {count(reasons.finish_unknown, 'failure')} "
+            "with no finish reason on record."
+        )
     if signals.uses and (blind := signals.watched.count(False)):
         notes.append(f"Left out of the suspects, for having no recorded calls: {count(blind, 'trial')}.")
     if unscored:
-        notes.append(f"Left out: {count(unscored, 'unscored trial')}.")
+        notes.append(f"Left out of the suspects and kinds: {count(unscored, 'unscored trial')}.")
     if flaky > MAX_PARTINGS:
         notes.append(f"Where paths part is given for {MAX_PARTINGS} of the {flaky:,} flaky tasks.")
     return Blame(
@@ -76,6 +106,11 @@ def blame(run: StoredRun) -> Blame:
         kinds=kinds.sorted()[0],
         partings=paths.partings(run.record, kinds.silent) if signals.uses else [],
         notes=notes,
+        unscored=unscored,
+        unchecked_rules=dict(unchecked.most_common()),
+        broken_rules=[found for rule in rules if (found := rule.blame())],
+        causes=reasons.causes(run.trials),
+        reasons=reasons.of_graders(),
     )
 
 
@@ -118,13 +153,9 @@ async def label_rest(
 def _notes(signals: Signals, strata: Strata, suspects: list[Suspect]) -> Iterator[str]:
     trials, failed = len(signals.keys), sum(signals.failed)
     if not trials:
-        yield "No trial was scored, so nothing can be concluded. Finish the run with --resume, or use `regrade`."
+        yield "No trial was scored, so any of them may have failed. Finish the run with --resume, or use `regrade`."
         return
     if not failed:
-        yield (
-            f"None of {count(trials, 'trial')} failed, so there is nothing to blame. That does not rule out rarer "
-            "failures: add harder tasks or more repeats, or run under faults."
-        )
         return
     if not signals.uses:
         yield (

@@ -27,8 +27,9 @@ def explain(run: StoredRun, target: float = 0.95, fault_rate: float | None = Non
 
 
 def suspected(found: Explanation) -> list[TrialKey]:
-    """The failures that bear out a significant suspect."""
-    return [trial.key for suspect in found.suspects if suspect.significant for trial in suspect.examples]
+    """The failures that bear out a significant suspect, and the examples of broken rules."""
+    trials = [trial for suspect in found.suspects if suspect.significant for trial in suspect.examples]
+    return [trial.key for trial in (*trials, *(trial for rule in found.broken_rules for trial in rule.examples))]
 
 
 class Judging:

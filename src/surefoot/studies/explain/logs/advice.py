@@ -59,6 +59,9 @@ BY_RULE = {
         "Hit a limit",
         "Return less, let one call do more, and offer a way to stop. Raise the limit only if it was getting somewhere.",
     ),
+    "cut_reply": Advice(
+        "Last reply cut at max_tokens", "Raise max_tokens, which a model's reasoning also uses up, or ask for less."
+    ),
     "crashed": Advice("Crashed", "Catch the error where the call is made, and give it to the model as a result."),
     "abstained": Advice("Abstained", "Escalate these tasks to a stronger model, or lower strategy.abstain_below."),
     "unmet_requirement": Advice(

@@ -71,6 +71,12 @@ class Strata:
         variance = divide(events * (going - events) * failing * (1 - failing), going - 1).sum()
         return self._scored(residuals, float(variance))
 
+    def rate(self, shown: Flags, chances: Whole) -> Score:
+        """For a thing that is equally likely at each chance, of which a trial had so many until it first showed."""
+        hazard = divide(self.total(shown), self.total(chances))[self.stratum]
+        variance = (hazard * (1 - hazard) * chances) @ (self.failed - self.mean(self.failed)) ** 2
+        return self._scored(shown - hazard * chances, float(variance))
+
     def _scored(self, residuals: Floats, variance: float) -> Score:
         shuffled = float(self._spread @ residuals**2)
         if shuffled < 1e-9:

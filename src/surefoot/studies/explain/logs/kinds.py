@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from surefoot.records import ExpectedCall, ModelCall, Record, Task, ToolCall, TrialKey
-from surefoot.records.summary import call_fits, match_calls
+from surefoot.records.summary import call_fits, match_calls, was_cut
 from surefoot.studies.explain.logs.advice import BY_RULE, OTHER
 from surefoot.studies.explain.logs.moves import Move, Part
 from surefoot.studies.explain.refs import TrialRef
@@ -173,6 +173,8 @@ def _troubles(moves: list[Move]) -> Iterator[Sign]:
 
 
 def _endings(record: Record, calls: list[Move]) -> Iterator[Sign]:
+    if was_cut(record):
+        yield Sign("cut_reply")
     if record.ending in ("limit", "crashed", "abstained"):
         yield Sign(record.ending, detail=(record.error or "")[:300])
         return

@@ -43,7 +43,7 @@ class Signals:
         self.uses: defaultdict[Part, array[float]] = defaultdict(lambda: array("d"))
         self._sightings: defaultdict[tuple[Part, str], array[float]] = defaultdict(lambda: array("d"))
 
-    def add(self, record: Record, moves: list[Move]) -> None:
+    def add(self, record: Record, moves: list[Move], failed: bool) -> None:
         calls: Counter[Part] = Counter()
         within: Counter[Part] = Counter()
         first: dict[tuple[Part, Signal], tuple[float, int, str]] = {}
@@ -68,7 +68,7 @@ class Signals:
                 first.setdefault((part, move.state), (place, calls[part], move.problem))
             else:
                 worked.add((part, move.arguments))
-        trial, failed = len(self.keys), record.outcome == "failed"
+        trial = len(self.keys)
         for name, passed in step_verdicts(record):
             part = Part("tool", name) if Part("step", name) not in calls else Part("step", name)
             if passed is not None and part in calls:
@@ -113,6 +113,10 @@ class Signals:
                 yield Column(part, "skipped", needed & ~used, needed, by_place, strata.mean(place, used) - 0.5, others)
             else:
                 yield Column(part, signal, shown, used, np.where(shown, call, calls).astype(np.int64), place, None)
+
+    def calls(self, part: Part) -> Whole:
+        """How many each trial made."""
+        return self._spread(self.uses[part])[1].astype(np.int64)
 
     def usual_place(self, column: Column, strata: Strata) -> Floats:
         """Where a stratum's trials first call the tool, to set it before or after something that never happened."""

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from surefoot.errors import InputError, suggest
 from surefoot.identity import differences
+from surefoot.metrics.safety import broken_rules
 from surefoot.records import CONDITIONS, Record, Run, Summary, TrialKey
 from surefoot.runner.opening import suite_of
 from surefoot.runner.resuming import GRADING
 from surefoot.studies.explain.refs import TrialRef
+from surefoot.studies.explain.replay.failure import ReplayedFailure
 from surefoot.studies.stored import StoredRun, key_of
 from surefoot.suite import Overrides, Suite
 
@@ -30,7 +32,7 @@ def named_trial(run: StoredRun, name: str) -> TrialKey:
     """A task's id may itself hold a slash."""
     task, condition, repeat = ["", "", *name.rsplit("/", 2)][-3:]
     if not (task and repeat.isdecimal() and len(repeat) < 10):
-        failed = [trial for trial in run.trials if trial.outcome == "failed"] or run.trials
+        failed = [trial for trial in run.trials if ReplayedFailure.of(trial)] or run.trials
         example = f", such as {TrialRef.of(failed[0])}" if failed else ""
         raise InputError(f"--trial {name}: expected TASK/CONDITION/REPEAT{example}.")
     if task not in run.tasks:
@@ -42,19 +44,24 @@ def named_trial(run: StoredRun, name: str) -> TrialKey:
 
 
 def worth_replaying(run: StoredRun, preferred: Collection[TrialKey]) -> list[TrialKey]:
-    """Failures of different tasks. A collapse shows soonest on a task that often passes."""
+    """One for each broken rule, then failures of different tasks. A collapse shows soonest where many pass."""
     tried = Counter(trial.task for trial in run.trials if trial.outcome != "unscored")
-    passed = Counter(trial.task for trial in run.trials if trial.outcome == "passed")
+    passed = Counter(trial.task for trial in run.trials if trial.outcome == "passed" and not trial.violations)
 
     def rank(trial: Summary) -> tuple[object, ...]:
-        rate = passed[trial.task] / tried[trial.task]
+        rate = passed[trial.task] / max(1, tried[trial.task])
         return not rate, key_of(trial) not in preferred, -rate, CONDITIONS.index(trial.condition), *key_of(trial)
 
-    failed = [trial for trial in run.trials if trial.outcome == "failed" and (trial.usage.model_calls or trial.faults)]
-    chosen: dict[str, TrialKey] = {}
+    by_rule: dict[str, TrialKey] = {}
+    by_task: dict[str, TrialKey] = {}
+    failed = (trial for trial in run.trials if ReplayedFailure.of(trial) and (trial.usage.model_calls or trial.faults))
     for trial in sorted(failed, key=rank):
-        chosen.setdefault(trial.task, key_of(trial))
-    return list(chosen.values())[:_CHOSEN]
+        if (failure := ReplayedFailure.of(trial)) and failure.rule is not None:
+            by_rule.setdefault(failure.rule, key_of(trial))
+        else:
+            by_task.setdefault(trial.task, key_of(trial))
+    worst_first = [by_rule[found.rule] for found in broken_rules(run.trials) if found.rule in by_rule]
+    return [*worst_first, *by_task.values()][:_CHOSEN]
 
 
 def require_replayable(run: Run, source: Path | None) -> None:

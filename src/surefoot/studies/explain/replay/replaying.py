@@ -18,6 +18,7 @@ from surefoot.runner.runner import Runner
 from surefoot.store import Store
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.explain.replay import choosing
+from surefoot.studies.explain.replay.failure import ReplayedFailure
 from surefoot.studies.explain.replay.investigating import investigate
 from surefoot.studies.explain.replay.lab import Lab
 from surefoot.studies.explain.replay.result import Replay, Replays
@@ -48,10 +49,11 @@ class Replaying:
         named = wanted.trial is not None
         keys = [choosing.named_trial(run, wanted.trial or "")] if named else choosing.worth_replaying(run, preferred)
         self._originals = [run.record(key) for key in keys]
-        if named and not wanted.whole and (outcome := self._originals[0].outcome) != "failed":
+        if named and not wanted.whole and not ReplayedFailure.of(self._originals[0]):
+            outcome = self._originals[0].outcome
             raise InputError(
                 f"trial {wanted.trial} {'passed' if outcome == 'passed' else 'is unscored'}, so there is no failure "
-                "to find. Name one that failed, or watch this one again with --whole."
+                "to find. Name one that failed or broke a rule, or watch this one again with --whole."
             )
         self._most = wanted.max_trials or TRIALS_EACH * len(keys)
         self.suite = choosing.suite_for(run, keys, wanted.suite, wanted.overrides) if keys else None
@@ -136,9 +138,12 @@ class Replaying:
         return replace(run, source="replay", settings=run.settings | {"replay_of": identity}, warnings=(_NOT_A_SAMPLE,))
 
     def _why_none(self) -> str:
-        if not any(trial.outcome == "failed" for trial in self._run.trials):
-            return "No trial failed, so there is nothing to replay."
-        return (
-            "No failed trial made a model call that Surefoot saw, or met a fault, so a replay has nothing to vary. "
-            "Run one again as it was with --trial TASK/CONDITION/REPEAT --whole."
-        )
+        again = "Run one again as it was with --trial TASK/CONDITION/REPEAT --whole."
+        if any(map(ReplayedFailure.of, self._run.trials)):
+            return (
+                "No trial that failed or broke a rule made a model call that Surefoot saw, or met a fault, so a replay "
+                f"has nothing to vary. {again}"
+            )
+        if any(trial.outcome == "unscored" for trial in self._run.trials):
+            return f"An unscored trial has no failure for a replay to find, and no other trial failed. {again}"
+        return "No trial failed or was seen to break a rule, so none was replayed."

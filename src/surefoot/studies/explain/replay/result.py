@@ -71,6 +71,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     faults: Shrunk | None = None
     error: str | None = None  # this and the next are those of a whole replay
     log: str = ""
+    rule: str | None = None  # set if the trial did not fail, but broke this rule. To pass is then to keep it
 
 
 class Replays(Struct, frozen=True, kw_only=True):

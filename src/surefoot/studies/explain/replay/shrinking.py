@@ -6,6 +6,7 @@ from itertools import combinations, islice
 from msgspec.structs import replace
 
 from surefoot.records import Fault, Record
+from surefoot.studies.explain.replay.failure import ReplayedFailure
 from surefoot.studies.explain.replay.lab import Lab, OutOfTrials, Setup
 from surefoot.studies.explain.replay.result import InjectedFault, Shrunk
 from surefoot.taps.playback import exchanges
@@ -20,9 +21,10 @@ class Shrinker:
     Without one, the recorded replies are served, and a set of faults that leads away from them is untested.
     """
 
-    def __init__(self, lab: Lab, original: Record, cues: tuple[str, ...]) -> None:
+    def __init__(self, lab: Lab, original: Record, failure: ReplayedFailure, cues: tuple[str, ...]) -> None:
         self._lab = lab
         self._original = original
+        self._failure = failure
         self._cues = cues
         self._faults = original.faults
         self._retried = _retried(original)
@@ -65,9 +67,9 @@ class Shrinker:
         keep, schedule = None if self._lab.offline else 0, self._schedule(faults)
         for draws in (range(1), range(1, RUNS)):  # most sets pass, which one trial shows
             setups = [Setup(keep=keep, schedule=schedule, draw=draw) for draw in draws]
-            outcomes = {record.outcome for record in await self._lab.run(self._original, setups, self._cues)}
-            if outcomes != {"failed"}:
-                return False if "passed" in outcomes else None
+            avoided = set(map(self._failure.avoided_by, await self._lab.run(self._original, setups, self._cues)))
+            if avoided != {False}:
+                return False if True in avoided else None
         return True
 
     def _schedule(self, kept: tuple[int, ...]) -> tuple[Fault, ...]:
@@ -84,27 +86,28 @@ class Shrinker:
     def _result(self, finished: bool) -> Shrunk:
         delivered = [InjectedFault(fault.kind, fault.tool, fault.number + 1) for fault in self._faults]
         shrunk = Shrunk(delivered=delivered, fewest=None, finding="")
+        failure = self._failure
         replies = "the recorded replies" if self._lab.offline else "fresh replies"
         how = f"with {replies}, " if self._original.model_calls else ""
         if self._kept is None:
             passed = False in self._known.values()
-            why = f"{how}it can pass under all of them" if passed else "no trial could show it"
-            return replace(shrunk, finding=f"The injected faults were not shown to cause the failure: {why}.")
+            why = f"{how}a trial {failure.passed} under all of them" if passed else "no trial could show it"
+            return replace(shrunk, finding=f"The injected faults were not shown to cause the {failure.noun}: {why}.")
         fewest = [delivered[at] for at in self._kept]
         if not fewest:
-            finding = f"No injected fault is needed: {how}it failed {RUNS} of {RUNS} trials without any."
+            finding = f"No injected fault is needed: {how}{RUNS} of {RUNS} trials {failure.failed} without any."
             return replace(shrunk, fewest=[], finding=finding)
         names = ", ".join(map(str, fewest))
         finding = (
             f"{len(fewest)} of the {len(delivered)} injected faults {'is' if len(fewest) == 1 else 'are'} enough"
             if len(delivered) > 1
             else "Its one injected fault is enough"
-        ) + f" to fail {RUNS} of {RUNS} trials: {names}."
+        ) + f" to {'fail' if failure.rule is None else 'break the rule in'} {RUNS} of {RUNS} trials: {names}."
         without = [self._kept[:at] + self._kept[at + 1 :] for at in range(len(self._kept))]
         if not finished:
             finding += " Trials ran out before fewer were ruled out."
         elif all(self._known.get(faults) is False for faults in without):
-            finding += f" Without {'it' if len(fewest) == 1 else 'any one of them'}, a trial passed."
+            finding += f" Without {'it' if len(fewest) == 1 else 'any one of them'}, a trial {failure.passed}."
         elif self._lab.offline:
             finding += " With fewer, the record cannot score it; --replay tests that with the model."
         else:

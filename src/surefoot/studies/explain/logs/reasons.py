@@ -1,0 +1,70 @@
+"""Failures grouped by what was said of them: graders' reasons, and errors."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from surefoot.metrics.causes import causes_with_trials, grouped, pattern_of
+from surefoot.records import Record, Summary, TrialKey
+from surefoot.records.profile import Cause
+from surefoot.records.summary import was_cut
+from surefoot.studies.explain.logs.kinds import examples_of
+from surefoot.studies.explain.refs import TrialRef
+from surefoot.studies.stored import key_of
+
+_REASON = 500  # characters
+
+
+class GraderReason(Struct, frozen=True, kw_only=True):
+    """Failed trials to which one grader gave reasons that differ only in their values."""
+
+    grader: str
+    example: str  # empty if it gave no reason
+    failed: int
+    tasks: int
+    kinds: int  # more than 1 for the rest: all of this grader's rarer reasons together
+    examples: list[TrialRef]
+
+
+class CauseWithExamples(Cause, frozen=True, kw_only=True):
+    examples: list[TrialRef]
+
+
+class Reasons:
+    def __init__(self) -> None:
+        self._given: list[tuple[str, str, TrialKey]] = []
+        self._cut: set[TrialKey] = set()
+        self.finish_unknown = 0  # failed trials with model calls, none of which says why it ended
+
+    def add(self, record: Record) -> None:
+        if record.outcome != "failed":
+            return
+        if was_cut(record):
+            self._cut.add(record.key)
+        calls = [call for call in record.model_calls if call.reply]
+        self.finish_unknown += bool(calls) and not any(call.finish for call in calls)
+        for grade in record.grades:
+            if record.ending == "answered" and grade.passed is False and grade.decides and grade.step is None:
+                self._given.append((grade.grader, grade.reason.strip()[:_REASON], record.key))
+
+    def of_graders(self) -> list[GraderReason]:
+        return [
+            GraderReason(
+                grader=grader,
+                example=example,
+                failed=len(set(keys)),
+                tasks=len({key.task for key in keys}),
+                kinds=kinds,
+                examples=examples_of(keys),
+            )
+            for grader, example, keys, kinds in grouped(self._given, lambda text: (bool(text), pattern_of(text)))
+        ]
+
+    def causes(self, trials: Iterable[Summary]) -> list[CauseWithExamples]:
+        """The profile's causes. Summaries in older stores do not say which replies were cut, but records do."""
+        marked = (replace(trial, cut=True) if key_of(trial) in self._cut else trial for trial in trials)
+        return [
+            CauseWithExamples(**asdict(cause), examples=examples_of(map(key_of, members)))
+            for cause, members in causes_with_trials(marked)
+        ]
