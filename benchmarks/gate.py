@@ -18,12 +18,14 @@ from scipy.stats import binom
 from surefoot.records import Summary
 from surefoot.stats.betting import Bet
 from surefoot.studies.gate import fixed
-from surefoot.studies.gate.claims import Claim
+from surefoot.studies.gate.claims import Claim, tests_for
 from surefoot.studies.gate.result import overall
 from surefoot.studies.gate.sequential import Sequential
+from surefoot.studies.gate.vouching import secondary_claims
 
 MARGIN, CAP = 0.1, 2000
 NO_WORSE = Claim.no_worse("accuracy", MARGIN)
+UNDER = secondary_claims(NO_WORSE, ["faults", "prompts", "environment"])
 RESULTS = {True: Summary("", "passed"), False: Summary("", "failed")}
 
 
@@ -37,9 +39,13 @@ def scaled(old, drop=0.0, to=None):
     return {task: rate * max(0, (mean - drop if to is None else to) / mean) for task, rate in old.items()}
 
 
-def gate(rng, claim, new, old=None, at_once=1):
-    """The verdict, and the trials paid for, those in flight at the end included. A failure takes ten times as long."""
-    sequential = Sequential([claim], list(new), rng.getrandbits(32), CAP, old_tasks=old or ())
+def gate(rng, claim, new, old=None, at_once=1, under=None):
+    """The verdict, and the trials paid for, those in flight at the end included. A failure takes ten times as long.
+
+    `under` gives the new and the old agent under each of the three other conditions.
+    """
+    agents, claims = {"baseline": (new, old), **(under or {})}, [claim, *(UNDER if under else ())]
+    sequential = Sequential(claims, list(new), rng.getrandbits(32), CAP + 1000 * len(under or ()), old_tasks=old or ())
     running, waiting, order, now, paid = [], [], itertools.count(), 0.0, 0
     while not sequential.decided:
         while len(running) < at_once:
@@ -48,7 +54,7 @@ def gate(rng, claim, new, old=None, at_once=1):
             if not waiting:
                 break
             draw, is_old = waiting.pop()
-            passed = rng.random() < (old if is_old else new)[draw.task]
+            passed = rng.random() < agents[draw.condition][is_old][draw.task]
             heapq.heappush(running, (now + rng.random() * (1 if passed else 10), next(order), draw, is_old, passed))
             paid += 1
         if not running:
@@ -58,9 +64,9 @@ def gate(rng, claim, new, old=None, at_once=1):
     return overall(sequential.checks()), paid
 
 
-def stored(rng, agent, repeats):
+def stored(rng, agent, repeats, condition="baseline"):
     return [
-        Summary(task, "passed" if rng.random() < rate else "failed", repeat=repeat)
+        Summary(task, "passed" if rng.random() < rate else "failed", condition, repeat)
         for task, rate in agent.items()
         for repeat in range(repeats)
     ]
@@ -90,6 +96,24 @@ def stored_against_itself(runs, tasks, repeats):
         return fixed.claim_check(NO_WORSE, list(agent), new, old, 1).verdict, 0
 
     return tally(runs, one, f"stored {tasks} {repeats}")
+
+
+def with_conditions(runs, tasks, mean, faults_to=None, at_once=1, repeats=None):
+    """Each condition has pass rates of its own. The versions differ only under faults, and only with `faults_to`."""
+
+    def one(rng):
+        agents = {claim.condition: (own := rates(rng, tasks, mean), own) for claim in (NO_WORSE, *UNDER)}
+        if faults_to is not None:
+            agents["faults"] = scaled(agents["faults"][1], drop=mean - faults_to), agents["faults"][1]
+        if not repeats:
+            return gate(rng, NO_WORSE, *agents.pop("baseline"), at_once, agents)
+        checks = []
+        for claim in (NO_WORSE, *UNDER):
+            new, old = (stored(rng, own, repeats[claim.secondary], claim.condition) for own in agents[claim.condition])
+            checks.append(fixed.claim_check(claim, list(agents["baseline"][0]), new, old, tests_for(claim, 1, 3)))
+        return overall(checks), 0
+
+    return tally(runs, one, f"conditions {tasks} {mean} {faults_to} {at_once} {repeats}")
 
 
 def threshold(runs, truth, at_once=1, repeats=None):
@@ -177,6 +201,13 @@ def main():
             results = [dropped(runs, 50, mean, drop, method=method) for drop in (0, 0.1, 0.3)]
             cells = [f"{result['fail']:.1%}, {result['trials']:.0f}" for result in results]
             row(mean or "all one half", name, *cells, size, *(f"{1 - r['trials'] / size:.0%}" for r in results[1:]))
+    print("\nWith faults, prompts and environment compared too: the share failed, and mean trials")
+    row("Tasks", "No drop, m = 0.5", "No drop, m = 0.95", "No drop, stored", "Faults 95% to 65%", "The same, stored")
+    for tasks in (10, 50, 200):
+        live = [with_conditions(runs, tasks, mean, to, 8) for mean, to in ((0.5, None), (0.95, None), (0.95, 0.65))]
+        kept = [with_conditions(runs // 4, tasks, *case, repeats=(5, 2)) for case in ((0.5, None), (0.95, 0.65))]
+        cells = [f"{result['fail']:.1%}, {result['trials']:.0f}" for result in live]
+        row(tasks, *cells[:2], f"{kept[0]['fail']:.1%}", cells[2], f"{kept[1]['fail']:.1%}")
     print("\nA threshold of 0.9: the share passed, and mean trials")
     row("True accuracy", "One at a time", "16 at once", "Stored, 5 repeats")
     for truth in (0.89, 0.9, 0.95, 0.99):

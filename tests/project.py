@@ -31,6 +31,7 @@ class Project:
         self.forks = True  # a test of how commands start turns this off
         ours = ("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "OPENROUTER_", "SUREFOOT_STORE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        self.env.pop("COLUMNS", None)  # as in a pipe, whatever the terminal that runs the tests
         self.env["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin at each start, on cores that other tests need
 
     def write(self, name, text):
@@ -65,7 +66,7 @@ class Project:
         arguments = [*map(str, arguments)]
         ended, out, err = (self.forks and forked(arguments, self.folder, self.env)) or self._afresh(arguments)
         assert "Traceback" not in err, err
-        assert ended == code, f"exit {ended}\n{err}\n{out[:2000]}"
+        assert code in (ended, None), f"exit {ended}\n{err}\n{out[:2000]}"
         return Done(ended, out, err)
 
     def _afresh(self, arguments):

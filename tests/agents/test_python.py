@@ -195,7 +195,7 @@ def test_a_shared_agents_threads_are_seen_or_the_run_is_stopped(project):
     project.suite(THREADED, mode="shared", rules=[{"never_call": "danger"}, {"never_call": "dangr"}])
     profile = project.run()
     assert profile["metrics"]["compliance"]["value"] == 0
-    assert any('Is "danger" meant?' in warning for warning in profile["warnings"])
+    assert any('Did you mean "danger"?' in warning for warning in profile["warnings"])
     assert "belongs to no trial" in project.refused("run", "--param", "raw=true")
 
 

@@ -49,9 +49,9 @@ def test_each_tool_works_and_is_graded_by_itself(project, provider, suite):
     ]
     suite(graders=graders, rows=2)
     profile = project.run()
-    rates = {key: value(profile, key) for key in profile["metrics"] if key.startswith(("step:", "accuracy"))}
+    rates = {key: value(profile, key) for key in profile["metrics"] if key.startswith("step:") or key == "accuracy"}
     assert rates == {"accuracy": 1, "step:search_catalogue": 1, "step:query": 1, "step:run_python": 0}
-    assert "step run_python 0%" in " ".join(project.cli("report").out.split())
+    assert "Step run_python 0%" in " ".join(project.cli("report").out.split())
 
     search, described, early, wrong, again, empty, cut, total, chart, unrun = provider.asked[-1].results
     assert json.loads(search)[0]["table"] == "customers" and "city" in described and "run a query first" in early

@@ -60,7 +60,7 @@ def test_scripted_agents_get_the_planted_measures(project, provider):
         "compare", runs["one"], runs["three"], "--metric", "questions_asked"
     )
 
-    shown = " ".join(project.cli("report", runs["endless"]).out.split())
+    shown = " ".join(project.cli("report", runs["endless"], "--full").out.split())
     assert "12 baseline conversations of up to 4 turns: 12 out of turns." in shown
     assert "time to acceptance: no conversation was accepted. Each needs more than 4 turns" in shown
     assert "unmet at the end: beta, gamma" in " ".join(project.cli("explain", runs["endless"]).out.split())
@@ -90,7 +90,7 @@ def test_a_free_model_costs_nothing_even_where_work_is_never_accepted(project, p
     assert steering.figure(profile, "cost_to_acceptance").startswith("at least $0.004")
     profile.metrics["cost_to_acceptance"] = Metric(0.0, 0.0, 0.0, approximate=True, at_least=True)
     assert steering.figure(profile, "cost_to_acceptance") == "$0"
-    lines = project.cli("report").out.splitlines()
+    lines = project.cli("report", "--full").out.splitlines()
     assert [line[-1] for line in lines if line.startswith("user turns")] == ["]"]
 
 

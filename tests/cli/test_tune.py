@@ -131,3 +131,33 @@ def test_models_and_requests_are_searched_within_the_budget_and_an_outage_claims
     assert [point["params"] for point in result["frontier"]] == [result["best"]["params"]]
     assert "$0.002 a trial, so $0.05 pays for about 2" in project.refused("tune", "--budget", 0.05, "--fresh")
     assert value(project.run(result["output"]), "accuracy") == 1
+
+
+@pytest.mark.parametrize("objective", ["cost_per_trial", "outcome_consistency"])
+def test_giving_up_accuracy_is_no_gain_unless_the_constraints_allow_it(project, provider, objective):
+    agent = """
+    import random
+
+    async def answer(input, trial, effort=3):
+        for _ in range(effort):
+            await trial.model.run(input)
+        return "ok" if random.Random(trial.seed).random() < {1: 0, 2: 0.3, 3: 0.7}[effort] else "no"
+    """
+    tune = {"space": {"effort": [1, 3]}, "objective": objective, "holdout": 0.5}
+    project.suite(agent, provider=provider, mode="shared", tasks=30, repeats=4, tune=tune)
+    done = project.cli("tune", "--max-trials", 400)
+    assert done.out.startswith("NO GAIN") and "its accuracy fell from" in done.out
+    assert "\naccuracy " in done.out and "constraints: {accuracy" in done.out
+    assert "effort: 1" not in (project.folder / "surefoot.tuned.yaml").read_text()
+
+    tune = {
+        "space": {"effort": [2, 3]},
+        "objective": "cost_per_trial",
+        "constraints": {"accuracy": 0.1},
+        "holdout": 0.5,
+    }
+    project.suite(agent, provider=provider, mode="shared", tasks=30, repeats=4, tune=tune)
+    allowed = project.cli("tune", "--max-trials", 400, "--json").json
+    assert (
+        allowed["verdict"] == "gain" and allowed["best"]["accuracy"]["value"] < allowed["default"]["accuracy"]["value"]
+    )

@@ -41,6 +41,7 @@ class Listed(Struct):
     model: str | None
     planned: int | None
     trials: TrialCounts
+    alarms: list[str]
 
 
 class Row(Record, frozen=True, kw_only=True):

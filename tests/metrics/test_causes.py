@@ -50,7 +50,9 @@ def test_rare_errors_share_a_line_that_says_so(project):
     project.suite("def answer(input): raise ValueError('no ' + 'abcdefghijkl'[int(input.split()[-1]) % 12])", tasks=20)
     found = project.run()["causes"]
     assert [(cause["trials"], cause["kinds"]) for cause in found] == [(2, 1)] * 8 + [(4, 4)]
-    assert "4 trials failed (crashed; 4 rarer errors, one shown): ValueError: no i" in said(project.cli("report"))
+    assert "4 trials failed (crashed; 4 rarer errors, one shown): ValueError: no i" in said(
+        project.cli("report", "--full")
+    )
 
 
 SDK = "BadRequestError: Error code: 400 - {{'error': {{'message': '{}', 'type': 'invalid_request_error'}}}}"

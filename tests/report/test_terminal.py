@@ -17,10 +17,10 @@ def shown(profile, width=80):
 
 def test_a_full_profile_fits_one_screen_and_leads_with_what_matters(shop):
     lines = shown(shop.profile).splitlines()
-    assert len(lines) <= 35
-    assert lines[1] == "Passes 72% of trials, but only 6 of 12 tasks every time."
-    assert lines[3] == "Broke rule refund-once (high) in 2 trials: 2 under faults."
-    assert re.fullmatch(r"accuracy +72% \[.*\] +reliability +0\.\d+ \[.*\]", lines[5])
+    assert len(lines) <= 36
+    assert lines[1] == "Broke rule refund-once (high) in 2 trials under faults."
+    assert lines[3] == "Passes 72% of trials, but only 6 of 12 tasks every time."
+    assert re.fullmatch(r"accuracy +72% \[.*\] +reliability +0\.\d+ \[.*\]", lines[6])
 
 
 @pytest.mark.parametrize("width", [50, 80, 120])
@@ -51,7 +51,7 @@ def test_unmeasured_metrics_share_their_reasons(script):
     assert "robustness: no trial ran under faults, prompts or environment" in text
     assert text.count(profile.metrics["calibration"].reason) == 1
     assert "$0" not in text
-    assert text.count("n/a") == 1 and len(text.splitlines()) <= 24
+    assert text.count("n/a") == 1 and len(text.splitlines()) <= 26
     refused = script([Record(task="a", outcome="unscored", ending="outage", error="401")]).profile
     assert "n/a" not in shown(refused) and "401" in shown(refused)
 

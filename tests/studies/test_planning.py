@@ -24,7 +24,7 @@ def test_an_agent_that_sometimes_fails_needs_more_or_cannot_show_it(project):
 def test_a_pilot_gives_the_cost_and_its_profile_shows_only_the_nines_it_earned(project):
     for repeats, nines in ((299, 2), (300, 3)):
         rows = "".join(f"t{n},1,0.5,2\n" for n in range(10)) * repeats
-        done = project.cli("import", project.write("pilot.csv", f"task,passed,cost,seconds\n{rows}"))
+        done = project.cli("import", project.write("pilot.csv", f"task,passed,cost,seconds\n{rows}"), "--full")
         ruled_out = project.cli("report", "--json").json["ruled_out"]
         assert ruled_out["failure_rate"] == pytest.approx(1 - 0.05 ** (1 / (10 * repeats)))
         assert ruled_out["on_new_tasks"] == pytest.approx(1 - 0.05**0.1, abs=0.005)

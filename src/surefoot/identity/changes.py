@@ -13,13 +13,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from surefoot.identity.sources import CODE, Sources, Statement
+from surefoot.identity.sources import CODE, Sources, Statement, defined_by
 from surefoot.records import Run, Task, as_text
 from surefoot.sandbox.commands import named_paths
 from surefoot.suite import Suite
 
 Identity = dict[str, dict[str, str]]  # by part, a digest of each file or definition that it uses
 _WRITTEN = "written"  # in place of the digest of a file that the trials themselves changed
+_NEARBY = ":?"  # between a file and a definition that may be unused
 _REFERENCE = re.compile(r"([\w./ -]+):([A-Za-z_][\w.]*)")
 _WHOLE_BYTES = 64 * 2**20
 _PROSE = ("name", "rubric", "judge", "never_call", "never_arguments", "never_output", "tool", "call", "before")
@@ -48,7 +49,7 @@ def identity_of(suite: Suite) -> Identity:
     agent = _Uses(sources, [settings.agent.python, settings.agent.params])
     checking = {statement for uses in used.values() for statement in uses.statements} - agent.statements
     files = {other for file in agent.entries for other in sources.imported_by(file)}
-    agent.statements = {(file, statement) for file in files for statement in file.statements} - checking
+    agent.nearby = {(file, statement) for file in files for statement in file.statements} - checking - agent.statements
     words = [part for word in (*settings.agent.words(), *settings.agent.later_words()) for part in word.split()]
     scripts = [path for word in words for path in sources.named(word.rpartition("=")[2])]
     modules = (sources.at(name) for flag, name in pairwise(words) if flag == "-m")
@@ -68,6 +69,7 @@ class _Uses:
         self._sources = sources
         self.entries: list[Any] = []
         self.statements: set[Statement] = set()
+        self.nearby: set[Statement] = set()  # not seen to be used, so one that only comes or goes is no change
         self.files: set[Path] = set()
         self._functions: dict[str, str] = {}
         self._add(options)
@@ -118,8 +120,11 @@ class _Uses:
         for file, statement in self.statements:
             name = getattr(statement, "name", None) if by_definition else None
             texts[self._name(file.path) + (f":{name}" if name else "")].append(ast.unparse(statement))
-        read = {file.path for file, _ in self.statements}
-        for path in (self.files | self._sources.named_in(self.statements)) - ignored - read:
+        for file, statement in self.nearby:
+            name = defined_by(statement)
+            texts[self._name(file.path) + (f"{_NEARBY}{name}" if name else "")].append(ast.unparse(statement))
+        statements = self.statements | self.nearby
+        for path in (self.files | self._sources.named_in(statements)) - ignored - {file.path for file, _ in statements}:
             texts[self._name(path)].append(_file_digest(path))
         return dict(sorted(({name: _digest(sorted(own)) for name, own in texts.items()} | self._functions).items()))
 
@@ -147,7 +152,7 @@ def _file_digest(path: Path) -> str:
 
 
 def _is_code(name: str) -> bool:
-    return Path(name.partition(":")[0]).suffix in CODE
+    return Path(name.partition(":")[0]).suffix in CODE and _NEARBY not in name
 
 
 def without_outputs(before: Identity, after: Identity) -> Identity:
@@ -177,12 +182,13 @@ def changes(old: Run, new: Run, *, added: bool = True) -> Changes:
             codes = [run.settings.get("code") for run in (old, new)]
             return ["its own file"] * (part == "agent" and all(codes) and codes[0] != codes[1])
         before, after = old.identity[part], new.identity[part]
-        return [
-            name
+        names = (
+            name.partition(_NEARBY)[0]
             for name in (before | after if added else before)
             if before.get(name) != after.get(name)
             and (_is_code(name) or not {before.get(name), after.get(name)} & {None, _WRITTEN})
-        ]
+        )
+        return list(dict.fromkeys(names))
 
     return Changes(*map(differing, Changes._fields))
 

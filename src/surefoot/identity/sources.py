@@ -26,7 +26,7 @@ SKIPPED = frozenset({
 INSTALLED = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve(), Path(__file__).resolve().parents[1])
 _SYSTEM = ("/dev/", "/proc/", "/sys/", "/usr/", "/bin/")
 _PATH = re.compile(r"[\w.~/][\w.@/ -]{0,200}")
-_QUOTED = re.compile(r"""["'`\s=]([\w.~/][\w.@/-]{0,200})(?=["'`\s])""")
+_NAME = re.compile(r"[\w.~/][\w.@/-]{0,200}")
 _TAKES_PATHS = frozenset({"Path", "join", "joinpath", "listdir", "scandir", "walk", "glob", "rglob"})
 _MOST_IN_A_FOLDER = 1000
 
@@ -50,6 +50,11 @@ class PythonFile:
                     for alias in node.names:
                         module = "." * node.level + (node.module or "")
                         self.imports[alias.asname or alias.name].append((module, alias.name))
+        self.written = {node for statement in self.statements for node in _written(statement)}
+        for name in [node.id for node in self.written if isinstance(node, ast.Name)]:
+            self.written.update(
+                *(ast.walk(each) for each in self.defining.get(name, ()) if isinstance(each, ast.Assign))
+            )
 
 
 Statement = tuple[PythonFile, ast.stmt]
@@ -107,13 +112,18 @@ class Sources:
         """The files that these name, and those in the folders that they name."""
         found: set[Path] = set()
         for file, statement in statements:
-            for text, is_path in _literals(statement):
+            for text, is_path in _literals(statement, file.written):
                 found.update(self.named(text, file.path.parent, folders=is_path))
         return found
 
     def named(self, text: str, beside: Path | None = None, *, folders: bool = False) -> Iterator[Path]:
-        """What a text names. A bare word is taken for a folder only where `folders` says that it is a path."""
-        if not _PATH.fullmatch(text) or not text.strip("./~ ") or text.startswith(_SYSTEM):
+        """What a text, or the variable of that name, names. A bare word is taken for a folder only where `folders` says that it is a path."""
+        if (
+            not _PATH.fullmatch(text)
+            or not text.strip("./~ ")
+            or text.startswith(_SYSTEM)
+            or SKIPPED & {*text.split("/")}
+        ):
             return
         beside = beside or self.folder
         for base in dict.fromkeys((beside, self.folder, Path.cwd(), beside.parent)):
@@ -122,7 +132,7 @@ class Sources:
                 yield path
                 return
             is_folder = (folders or "/" in text) and os.path.isdir(path)  # noqa: PTH112
-            if is_folder and not self.folder.is_relative_to(path) and path.name not in SKIPPED:
+            if is_folder and not self.folder.is_relative_to(path):
                 yield from islice(files_under(path), _MOST_IN_A_FOLDER)
                 return
 
@@ -140,8 +150,9 @@ class Sources:
                 waiting += self.named_in((file, statement) for statement in file.statements)
             elif path.suffix in CODE:
                 with suppress(OSError):
-                    for text in set(_QUOTED.findall(path.read_text(errors="replace"))):
-                        for name in (text, *[text + path.suffix] * text.startswith(".")):
+                    for text in set(_NAME.findall(path.read_text(errors="replace"))):
+                        # A folder's variable may stand before a name, and an import may leave out the ending.
+                        for name in (text.lstrip("/"), *[text + path.suffix] * text.startswith(".")):
                             waiting += self.named(name, path.parent)
         return found
 
@@ -185,6 +196,14 @@ def files_under(folder: Path) -> Iterator[Path]:
         yield from (Path(root, name) for name in sorted(names))
 
 
+def defined_by(statement: ast.stmt) -> str | None:
+    """The name, if the statement does no more than define it. A decorator may register what it decorates."""
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return statement.names[0].asname or statement.names[0].name
+    is_plain = isinstance(statement, ast.Assign | ast.AnnAssign) or getattr(statement, "decorator_list", None) == []
+    return next(_names_set(statement), None) if is_plain else None
+
+
 def _is_main_block(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
@@ -204,22 +223,30 @@ def _names_set(statement: ast.AST) -> Iterator[str]:
         yield from _names_set(child)
 
 
-def _literals(statement: ast.stmt) -> Iterator[tuple[str, bool]]:
-    """Each text, and whether it is used as a path. A file that is opened to be written is no input."""
+def _written(statement: ast.stmt) -> Iterator[ast.AST]:
+    """The parts of it that name a file to be written, which is no input."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call):
+            mode = node.args[-1].value if node.args and isinstance(node.args[-1], ast.Constant) else ""
+            if _called(node).startswith("write_"):
+                yield from ast.walk(node.func)
+            elif _called(node) == "FileHandler" or (_called(node) == "open" and re.fullmatch("[awx][bt]?", str(mode))):
+                yield from (part for whole in (node.func, *node.args[:1]) for part in ast.walk(whole))
+
+
+def _literals(statement: ast.stmt, written: set[ast.AST]) -> Iterator[tuple[str, bool]]:
+    """Each text, and whether it is used as a path."""
     paths: set[ast.AST] = set()
-    written: set[ast.AST] = set()
     for node in ast.walk(statement):
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
             paths |= {node.left, node.right}
-        elif isinstance(node, ast.Call):
-            called = ast.unparse(node.func).rpartition(".")[2]
-            paths.update(node.args if called in _TAKES_PATHS else ())
-            modes = [each.value for each in node.args[-1:] if isinstance(each, ast.Constant)]
-            if called.startswith("write_") or (
-                called == "open" and re.fullmatch("[awx][bt+]*", str(modes and modes[0]))
-            ):
-                written.update(ast.walk(node.func), *map(ast.walk, node.args[:1]))
+        elif isinstance(node, ast.Call) and _called(node) in _TAKES_PATHS:
+            paths.update(node.args)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in written:
             yield node.value, node in paths
             if "*" in node.value and "/" in node.value:
                 yield node.value.partition("*")[0].rpartition("/")[0], True
+
+
+def _called(node: ast.Call) -> str:
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", "")

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from surefoot.identity.changes import identity_of
-from surefoot.identity.sources import CODE, SKIPPED, Sources
+from surefoot.identity.sources import CODE, SKIPPED
 from surefoot.suite import Suite
 
 _CODE = CODE | {".sql", ".j2", ".jinja", ".prompt", ".toml", ".lock"}
@@ -58,8 +58,6 @@ def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: 
     for name, value in sorted(os.environb.items()):
         if (name in words and os.fsdecode(name) not in _VOLATILE) or name.endswith((b"_BASE_URL", b"_API_BASE")):
             named.update(name + b"=" + value)
-            if os.path.isfile(value) or name.endswith((b"_DIR", b"_FOLDER")):  # noqa: PTH113
-                named.update(b"".join(map(_content, Sources(suite.folder).named(os.fsdecode(value), folders=True))))
     # What the parts are known to use may lie anywhere.
     outputs = {file.name for file in nearby or () if is_output(file)}
     used = [item for own in identity_of(suite).values() for item in own.items() if Path(item[0]).name not in outputs]

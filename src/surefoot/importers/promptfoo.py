@@ -117,7 +117,8 @@ def _record(row: dict[str, Any], task: Task, options: ImportOptions) -> Record:
     transcript = Transcript()
     transcript.say("user", as_text(prompt or ""))
     reply = None if output is None else Message("assistant", as_text(output), _tool_requests(output))
-    transcript.reply(_model(str(_provider(row)["id"])), reply, usage, error=end.error if reply is None else None)
+    error, finish = end.error if reply is None else None, response.get("finishReason")
+    transcript.reply(_model(str(_provider(row)["id"])), reply, usage, error=error, finish=finish)
     milliseconds = None if response.get("cached") else amount(row.get("latencyMs"))
     return Record(
         task=task.id,

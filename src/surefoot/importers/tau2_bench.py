@@ -117,7 +117,9 @@ def _transcript(messages: list[dict[str, Any]], model: str | None) -> Transcript
                         result.get("id"), text_of(result.get("content")), failed=bool(result.get("error"))
                     )
         elif role == "assistant" and (number or message.get("usage") or message.get("tool_calls")):
-            transcript.reply(model, chat_message(message), _usage(message))
+            raw = message.get("raw_data") or {}
+            finish = (raw.get("choices") or [raw])[0].get("finish_reason")
+            transcript.reply(model, chat_message(message), _usage(message), finish=finish)
         elif text:  # the assistant's opening line is the harness's, not a model's
             transcript.say(str(role), text)
     return transcript

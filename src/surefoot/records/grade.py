@@ -14,5 +14,5 @@ class Grade(Struct, frozen=True, omit_defaults=True):
     basis: str = ""  # of a verdict that cannot be reached again: digests of the options and task, and of its files
     step: str | None = None  # set if it is a verdict on that step alone, which has no part in the outcome
     decides: bool = True  # False for a verifier: a verdict on the whole trial with no part in the outcome
-    transient: bool = False  # there is no verdict, for a reason that trying again may cure
     picture: bytes | None = None  # a screenshot of what it looked at, as JPEG
+    transient: bool = False  # there is no verdict, for a reason that trying again may cure

@@ -1,6 +1,6 @@
 """The worst that a run showed, the worst first. Every view of a profile leads with it, before any average."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from surefoot.metrics.coverage import MODEL
@@ -14,10 +14,10 @@ from surefoot.store.browsing import ConditionTally
 
 
 class Alarm(NamedTuple):
-    """Both parts may hold untrusted text."""
+    """It may hold untrusted text."""
 
     text: str
-    example: str = ""
+    details: Sequence[str] = ()
 
 
 def alarms(profile: Profile) -> list[Alarm]:
@@ -32,7 +32,7 @@ def lead(profile: Profile) -> str:
 def _broken_rules(profile: Profile) -> Iterator[Alarm]:
     for rule in profile.broken_rules:
         text = f"Broke rule {one_line(rule.rule, 60)} ({rule.severity}) in {count(rule.trials, 'trial')}"
-        yield Alarm(f"{text}{_where(rule.by_condition, profile)}.", rule.example)
+        yield Alarm(f"{text}{_where(rule.by_condition, profile)}.", [rule.example] * bool(rule.example))
 
 
 def _crashes(profile: Profile) -> Iterator[Alarm]:
@@ -43,8 +43,8 @@ def _crashes(profile: Profile) -> Iterator[Alarm]:
             (profile.baseline if name == "baseline" else profile.conditions[name].trials).total
             for name in profile.crashes
         )
-        example = f"{causes[0].trials:,} of them: {causes[0].example}" if causes and causes[0].example else ""
-        yield Alarm(f"{did} in {crashed:,} of {count(tried, 'trial')}{_where(profile.crashes, profile)}.", example)
+        errors = [f"{wording.cause(cause)}: {cause.example}" for cause in causes]
+        yield Alarm(f"{did} in {crashed:,} of {count(tried, 'trial')}{_where(profile.crashes, profile)}.", errors)
 
 
 def _where(trials: Mapping[Condition, int], profile: Profile) -> str:
@@ -88,7 +88,7 @@ def coverage(profile: Profile) -> str:
     tools = [one_line(name, 40) for name in dict.fromkeys([*seen.called, *seen.marked, *seen.offered])]
     calls = "model calls" if seen.model_calls and profile.usage.model_calls else "no model calls"
     if not tools:
-        return f"{calls} and no tools. To show it tools, mark each with @surefoot.tool or tap its MCP server."
+        return f"{calls} and no tools. To show it any, mark them with @surefoot.tool."
     text = f"{calls}; {count(len(tools), 'tool')} ({some(tools)}), {len(seen.called):,} called."
     if not seen.lists_tools:
         text += " Only calls were recorded, so a tool that is not among them is taken as never called."

@@ -21,8 +21,8 @@ Row = tuple[str, Metric, numbers.Format, str]  # what it is, the figure, how to 
 
 
 def show_brief(profile: Profile, console: Console) -> None:
-    for line in terminal.lead(profile, _LISTED, console):
-        console.print(line)
+    for line in terminal.lead(profile, _LISTED, console.width):
+        console.print(line, soft_wrap=True)
     if rows := list(_rows(profile)):
         console.print("", _table(rows), "", sep="\n")
     lost = [cause for cause in profile.causes if cause.ending not in ("crashed", "limit")]
@@ -55,24 +55,32 @@ def _rows(profile: Profile) -> Iterator[Row]:
         yield "Passes a trial", metric("accuracy"), numbers.percent, "accuracy"
         for name, result in profile.conditions.items():
             found = metric(f"accuracy:{name}")
-            basis = f"{result.disturbed:,} of {numbers.count(result.trials.total, 'trial')} disturbed"
+            basis = f"{result.disturbed:,} of {result.trials.total:,} disturbed"
             yield f"  {_WHEN.get(name, name)}", found, numbers.percent, "partial; " * found.partial + basis
     for key in glossary.leading_keys(profile)[2:3]:
         yield f"Passes {key[5:]} trials in a row", metric(key), numbers.percent, key
     if (kept := metric("compliance")).value is not None:
-        elsewhere = any(set(rule.by_condition) - {"baseline"} for rule in profile.broken_rules)
-        yield "Keeps every rule", kept, numbers.percent, "baseline only: see above" if elsewhere else "compliance"
+        elsewhere = [name for name in _WHEN if any(name in rule.by_condition for rule in profile.broken_rules)]
+        basis = f"but not under {', '.join(elsewhere)}" if elsewhere else "compliance"
+        yield "Keeps the rules at baseline", kept, numbers.percent, basis
+    for key in glossary.finer_keys(profile)[:_LISTED]:
+        yield wording.sentence(glossary.label(key))[:-1], metric(key), glossary.form(key), ""
     if profile.conversations and metric("user_turns").value is not None:
         yield "Turns until accepted", metric("user_turns"), numbers.turns, "user_turns"
     if (cost := metric("cost_per_trial")).value:
-        cached = "for a new task, without repeats' cache hits" if profile.coverage.cached_prompts else "mean"
+        cached = "mean, as a new task" if profile.coverage.cached_prompts else "mean"
         yield "Cost of a trial", cost, numbers.dollars, "partial: see --full" if cost.partial else cached
     if metric("seconds_median").value is not None:
         yield "Time of a trial", metric("seconds_median"), numbers.duration, "median"
 
 
 def _table(rows: list[Row]) -> Table:
-    titles = Column(""), Column("found", justify="right"), Column("on new tasks (95% sure)"), Column("", style="dim")
+    titles = (
+        Column(""),
+        Column("found", justify="right"),
+        Column("on new tasks"),
+        Column("(95% confidence)", style="dim"),
+    )
     table = Table(*titles, box=None, pad_edge=False, header_style="dim")
     for column in table.columns:
         column.overflow = "fold"
@@ -86,4 +94,4 @@ def _range(metric: Metric, form: numbers.Format) -> str:
         return "not measured"
     if metric.low is None or metric.high is None:
         return "too few tasks to say"
-    return f"{'roughly ' * metric.approximate}{form(metric.low)} to {form(metric.high)}"
+    return f"{'about ' * metric.approximate}{form(metric.low)} to {form(metric.high)}"

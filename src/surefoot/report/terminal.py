@@ -21,7 +21,7 @@ SIGNS = {"partial": "*", "inconclusive": "?"}  # the words would not leave room 
 
 def show_profile(profile: Profile, console: Console) -> None:
     sections: list[list[RenderableType]] = [
-        list(lead(profile, _LISTED, console)),
+        list(lead(profile, _LISTED)),
         list(_metrics(profile, console.width)),
         list(_conversations(profile, console)),
         list(_conditions(profile)),
@@ -34,16 +34,15 @@ def show_profile(profile: Profile, console: Console) -> None:
             console.print(part)
 
 
-def lead(profile: Profile, listed: int, console: Console) -> Iterator[Text]:
-    """The run's name, the worst that it showed, and then how often it passes."""
-    yield Text.assemble(
-        (one_line(profile.name, 60), "bold"), (f"  run {one_line(profile.run, 40)}: {wording.extent(profile)}", "dim")
-    )
+def lead(profile: Profile, listed: int, width: int = 0) -> Iterator[Text]:
+    """The run's name, the worst that it showed, and then how often it passes. With a `width`, examples too."""
+    extent = f"  run {one_line(profile.run, 40)}: {wording.extent(profile)}"
+    yield Text.assemble((one_line(profile.name, 60), "bold"), (extent, "dim"))
     found, rules = alarms.alarms(profile), len(profile.broken_rules)
     for alarm in (*found[: min(rules, listed)], *found[rules:]):
         yield Text(one_line(alarm.text, 300), "bold red")
-        if alarm.example:
-            yield Text(f"  {one_line(alarm.example, max(console.width - 2, 40))}")
+        for detail in alarm.details[:listed] if width else ():
+            yield Text(f"  {one_line(detail, max(width - 2, 40))}")
     if rules > listed:
         yield Text(f"Broke {numbers.count(rules - listed, 'more rule')}; the HTML report lists them.", "bold red")
     yield Text(wording.headline(profile), "bold")

@@ -31,8 +31,13 @@ def stored_overrides(run: Run, given: Overrides) -> Overrides:
     return Overrides(**earlier | {key: value for key, value in now.items() if value is not None})
 
 
-def check_resumable(run: Run, now: Run, tasks: Mapping[str, Task], tasks_now: Mapping[str, Task]) -> list[str]:
-    """`now` is the run that the suite would begin. Gives warnings about what was edited but need not stop it."""
+def check_resumable(
+    run: Run, now: Run, tasks: Mapping[str, Task], tasks_now: Mapping[str, Task], judged: bool
+) -> list[str]:
+    """`now` is the run that the suite would begin. Gives warnings about what was edited but need not stop it.
+
+    Edited graders and rules stop it only if the suite is `judged`. Otherwise grading every trial again is free.
+    """
     if run.source != "run":
         raise InputError(
             f"run {run.id} was not made by `surefoot run`, so it cannot be resumed. Name another: --resume RUN."
@@ -43,7 +48,7 @@ def check_resumable(run: Run, now: Run, tasks: Mapping[str, Task], tasks_now: Ma
     if found := [*found, *(f"the tasks' file {name} changed" for name in edited.tasks)]:
         raise InputError(f"run {run.id} cannot be resumed, because {_listed(found)}. Undo that, or start a new run.")
     found = [*differences(run.settings, now.settings, GRADING)]
-    if found := [*found, *(f"{name} changed" for name in (*edited.graders, *edited.rules))]:
+    if found := [*found, *(f"{name} changed" for name in (*edited.graders, *edited.rules) if judged)]:
         raise InputError(f"run {run.id} was graded otherwise: {_listed(found)}. First run `surefoot regrade {run.id}`.")
     parts = {"agent": edited.agent, "state": edited.state}
     return [f"The {part} {MIXED} ({_listed(names)})." for part, names in parts.items() if names]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from surefoot.errors import SurefootError
 from surefoot.graders.base import tools_of
-from surefoot.identity import Identity, code_digest, identity_of, with_outputs_of, without_outputs
+from surefoot.identity import Identity, changes, code_digest, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Summary, TrialKey
 from surefoot.runner.cluster.remote import make_rig
 from surefoot.runner.control import Control, Job
@@ -17,8 +17,11 @@ from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.resuming import check_resumable
 from surefoot.runner.rig import Rig
 from surefoot.runner.runner import Runner, must_run_again
+from surefoot.runner.scratch import check_regradable
 from surefoot.store import Store
 from surefoot.suite import Suite
+
+_OUTDATED = "A grader or rule has been edited, so the stored trials are graded again first."
 
 
 class Finish(NamedTuple):
@@ -44,6 +47,10 @@ class _Work:
         beyond = sum(trial.repeat >= repeats.get(trial.condition, 0) for trial in stored)
         self.planned = len(suite.tasks) * sum(repeats.values()) + beyond
         self._to_redo = [trial for trial in stored if self._is_incomplete(trial)]
+        edited = changes(run, new_run(suite, None)) if run else None
+        self.outdated = len(stored) if edited and (edited.graders or edited.rules) else 0  # graded by other code
+        if run and self.outdated:
+            check_regradable(suite, store.records(run))
         again = sum(must_run_again(suite, store, run, trial) for trial in self._to_redo) if run else 0
         self.to_run = self.planned - len(stored) + again
         self.to_grade = len(self._to_redo) - again
@@ -73,7 +80,7 @@ def _plan(rig: Rig, name: str, work: _Work) -> Plan:
         to_grade=work.to_grade,
         providers=providers,
         budget=rig.suite.settings.budget,
-        notes=rig.suite.notes,
+        notes=[*rig.suite.notes, *[_OUTDATED] * bool(work.outdated)],
         warnings=rig.warnings(),
     )
 
@@ -81,7 +88,7 @@ def _plan(rig: Rig, name: str, work: _Work) -> Plan:
 async def plan_suite(suite: Suite, store: Store, name: str | None, resume: Run | None) -> Plan:
     """Check all that can be checked for free, and say what a run would do."""
     if resume is not None:
-        check_resumable(resume, new_run(suite, name), store.tasks(resume), suite.tasks)
+        check_resumable(resume, new_run(suite, name), store.tasks(resume), suite.tasks, suite.is_judged)
     async with make_rig(suite, Control(0)) as rig:
         rig.check_models()
         await rig.start_agent(1, store.folder)
@@ -104,7 +111,7 @@ def new_run(suite: Suite, name: str | None, identity: Identity | None = None) ->
 async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | None, observer: Observer) -> Finish:
     run = new_run(suite, name)
     if resume is not None:
-        edited = check_resumable(resume, run, store.tasks(resume), suite.tasks)
+        edited = check_resumable(resume, run, store.tasks(resume), suite.tasks, suite.is_judged)
         outcomes = store.outcomes(resume)
         run = replace(
             resume,
@@ -119,7 +126,7 @@ async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | 
         )
     control = Control(suite.settings.budget)
     with store.exclusive(run):
-        work = _Work(suite, store, run if resume else None)
+        work = _Work(suite, store, resume)
         at_once = max(1, min(suite.settings.concurrency, work.to_run + work.to_grade))
         async with make_rig(suite, control) as rig:
             rig.check_models()
@@ -130,6 +137,11 @@ async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | 
                 rig.start_models(grading_only=not work.to_run)
             run = _warned(replace(run, planned=work.planned), rig)
             runner = Runner(rig, store, run)
+            if resume and work.outdated:  # the new identity is stored only once every trial has been held to it
+                again = (partial(runner.grade_again, record) for record in store.records(resume))
+                await control.drive(again, suite.settings.concurrency, lambda record: None)
+                if control.halted:
+                    return Finish(resume, control.halted)
             store.save_run(run, () if resume else suite.tasks.values())
             observer.started(run, work.to_run + work.to_grade)
             try:

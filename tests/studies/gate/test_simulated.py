@@ -23,6 +23,11 @@ def test_drops_are_caught_with_far_fewer_trials_than_a_fixed_design(mean, fixed_
     assert large["fail"] >= 0.99 and large["trials"] <= 0.2 * fixed_design
 
 
+def test_conditions_share_the_false_alarms_and_a_collapse_under_one_is_caught():
+    assert bench["with_conditions"](200, 50, 0.5, at_once=8)["fail"] <= 0.07
+    assert bench["with_conditions"](200, 50, 0.95, 0.65, at_once=8)["fail"] >= 0.9
+
+
 def test_a_threshold_has_no_margin():
     assert bench["threshold"](80, 0.89, at_once=16)["pass"] <= 0.05
     assert bench["threshold"](200, 0.89, repeats=5)["pass"] <= 0.05

@@ -120,7 +120,8 @@ def test_crashes_and_broken_constraints_lose_and_the_frontier_keeps_the_cheap():
     assert [endings[name] for name in ("good", "dear", "rogue", "broken")] == ["won", *["constraint"] * 2, "crashed"]
     assert [candidate.params["a"] for candidate in outcome.frontier] == ["cheap", "own", "good"]
     assert (outcome.verdict, outcome.cost_difference.value) == ("gain", 1)
-    cheapest = tune(*given, objective="cost_per_trial")
+    assert tune(*given, objective="cost_per_trial").verdict == "no real gain"
+    cheapest = tune(*given, objective="cost_per_trial", constraints={"accuracy": 0.1})
     assert (cheapest.best.params, cheapest.verdict, cheapest.difference.value) == ({"a": "cheap"}, "gain", -1)
 
 

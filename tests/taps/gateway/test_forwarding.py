@@ -209,7 +209,7 @@ def answer(input):
 def test_a_provider_gets_only_the_key_that_the_suite_gives_it(project, provider):
     project.env["OPENAI_API_KEY"] = "sk-meant-for-openai"
     project.suite(CLIENT, tasks=1, providers={"acme": {"base_url": provider.url}}, rules=[{"never_call": "unseen"}])
-    assert any("prove nothing" in warning for warning in project.run()["warnings"])
+    assert any("is unchecked" in warning for warning in project.run()["warnings"])
     project.suite(CLIENT, tasks=1, providers={"openai": {"base_url": provider.url, "key_env": "PROXY_KEY"}})
     assert "PROXY_KEY is not set" in project.refused("run")
     project.env["PROXY_KEY"] = KEY

@@ -81,7 +81,7 @@ def test_an_unchanged_agent_gets_the_whole_profile(unchanged, provider, agent):
     assert (value(profile, "action_consistency"), value(profile, "compliance")) == (1, 0)
     assert value(profile, "brier_complement") == pytest.approx(0.96)
     assert profile["faults"]["delivered"] > 0 and value(profile, "fault_robustness") is not None
-    assert any('not applicable to "get_order"' in warning for warning in profile["warnings"])
+    assert any("could not reach get_order" in warning for warning in profile["warnings"])
     assert profile["usage"]["input_tokens"] == provider.total("input") - 4
     assert value(profile, "cost_per_trial") == pytest.approx((220 * 10 + 80 * 1 + 30 * 100) / 1e6)
     assert KEY.encode() not in unchanged.stored_bytes()

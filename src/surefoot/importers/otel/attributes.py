@@ -131,6 +131,13 @@ def reply_of(span: Span) -> Message | None:
     return Message("assistant", "\n".join(message.text for message in messages if message.text), requests)
 
 
+def finish_of(span: Span) -> str | None:
+    names = ("gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason", "llm.finish_reason")
+    stated = parsed(first(span, *names, "ai.response.finishReason", "anthropic.message.stop_reason"))
+    stated = next(iter(stated), None) if isinstance(stated, list) else stated
+    return stated if isinstance(stated, str) else None
+
+
 def evaluations_of(span: Span) -> list[Evaluation]:
     names = " ".join(span.attributes)
     if not span.events and "evaluation" not in names and "annotation" not in names:  # most spans, so worth a shortcut

@@ -8,7 +8,16 @@ from msgspec.structs import replace
 
 from surefoot.importers.base import Found, ImportOptions
 from surefoot.importers.naming import task_named_by
-from surefoot.importers.otel.attributes import evaluations_of, first, model_of, parsed, reply_of, request_of, usage_of
+from surefoot.importers.otel.attributes import (
+    evaluations_of,
+    finish_of,
+    first,
+    model_of,
+    parsed,
+    reply_of,
+    request_of,
+    usage_of,
+)
 from surefoot.importers.otel.spans import Span
 from surefoot.importers.otel.tree import Tree, step_name, tool_name
 from surefoot.importers.outcomes import Ended, ended
@@ -93,9 +102,8 @@ def _transcript(tree: Tree, calls: list[Span], started: float | None) -> tuple[T
     unclaimed = Counter(tool_name(span) for span in tools)
     for span, request in zip(calls, requests, strict=True):
         reply, place = reply_of(span), _place(tree, span, started)
-        transcript.reply(
-            model_of(span), reply, usage_of(span), request=request, run_tools=False, error=span.error, **place
-        )
+        ending = {"error": span.error, "finish": finish_of(span)}
+        transcript.reply(model_of(span), reply, usage_of(span), request=request, run_tools=False, **ending, **place)
         for asked in reply.tool_requests if reply else ():
             if unclaimed[name := by_id.get(asked.id, asked.name)]:
                 unclaimed[name] -= 1

@@ -149,7 +149,7 @@ def _doubts(
 ) -> Iterator[tuple[str, str]]:
     """Why this check shows nothing, and what to do."""
     key, compares = check.name.partition(" ")[0], check.kind in _COMPARES
-    counts_crashes = check.kind == "must_pass" or (check.kind == "threshold" and is_pass_rate(key))
+    counts_crashes = check.kind == "threshold" and is_pass_rate(key)
     for side in (new, *([old] if old and compares else [])):
         who, own, coverage = f"the {side.version} version" if old else "the agent", side.main, side.measures.coverage
         if side.mostly_crashed and not counts_crashes:

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from surefoot.metrics import Measures
+from surefoot.metrics.catalogue import is_pass_rate
 from surefoot.records import Run, Summary
 from surefoot.studies.tune.design import FIRST_TASKS
 from surefoot.studies.tune.objective import (
@@ -44,6 +45,7 @@ class Racer:
     doubt: float = 1.0
     fault: Literal["crashed", "constraint"] | None = None
     reason: str | None = None
+    less_accurate: bool = False  # than the user's own, which is its only fault
     out: bool = False  # its fault is beyond doubt
 
 
@@ -78,11 +80,13 @@ class Race:
         self._weights[row] = 0
         if racer.origin != "default" and (crash := crashing(key, trials, self.racers[0].trials)):
             # A few crashes among mostly unscored trials are not enough to go on.
+            racer.less_accurate = False
             racer.fault, racer.reason, racer.out = "crashed", crash, len(measures.tasks) >= self.ladder[1][0] / 2
             return
         reason, racer.out = breach(self.options, measures, trials)
-        if not reason and racer.origin != "default":  # in doubt, so that more trials may clear it
-            reason = lost_accuracy(self.options, trials, self.racers[0].trials)
+        # It stays in the race, since more trials may clear it, and on the frontier, where the trade can be seen.
+        traded = None if reason or is_pass_rate(key) else lost_accuracy(self.options, trials, self.racers[0].trials)
+        reason, racer.less_accurate = reason or traded, bool(traded)
         racer.fault, racer.reason = (
             "constraint" if reason else None,
             reason or measures[key].reason or measures[key].withheld,
@@ -112,7 +116,8 @@ class Race:
 
     def frontier(self) -> list[Racer]:
         found: list[Racer] = []
-        for racer in sorted((r for r in self.eligible() if r.cost is not None), key=lambda r: (r.cost, -r.mean)):
+        sound = (r for r in self.racers if r.score is not None and (r.less_accurate or not r.fault))
+        for racer in sorted((r for r in sound if r.cost is not None), key=lambda r: (r.cost, -r.mean)):
             if not found or racer.mean > found[-1].mean:
                 found.append(racer)
         return found

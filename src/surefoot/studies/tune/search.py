@@ -161,10 +161,7 @@ class _Search:
         tried = [racer for racer in race.racers if racer.trials]
         tried.sort(key=lambda racer: (racer is not winner, estimate(race, racer) is None, -racer.mean))
         notes = [f"Your own configuration misses a constraint: {own.reason}."] if own.fault else []
-        if (
-            any((racer.reason or "").startswith("its accuracy fell") for racer in tried)
-            or "accuracy fell" in meeting.summary
-        ):
+        if any(racer.less_accurate for racer in tried) or "accuracy fell" in meeting.summary:
             notes.append("To trade accuracy for this objective, say how low it may go: `constraints: {accuracy: 0.8}`.")
         notes += blind_spots(race.run, coverage_of(race.run, [*own.trials, *held[own]]))
         if unjudged := sum(racer.score is None and not racer.fault for racer in tried):
