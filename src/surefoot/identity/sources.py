@@ -117,7 +117,9 @@ class Sources:
         return found
 
     def named(self, text: str, beside: Path | None = None, *, folders: bool = False) -> Iterator[Path]:
-        """What a text, or the variable of that name, names. A bare word is taken for a folder only where `folders` says that it is a path."""
+        """What a text names, or the variable of that name. A bare word is a folder only with `folders`."""
+        if text.isupper() and os.path.isfile(value := os.environ.get(text, "")):  # noqa: PTH113
+            text = value
         if (
             not _PATH.fullmatch(text)
             or not text.strip("./~ ")

@@ -60,9 +60,12 @@ class Evidence:
         """Baseline, unless the gate was decided under a condition alone."""
         return next((own for own in self.counts.values() if own.trials), self.counts["baseline"])
 
-    @property
+    @cached_property
     def mostly_crashed(self) -> bool:
-        return 2 * self.main.crashed > self.main.trials - self.main.unscored
+        """With tasks weighted equally, since a gate repeats some more than others."""
+        table = self.measures.tables[self.main.condition]
+        crashes, tried = table.per_task(table.mask(trial.crashed for trial in table.trials)), table.sizes > 0
+        return bool(tried.any() and (crashes[tried] / table.sizes[tried]).mean() > 0.5)
 
     @property
     def is_sound(self) -> bool:
