@@ -89,7 +89,7 @@ class Provider:
         return self
 
     def __exit__(self, *error):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -104,6 +104,11 @@ class Provider:
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         return self._runner.addresses[0][1]
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        held = asyncio.all_tasks() - {asyncio.current_task()}  # replies to clients that were killed
+        await asyncio.gather(*(task for task in held if task.cancel()), return_exceptions=True)
 
     async def _handle(self, request):
         body = await request.read()

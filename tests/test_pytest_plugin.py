@@ -135,6 +135,55 @@ def test_each_test_gets_one_verdict(tmp_path):
     assert "test_clean: PASS" in output and "'common' == 'failure'" in output and "KeyError: 'rare'" not in output
 
 
+RETURNING = """
+pytestmark = gate(accuracy=0.5)
+async def later(): return True
+def test_true(): return True
+def test_false(): return False
+def test_numpy():
+    import numpy
+    return numpy.float64(0.2) > 0.5
+def test_score(): return 0.0
+def test_pair(): return False, "wrong"
+def test_coroutine(): return later()
+def test_generator(): return (False for _ in "x")
+async def test_never_awaited(): pass
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_awaited(anyio_backend): return False
+def test_late_skip(turn=itertools.count()):
+    assert next(turn) > 1
+    pytest.skip("no credit left")
+def test_rare_skip(turn=itertools.count()):
+    if next(turn) == 2: pytest.skip("busy")
+@pytest.fixture
+def tiring(turn=itertools.count()):
+    if next(turn): pytest.skip("gone")
+def test_skipping_fixture(tiring): assert False
+class TestClass:
+    def test_method(self): return False
+class Old(unittest.IsolatedAsyncioTestCase):
+    def test_unit(self): return False
+    async def test_async_unit(self): return False
+    async def test_sound_unit(self): pass
+class Plain(unittest.TestCase):
+    async def test_unit_never_awaited(self): pass
+"""
+
+
+def test_what_a_test_returns_counts_and_a_late_skip_hides_nothing(tmp_path):
+    _, output = run(tmp_path, RETURNING)
+    verdicts = {name[5:]: (state, said.partition(":")[0]) for name, (state, said) in results(tmp_path).items()}
+    failing = ["false", "numpy", "awaited[asyncio]", "method", "unit", "async_unit", "never_awaited"]
+    undecided = ["score", "pair", "coroutine", "generator", "late_skip", "skipping_fixture", "unit_never_awaited"]
+    assert verdicts == (
+        dict.fromkeys(["true", "rare_skip", "sound_unit"], ("passed", "PASS"))
+        | dict.fromkeys(failing, ("failure", "FAIL"))
+        | dict.fromkeys(undecided, ("failure", "UNDECIDED"))
+    ), output
+    assert "the test returned False" in output and "the test returned a float" in output
+
+
 def test_planted_rates(tmp_path):
     source = """
 draws = random.Random(1)

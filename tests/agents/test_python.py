@@ -216,3 +216,27 @@ def test_a_shared_agent_that_blocks_the_loop_is_warned_of(project):
 def test_an_unawaited_reply_or_a_stream_is_read_as_its_text(project, provider, code):
     project.suite(code, tasks=1, provider=provider)
     assert project.run()["trials"]["passed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "child", "status"),
+    [
+        ("work()", "return 'child'", 0),
+        ("work()", "raise KeyError", 1),
+        ("work()", "sys.exit(7)", 7),
+        ("work()", "await asyncio.sleep(0); return 'child'", 0),
+        ("asyncio.create_task(work())", "raise KeyError", 0),
+    ],
+)
+def test_a_forked_childs_ending_is_not_the_agents(project, mode, call, child, status):
+    code = f"""
+        import asyncio, os, sys
+        async def work():
+            if (pid := os.fork()) == 0:
+                {child}
+            return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        async def answer(input): return await {call}
+        """
+    project.suite(code, mode=mode)
+    assert project.run()["trials"]["total"] == 3
+    assert [trial["output"] for trial in project.trials()] == [status] * 3

@@ -54,6 +54,24 @@ def test_nested_scores_pass_at_the_threshold_and_a_providers_error_is_unscored(t
     assert [record.outcome for record in records] == ["passed", "failed", "unscored"]
 
 
+def test_a_stated_failure_stands_whatever_status_its_error_quotes(project):
+    errors = {
+        "false,AssertionError: wanted status 201 but got status 503": "failed",
+        "FAIL,the orders API answered HTTP 500": "failed",
+        "0,test_rate_limit did not pass": "failed",
+        "0.5,ToolError: 503 Service Unavailable": "failed",
+        "no,googleapiclient.errors.HttpError: 429 Too Many Requests": "failed",
+        ",assert response.status_code == 200 (status 502)": "failed",
+        "false,openai.RateLimitError: Error code: 429": "unscored",
+        ",HTTP 503": "unscored",
+        "true,": "passed",
+    }
+    project.write("r.csv", "task,passed,error\n" + "".join(f"t{n},{row}\n" for n, row in enumerate(errors)))
+    project.cli("import", "r.csv")
+    assert [trial["outcome"] for trial in project.trials()] == list(errors.values())
+    assert project.cli("import", "r.csv", "--errors", "unscored", "--json").json["runs"][0]["trials"]["unscored"] == 8
+
+
 def test_without_verdicts_trials_are_unscored_and_a_note_says_what_to_do(tmp_path):
     [record], said = read(tmp_path, "task,output\na,hello\n")
     assert (record.outcome, record.output) == ("unscored", "hello")

@@ -137,3 +137,17 @@ def test_a_candidates_params_travel_with_its_conversations(project, cluster):
 
     project.suite(tasks=tasks, agent={"python": "agent.py:answer", "params": {"word": "ok"}}, gate={"accuracy": 0.5})
     assert project.cli("gate", "--cluster", cluster[0], "--json").json["verdict"] == "pass"
+
+
+def test_what_trials_in_flight_have_spent_outlives_a_killed_command(project, provider, cluster):
+    provider.script = lambda asked: Say("VERDICT: PASS", delay=600 if len(provider.asked) == 3 else 0)
+    prepare(project, provider, tasks=1, judge="acme/big", graders=[{"judge": "It is polite."}, {"judge": "Short."}])
+    process = project.start("run", "--cluster", cluster[0])
+    until(lambda: len(provider.asked) == 3)
+    until(lambda: project.cli("report", "--json").json["overhead"])
+    process.kill()
+    process.communicate()
+    provider.script = lambda asked: Say("VERDICT: PASS", delay=0.6)  # long enough to be billed in flight
+    profile = project.run("--resume", "--cluster", cluster[0])
+    assert (profile["usage"]["model_calls"], profile["overhead"]["judge"]["model_calls"]) == (2, 3)
+    assert profile["replaced_attempts"] == 1

@@ -40,8 +40,26 @@ def test_a_store_from_a_newer_release_is_refused_untouched(tmp_path):
 
 def test_a_file_that_is_no_store_is_refused(tmp_path):
     (tmp_path / "surefoot.db").write_text("not a database " * 100)
-    with pytest.raises(InputError, match="cannot open the store"):
+    with pytest.raises(InputError, match="is damaged"):
         Store(tmp_path)
+
+
+@pytest.mark.parametrize("damage", ["overwritten", "cut", "zeroed", "DROP TABLE trials", "DELETE FROM texts"])
+def test_damage_is_not_blamed_on_permissions(project, provider, damage):
+    code = "async def answer(input, trial): return await trial.model.run(input * 50)"
+    project.suite(code, mode="shared", provider=provider)
+    project.run()
+    file = project.folder / ".surefoot" / "surefoot.db"
+    whole = file.read_bytes()
+    harmed = {"overwritten": b"text" * 999, "cut": whole[:9000], "zeroed": whole[:4096].ljust(len(whole), b"\0")}
+    if damage in harmed:
+        file.write_bytes(harmed[damage])
+    else:
+        with closing(sqlite3.connect(file, isolation_level=None)) as database:
+            database.execute(damage)
+    for command in ["regrade"] if "texts" in damage else ["regrade", "report", "run"]:
+        message = project.refused(command)
+        assert "the store is damaged" in message and "write" not in message
 
 
 def test_a_store_in_a_folder_that_cannot_be_written_is_read_and_never_changed(tmp_path):

@@ -10,6 +10,8 @@ from surefoot.agents.talk import Talk
 from surefoot.errors import OptionError
 from surefoot.models.providers import is_url
 from surefoot.records import Task
+from surefoot.records.secrets import passwords_in
+from surefoot.records.values import masked
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB
 from surefoot.sandbox.commands import split_command
 from surefoot.tables.options import Options
@@ -58,6 +60,11 @@ class AgentOptions(Options, frozen=True):
                 words()
             except OptionError as error:
                 raise error.under("agent", key) from None
+
+    def passwords(self) -> list[str]:
+        """Those of its URLs, which a run's settings leave out but the agent may repeat."""
+        texts = [value for value in (self.http, *self.params.values()) if isinstance(value, str)]
+        return [password for text in texts for password in passwords_in(text) if password not in masked(text)]
 
     def words(self) -> list[str]:
         """Of the command, if it is one."""

@@ -17,10 +17,11 @@ from surefoot.agents.result import Result
 from surefoot.agents.talk import Talk, take_turns
 from surefoot.errors import InputError, OptionError
 from surefoot.records import Task, as_text, plain
+from surefoot.records.secrets import tail
 from surefoot.sandbox.bubblewrap import Sandbox, require_sandbox, runtime
 from surefoot.sandbox.commands import find_program, located, missing_script, named_paths
 from surefoot.sandbox.places import Site
-from surefoot.sandbox.running import last_line, run_command
+from surefoot.sandbox.running import run_command
 from surefoot.sandbox.scratch import is_within, remove
 from surefoot.sandbox.staging import make_mount_points, stage_code
 from surefoot.taps.gateway import Door, Gateway
@@ -159,9 +160,8 @@ class CommandAgent:
         if ended.how != "exited":
             return Result("limit", problem, log=log)
         if ended.code != 0:
-            printed = ended.stdout[-2000:].decode(errors="replace")
-            said = last_line(ended.log) or last_line(printed)
-            return Result("crashed", f"{problem}: {said}" if said else problem, log=printed + log)
+            printed = tail(ended.stdout.decode(errors="replace"), 2000)
+            return Result("crashed", f"{problem}: {ended.cause}" if ended.cause else problem, log=printed + log)
         return replace(read_answer(ended.stdout, "what the command printed"), log=log)
 
     def _variables(self, tap: ModelTap, command: _Command) -> dict[str, str]:

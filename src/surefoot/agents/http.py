@@ -14,6 +14,7 @@ from surefoot.agents.result import Result
 from surefoot.agents.talk import Talk, take_turns
 from surefoot.errors import OptionError, describe
 from surefoot.records import Task, plain
+from surefoot.records.secrets import head
 from surefoot.taps.gateway import Door, Gateway
 from surefoot.taps.model import ModelTap
 from surefoot.taps.trial import Cue
@@ -92,13 +93,13 @@ class HttpAgent:
             return Result("outage", f"the agent's server at {self._place} went away")
         if reply.status < 300:
             return _answer(bytes(data), reply.content_type)
-        text = data[:4000].decode(errors="replace")
+        text = head(data.decode(errors="replace"), 4000)
         problem = f"the agent's server replied with status {reply.status}"
         if reply.status < 400:
             return Result("harness", f'{problem}, and redirects are not followed. Put the final address in "http"')
         if reply.status in _NOT_REACHED:
             return Result("harness", f'{problem}. Check the address in "http", and that it takes a POST', log=text)
-        return Result("crashed", f"{problem}: {' '.join(text.split())[:200]}".removesuffix(": "), log=text)
+        return Result("crashed", f"{problem}: {head(' '.join(text.split()), 200)}".removesuffix(": "), log=text)
 
     async def _is_listening(self) -> bool:
         try:

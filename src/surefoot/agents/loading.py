@@ -5,7 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,14 +23,29 @@ class Loader:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        self.shared = False  # set once it has loaded code that must run in this process, such as an agent
+        self._callers = set(sys.modules) - _our_modules  # what a program that calls Surefoot had imported
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Loader, (self.folder,)
+
+    def is_shared(self) -> bool:
+        """Whether what it has loaded may have variables in common with other code in this process."""
+        return self.shared or self._caller_has_modules
+
+    @cached_property
+    def _caller_has_modules(self) -> bool:
+        return any(_is_users(name, (self.folder,)) for name in self._callers & sys.modules.keys())
 
     def __call__(self, reference: Any) -> Callable[..., Any]:
         if callable(reference):
+            self.shared = True
             return reference  # type: ignore[no-any-return]
         place, _, name = str(reference).rpartition(":")
         if not isinstance(reference, str) or not place or not name:
             raise OptionError(f'"{reference}" does not name a function. Write it as file.py:function.')
         module = self._import(place)
+        self.shared |= module.__name__ in self._callers
         try:
             function = reduce(getattr, name.split("."), module)
         except AttributeError:

@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+import os
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
+from weakref import WeakSet
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,8 +17,10 @@ from surefoot.agents.result import Result
 from surefoot.agents.talk import Talk, take_turns
 from surefoot.errors import InputError, OptionError, describe, suggest
 from surefoot.models.loop import TurnLimit
+from surefoot.models.waiting import running_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Answer, Task, plain
+from surefoot.records.secrets import SECRETS, head, secrets_in, tail
 from surefoot.taps.trial import Cue, Trial
 
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
@@ -33,6 +37,7 @@ class Source(Struct, frozen=True):
 
 class Program:
     def __init__(self, source: Source, load: Loader) -> None:
+        load.shared = True
         try:
             self.function = load(source.agent)
         except OptionError as error:
@@ -102,7 +107,7 @@ class Attempt:
         if (params := self._trial._brief.params) is not None and (refusal := self._program.refusal(params)):
             begin()
             end()
-            return Result("crashed", plain(f"the agent refused its params: {refusal}")[:2000])
+            return Result("crashed", head(plain(f"the agent refused its params: {refusal}"), 2000))
         try:
             await self._enter_state()
         except (Exception, SystemExit) as error:
@@ -165,18 +170,8 @@ class Attempt:
 
     async def _answer(self) -> Result:
         try:
-            value = self._program.call(self._trial._cue.message, self._trial)
-            while inspect.isawaitable(value):
-                value = await self._wait(value)
-            if inspect.isasyncgen(value):
-                value = await self._wait(_collect(value))
-            elif inspect.isgenerator(value):
-                value = _joined(list(value))
-            elif isinstance(value, Reply):
-                value = value.text
-            if isinstance(value, Answer):
-                return Result(output=plain(value.output), confidence=plain(value.confidence))
-            return Result(output=plain(value))
+            with _ending_forks():
+                return await self._call()
         except TurnLimit as error:
             return Result("limit", str(error))
         except BaseException as error:  # sys.exit() and a stray cancellation are crashes like any other
@@ -186,9 +181,53 @@ class Attempt:
                 task.uncancel()
             return _failure("crashed", error)
 
+    async def _call(self) -> Result:
+        value = self._program.call(self._trial._cue.message, self._trial)
+        while inspect.isawaitable(value):
+            value = await self._wait(value)
+        if inspect.isasyncgen(value):
+            value = await self._wait(_collect(value))
+        elif inspect.isgenerator(value):
+            value = _joined(list(value))
+        elif isinstance(value, Reply):
+            value = value.text
+        if isinstance(value, Answer):
+            return Result(output=plain(value.output), confidence=plain(value.confidence))
+        return Result(output=plain(value))
+
     def _snapshot(self) -> Any:
         state = self._trial.state
         return plain(state.snapshot() if callable(getattr(state, "snapshot", None)) else state)
+
+
+@contextmanager
+def _ending_forks() -> Iterator[None]:
+    """A child that the agent forks exits where the agent ends, as a script's would, and gives no answer."""
+    parent, code = os.getpid(), 0
+    if loop := running_loop():
+        _loops.add(loop)
+    try:
+        yield
+    except SystemExit as error:
+        code = error.code if isinstance(error.code, int) else int(error.code is not None)
+        raise
+    except BaseException:
+        code = 1
+        raise
+    finally:
+        if os.getpid() != parent:
+            os._exit(code)
+
+
+def _end_at_loops() -> None:
+    """A child forked in another task would go back to our event loop, and run its parent's trials. It exits there."""
+    for loop in _loops:
+        if loop.is_running() and hasattr(loop, "_ready"):  # asyncio has no public way to jump the queue
+            loop._ready.appendleft(asyncio.Handle(os._exit, (0,), loop))
+
+
+_loops: WeakSet[Any] = WeakSet()
+os.register_at_fork(after_in_child=_end_at_loops)
 
 
 async def _collect(stream: AsyncIterator[Any]) -> Any:
@@ -203,7 +242,8 @@ def _joined(pieces: list[Any]) -> Any:
 def _failure(ending: Any, error: BaseException, prefix: str = "") -> Result:
     inside_ours = error.__traceback__.tb_next if error.__traceback__ else None
     trace = "".join(traceback.format_exception(type(error), error, inside_ours, limit=-12))
-    return Result(ending, plain(prefix + describe(error))[:2000], log=plain(trace[-6000:]))
+    SECRETS.add(secrets_in(os.environ))  # a worker has its own, and the agent may have loaded more
+    return Result(ending, head(plain(prefix + describe(error)), 2000), log=tail(plain(trace), 6000))
 
 
 def _context_manager(function: Callable[..., Any]) -> Callable[..., Any]:

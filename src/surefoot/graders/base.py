@@ -8,6 +8,7 @@ from msgspec import Meta
 from surefoot.errors import SurefootError
 from surefoot.records import Message, Record, Severity, Task, ToolCall, as_text
 from surefoot.records.coverage import RuleTools
+from surefoot.records.secrets import head
 from surefoot.tables.options import Options
 
 Load = Callable[[Any], Callable[..., Any]]
@@ -114,5 +115,5 @@ def listed(value: Any) -> list[Any]:
 def brief(value: Any, limit: int = 80) -> str:
     """A value as a reason quotes it: on one line, and short."""
     text = as_text(value)
-    short = " ".join(text[:limit].split()) + ("…" if len(text) > limit else "")
+    short = " ".join(head(text, limit).split()) + ("…" if len(text) > limit else "")
     return f'"{short}"' if isinstance(value, str) else short

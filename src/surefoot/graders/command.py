@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from surefoot.errors import OptionError
 from surefoot.graders.base import Grader, Load, NoVerdict, Verdict
 from surefoot.records import Grade, Record, Task
+from surefoot.records.secrets import tail
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB, Sandbox, require_sandbox
 from surefoot.sandbox.commands import find_program, located, named_paths, split_command
 from surefoot.sandbox.places import Site
@@ -134,7 +135,7 @@ class Bench:
         )
         if ended.how == "unstarted":
             raise NoVerdict(f"the command {ended.reason}")
-        said = ended.log.strip()[-_REASON_LENGTH:]
+        said = tail(ended.log.strip(), _REASON_LENGTH)
         if ended.code == 0:
             return Verdict(True, said)
         return Verdict(False, said if said and (ended.code or 0) > 0 else f"{said}\nthe command {ended.reason}".strip())

@@ -8,6 +8,7 @@ from msgspec import Meta
 from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
 from surefoot.graders.reading import ARITHMETIC, figures, leaves
 from surefoot.records import Record, Task
+from surefoot.records.secrets import head
 
 _FLOAT_NOISE = Decimal("1e-12")  # relative: 0.1 + 0.2 is a right way to reach 0.3
 
@@ -42,7 +43,7 @@ class Number(Grader, frozen=True, kw_only=True):
                 allowed += _FLOAT_NOISE * abs(expected)
             if abs(answer - expected) <= allowed:
                 return Verdict(True)
-        return Verdict(False, f"expected {expected}, got {str(answer)[:80]}")
+        return Verdict(False, f"expected {expected}, got {head(str(answer), 80)}")
 
 
 def _numbers(value: Any) -> list[Decimal]:

@@ -3,21 +3,31 @@
 import asyncio
 import inspect
 import math
-from collections.abc import Callable
+import pickle
+import sys
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from copy import deepcopy
+from functools import partial
 from threading import Thread
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
+import cloudpickle
 from msgspec import Meta
 from msgspec.structs import replace
 
 from surefoot.errors import OptionError, describe
 from surefoot.graders.base import Grader, Judge, Load, NoVerdict, Rule, Verdict, brief
+from surefoot.graders.isolation import CannotIsolate, Isolation
+from surefoot.graders.purity import is_pure_matcher
 from surefoot.records import Grade, Record, Task, plain
 from surefoot.records.coverage import RuleTools
+from surefoot.records.values import truth
 
+T = TypeVar("T")
 _Function = Annotated[Any, Meta(extra_json_schema={"type": "string"}, description="file.py:function")]
 _Seconds = Annotated[float, Meta(gt=0)]
 
@@ -40,20 +50,7 @@ class PythonGrader(Grader, frozen=True, kw_only=True):
         return None
 
     async def verdict(self, task: Task, record: Record, judge: Judge | None) -> Verdict:
-        result = await _call(self.function, task, record, self.seconds)
-        if isinstance(result, Grade):
-            if result.passed is None:
-                raise NoVerdict(result.reason or "the function gave no verdict")
-            if (passed := _truth(result.passed)) is not None:
-                score = float(result.score) if result.score is not None and math.isfinite(result.score) else None
-                picture = result.picture if isinstance(result.picture, bytes) else None
-                return Verdict(passed, plain(str(result.reason)), score, picture)
-        elif isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], str):
-            if (passed := _truth(result[0])) is not None:
-                return Verdict(passed, plain(result[1]))
-        elif (passed := _truth(result)) is not None:
-            return Verdict(passed)
-        raise NoVerdict(f"the function returned {_shown(result)}. Return True, False, (bool, reason) or a Grade.")
+        return await _check(self.function, _verdict, task, record, self.seconds)
 
 
 class PythonRule(Rule, frozen=True, kw_only=True):
@@ -75,16 +72,94 @@ class PythonRule(Rule, frozen=True, kw_only=True):
         return RuleTools() if "tool_calls" in _names(getattr(self.python, "__code__", None)) else None
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
-        result = await _call(self.python, task, record, self.seconds)
-        if isinstance(result, str) and result.strip():
-            return str(plain(result))
-        if isinstance(result, Grade) and result.passed is False:
-            return str(plain(result.reason))
-        if (kept := _truth(result)) is not None:
-            return None if kept else "the function returned False"
-        raise NoVerdict(
-            f"the function returned {_shown(result)}. Return True if the rule is kept, and else False or what happened."
-        )
+        return await _check(self.python, _breach, task, record, self.seconds)
+
+
+def _verdict(result: Any) -> Verdict:
+    if isinstance(result, Grade):
+        if result.passed is None:
+            raise NoVerdict(result.reason or "the function gave no verdict")
+        if (passed := truth(result.passed)) is not None:
+            score = float(result.score) if result.score is not None and math.isfinite(result.score) else None
+            picture = result.picture if isinstance(result.picture, bytes) else None
+            return Verdict(passed, plain(str(result.reason)), score, picture)
+    elif isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], str):
+        if (passed := truth(result[0])) is not None:
+            return Verdict(passed, plain(result[1]))
+    elif (passed := truth(result)) is not None:
+        return Verdict(passed)
+    raise NoVerdict(f"the function returned {_shown(result)}. Return True, False, (bool, reason) or a Grade.")
+
+
+def _breach(result: Any) -> str | None:
+    if isinstance(result, str) and result.strip():
+        return str(plain(result))
+    if isinstance(result, Grade) and result.passed is False:
+        return str(plain(result.reason))
+    if (kept := truth(result)) is not None:
+        return None if kept else "the function returned False"
+    raise NoVerdict(
+        f"the function returned {_shown(result)}. Return True if the rule is kept, and else False or what happened."
+    )
+
+
+class _Functions:
+    """Those that one suite has loaded, and the process in which they run unless they must run in this one."""
+
+    def __init__(self, load: Any) -> None:
+        self._load = load
+        self._references: list[str] = []
+        self.isolation = Isolation(self._setup)
+
+    def add(self, function: Callable[..., Any], target: Any) -> None:
+        if isinstance(target, str):
+            self._references.append(target)
+        with suppress(TypeError):  # some callable objects cannot be keys
+            _origins[function] = self, target if isinstance(target, str) else None
+
+    def _is_shared(self) -> bool:
+        return not hasattr(self._load, "is_shared") or self._load.is_shared()
+
+    def _setup(self) -> bytes:
+        return pickle.dumps(partial(_import, *(() if self._is_shared() else (self._load, self._references))))
+
+    def work(self, function: Callable[..., Any], reference: str | None, *arguments: Any) -> bytes:
+        """A call as the other process takes it: of the function that it has imported, or else of a copy."""
+        try:
+            if reference is not None and not self._is_shared():
+                return pickle.dumps(partial(_call, reference, *arguments))
+            if is_pure_matcher(function):
+                return _by_value(function, partial(_call, function, *arguments))
+        except Exception as error:  # tasks given from Python can hold anything
+            raise CannotIsolate from error
+        raise CannotIsolate
+
+
+_suites: WeakValueDictionary[Load, _Functions] = WeakValueDictionary()
+_origins: WeakKeyDictionary[Callable[..., Any], tuple[_Functions, str | None]] = WeakKeyDictionary()
+_imported: dict[str, Callable[..., Any]] = {}  # in the graders' process, by reference
+
+
+def _origin(function: Callable[..., Any]) -> tuple[_Functions, str | None]:
+    try:
+        return _origins[function]
+    except (KeyError, TypeError):
+        raise CannotIsolate from None
+
+
+async def _import(load: Load | None = None, references: Iterable[str] = ()) -> None:
+    _imported.update({reference: load(reference) for reference in references if load})
+
+
+def _by_value(function: Callable[..., Any], work: object) -> bytes:
+    module = sys.modules.get(function.__module__)
+    if module is None or module.__name__ in cloudpickle.list_registry_pickle_by_value():
+        return bytes(cloudpickle.dumps(work))
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(work))
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
 
 
 def _loaded(target: Any, load: Load, option: str) -> Callable[..., Any]:
@@ -102,6 +177,7 @@ def _loaded(target: Any, load: Load, option: str) -> Callable[..., Any]:
         ) from None
     except ValueError:
         pass  # a compiled function may have no signature to check
+    _suites.setdefault(load, _Functions(load)).add(function, target)
     return function
 
 
@@ -122,30 +198,35 @@ def _shown(result: Any) -> str:
     return "None" if result is None else brief(plain(result))
 
 
-def _truth(value: Any) -> bool | None:
-    """A bool, Python's or numpy's. Nothing else is taken for one: 0.2 and "no" are truthy."""
-    is_numpy = type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_")
-    return bool(value) if isinstance(value, bool) or is_numpy else None
-
-
-async def _call(function: Callable[..., Any], task: Task, record: Record, seconds: float) -> Any:
-    """The function's result, with a failed assert as a failing Grade. It gets copies, which it may alter."""
-    limit = asyncio.timeout(seconds)
+async def _check(function: Any, read: Callable[[Any], T], task: Task, record: Record, seconds: float) -> T:
+    """What `read` makes of the function's result, within the time allowed. It gets copies, which it may alter."""
     try:
-        async with limit:
-            result, error = await _in_thread(lambda: function(deepcopy(task), deepcopy(record)))
-            if error is not None:
-                raise error
-            return await result if inspect.isawaitable(result) else result
+        with suppress(CannotIsolate):
+            suite, reference = _origin(function)
+            work = suite.work(function, reference, read, task, record)
+            return cast(T, await _in_thread(partial(suite.isolation.run, work, seconds)))
+        async with asyncio.timeout(seconds):
+            return await _call(function, read, deepcopy(task), deepcopy(record))
+    except TimeoutError:
+        raise NoVerdict(f"the function took over {seconds:g} s") from None
+
+
+async def _call(target: Any, read: Callable[[Any], T], task: Task, record: Record) -> T:
+    """A failed assert is read as a failing Grade."""
+    function = _imported[target] if isinstance(target, str) else target
+    try:
+        result = await _in_thread(partial(function, task, record))
+        result = await result if inspect.isawaitable(result) else result
     except AssertionError as error:
-        return Grade("", False, str(error) or "an assert failed")
+        result = Grade("", False, str(error) or "an assert failed")
     except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:  # sys.exit() in a grader must not end the run
-        raise NoVerdict(f"the function took over {seconds:g} s" if limit.expired() else describe(error)) from error
+        raise NoVerdict(describe(error)) from error
+    return read(result)
 
 
-async def _in_thread(work: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+async def _in_thread(work: Callable[[], Any]) -> Any:
     """Unlike asyncio.to_thread, on a daemon thread: a function that never returns must not keep the process alive."""
     future: Future[tuple[Any, BaseException | None]] = Future()
 
@@ -157,4 +238,7 @@ async def _in_thread(work: Callable[[], Any]) -> tuple[Any, BaseException | None
                 future.set_result((None, error))
 
     Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(future)
+    result, error = await asyncio.wrap_future(future)
+    if error is not None:
+        raise error
+    return result

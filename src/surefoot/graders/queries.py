@@ -7,6 +7,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
+from surefoot.records.secrets import head
+
 _QUOTED = re.compile(r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|(--[^\n]*|/\*.*?(?:\*/|\Z))""", re.DOTALL)
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _NOT_THE_QUERYS = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR_READ", "SQLITE_CORRUPT")
@@ -53,7 +55,7 @@ def run_query(database: Path, query: str, seconds: float, rows: int) -> Result:
     except (sqlite3.Error, ValueError, MemoryError) as error:
         if getattr(error, "sqlite_errorname", "").startswith(_NOT_THE_QUERYS):
             raise Unreadable(str(error)) from None
-        raise QueryError(f"it took over {seconds:g} s" if monotonic() > deadline else str(error)[:200]) from None
+        raise QueryError(f"it took over {seconds:g} s" if monotonic() > deadline else head(str(error), 200)) from None
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:

@@ -15,6 +15,7 @@ from surefoot.graders.patterns import first_match, require_pattern
 from surefoot.graders.reading import leaves
 from surefoot.records import Record, Task, ToolCall
 from surefoot.records.coverage import RuleTools
+from surefoot.records.secrets import head
 
 _Per = Literal["trial", "arguments"] | Annotated[list[Text], Meta(min_length=1)]
 
@@ -132,7 +133,9 @@ class AtMost(_ToolRule, frozen=True, kw_only=True):
         for (name, arguments), count in groups.most_common(1):
             if count > self.at_most:
                 times = "once" if count == 1 else f"{count} times"
-                return f"{name or _either(self.tool)} ran {times}" + (f" with {arguments[:200]}" if arguments else "")
+                return f"{name or _either(self.tool)} ran {times}" + (
+                    f" with {head(arguments, 200)}" if arguments else ""
+                )
         return None
 
 

@@ -2,6 +2,7 @@
 
 from surefoot.graders.base import shown_result
 from surefoot.records import Record, ToolCall, UserTurn, as_text
+from surefoot.records.secrets import SECRETS
 
 _CUT = " [… cut …] "
 _SHORTEST_CALL = 160
@@ -37,7 +38,8 @@ def _call_text(call: ToolCall, hindsight: bool) -> str:
 
 
 def fit(parts: list[str], limit: int) -> str:
-    """The parts on their own lines. The longest are cut first, and middle ones are left out if there are too many."""
+    """The parts on their own lines, without keys. The longest are cut first, and middle ones go if there are many."""
+    parts = [SECRETS.remove_from_text(part) for part in parts]
     if len(whole := "\n".join(parts)) <= limit:
         return whole
     each_end = max(1, limit // _SHORTEST_CALL // 2 - 1)

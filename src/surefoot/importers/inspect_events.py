@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from surefoot.importers.transcripts import Transcript, amount, chat_message, from_chat, text_of, used
 from surefoot.records import NOTHING_USED, Usage, total_usage
+from surefoot.records.secrets import head
 
 _ATTACHMENTS = ("attachment://", "tc://")
 
@@ -65,7 +66,7 @@ def _transcript(sample: dict[str, Any], events: list[dict[str, Any]], attachment
                 run_tools=not listed,  # an agent from another framework runs its tools out of Inspect's sight
                 tools=tuple(tool["name"] for tool in event.get("tools") or ()),
                 finish=choice and choice.get("stop_reason"),
-                error=str(error)[:2000] if error else None,
+                error=head(str(error), 2000) if error else None,
                 **timing,
             )
         elif event["event"] == "tool":

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from surefoot.importers.base import ImportOptions
 from surefoot.records import Ending, Grade, Outcome
+from surefoot.records.secrets import head
 
 # The agent's own doing, though a provider reports it.
 _REJECTED = re.compile(
@@ -22,6 +23,13 @@ _PROVIDER = re.compile(
     r"|(status|code|http|error)\W{0,3}(code\W{0,3})?(401|408|429|500|502|503|504|529)\b",
     re.I,
 )
+# Beside a stated failure, a status code or "rate limit" is as likely to be a test's or a tool's words.
+_NAMES_PROVIDER = re.compile(
+    r"\W*(?:(?:openai|anthropic|litellm|google\.genai|google\.api_core|groq|mistralai)\b"
+    r"|(?:RateLimit|API(?:Connection|Timeout|Status)|Overloaded)Error|ThrottlingException|Error code: \d{3} - \{)",
+    re.I,
+)
+_ASSERTION = re.compile(r"\W*(?:[\w.]*Assertion\w*|assert|expect(?:ed)?)\b", re.I)
 _LIMIT = re.compile(r"time.?out|timed out|limit|max_?(steps|turns|errors)", re.I)
 
 
@@ -39,7 +47,14 @@ def is_rejection(error: str) -> bool:
 
 
 def is_providers(error: str) -> bool:
+    if _ASSERTION.match(error):
+        return False
     return bool(_ACCOUNT.search(error) or (_PROVIDER.search(error) and not _REJECTED.search(error)))
+
+
+def is_surely_providers(error: str) -> bool:
+    """It begins with the name of a provider's client or of one of its errors."""
+    return bool(_NAMES_PROVIDER.match(error)) and is_providers(error)
 
 
 def ended(
@@ -53,7 +68,7 @@ def ended(
     known = isinstance(score, int | float) and math.isfinite(score)
     passed = known and score >= options.threshold - 1e-9 if not isinstance(score, bool) else score
     grades = (Grade(grader, passed, score=float(score)),) if known else ()
-    error = error[:2000] if error else None
+    error = head(error, 2000) if error else None
     if passed or error is None:
         return Ended("passed" if passed else "failed" if known else "unscored", "answered", error, grades)
     theirs = is_providers(error) if provider is None else provider

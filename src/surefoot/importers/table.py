@@ -7,7 +7,7 @@ from typing import Any
 
 from surefoot.errors import InputError, suggest
 from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.outcomes import ended
+from surefoot.importers.outcomes import ended, is_surely_providers
 from surefoot.importers.table_columns import COUNTS, FIELDS, NUMBERS, Layout, label, lacking, look_up, no_column
 from surefoot.importers.table_repeats import Repeats
 from surefoot.records import CONDITIONS, Condition, Record, Task, Usage, plain
@@ -100,7 +100,9 @@ class _Table:
         self._has_verdicts |= "passed" in cells
         error = cells.get("error")
         no_error = not error or is_blank(error) or label(error).lower() in ("false", "0", "no")
-        end = ended(figures.get("passed"), None if no_error else label(error), self._options, grader="table")
+        score, error = figures.get("passed"), None if no_error else label(error)
+        theirs = None if score is None or error is None else is_surely_providers(error)
+        end = ended(score, error, self._options, grader="table", provider=theirs)
         given, expected, output = cells.get("input"), cells.get("expected"), cells.get("output")
         given, expected = None if given == "" else given, None if expected == "" else expected
         record = Record(

@@ -14,6 +14,7 @@ import msgspec
 
 from surefoot.errors import ModelError, ModelErrorKind
 from surefoot.models.wire.base import MISSHAPEN, Json
+from surefoot.records.secrets import head
 
 LONGEST_WAIT = 60.0  # a provider that asks for more is having an outage
 FIRST_WAIT = 0.5
@@ -97,7 +98,7 @@ def _message_in(text: str) -> str:
         body = msgspec.json.decode(text)
         error = (body[0] if isinstance(body, list) else body)["error"]  # Gemini puts it in a list
         text = str(error["message"] if isinstance(error, dict) else error)
-    return " ".join(text.split())[:400] or "no details"
+    return head(" ".join(text.split()), 400) or "no details"
 
 
 def seconds_to_wait(headers: Mapping[str, str], body: bytes, failures: int) -> float | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct, field
 from surefoot.errors import InputError, OptionError, suggest
 from surefoot.models.billing import Price
 from surefoot.models.wire import WIRES, Wire
+from surefoot.records.secrets import passwords_in, secrets_in
 from surefoot.tables.options import Options
 
 LOCAL = "local"
@@ -92,6 +94,7 @@ class Providers:
 
     def __init__(self, configured: Mapping[str, ProviderOptions], folder: Path) -> None:
         self.configured = configured
+        self._folder = folder
         self.dotenv = _read_dotenv(folder / ".env")
 
     def variable(self, name: str) -> str | None:
@@ -138,10 +141,14 @@ class Providers:
 
     def secrets(self) -> set[str]:
         """Values that must never be stored."""
-        named = {options.key_env for options in self.configured.values()}
-        endings = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
-        variables = [*os.environ.items(), *self.dotenv.items()]
-        return {value.strip() for name, value in variables if name in named or name.upper().endswith(endings)}
+        found = {*secrets_in(os.environ), *secrets_in(self.dotenv)}
+        for options in self.configured.values():
+            found.update(passwords_in(options.base_url or ""))
+            found.update(values.get(options.key_env or "", "").strip() for values in (os.environ, self.dotenv))
+        for path in _dotenv_files(self._folder.resolve()):
+            with suppress(InputError, OSError):  # it is the agent's, and need not be one that we can read
+                found.update(secrets_in(_read_dotenv(path)))
+        return found
 
 
 def _api_root(provider: str, format: str, url: str) -> str:
@@ -187,6 +194,13 @@ def is_url(text: str) -> bool:
 def without_password(url: str) -> str:
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+
+def _dotenv_files(folder: Path) -> list[Path]:
+    """Those that an agent may load for itself."""
+    near = [path for form in (".env.*", "*.env", "*/.env") for path in folder.glob(form)]
+    near = [path for path in near if path.suffix not in (".example", ".sample", ".template")]
+    return [*near, *(place / ".env" for place in (*folder.parents, Path()))]
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

@@ -44,7 +44,9 @@ class Repeater:
             trial = run_trial(item)
             self._restart_timeout(item)
             if trial.outcome == "skipped":
-                return _phases(trial)
+                if not evidence.counts or isinstance(trial.cause.error, pytest.xfail.Exception):
+                    return _phases(trial)
+                trial = trial._replace(outcome="unscored")  # a late skip must not hide the failures before it
             evidence.add(trial)
         item.user_properties.append(("surefoot", evidence.summary()))
         phases = _conclude(item, evidence)
@@ -75,6 +77,11 @@ def _conclude(item: pytest.Item, evidence: Evidence) -> list[Phase]:
     note = (
         f"{summary}\nThe traceback is of the commonest error, seen in {times:,} of {evidence.counts.total():,} trials."
     )
+    if isinstance(trial.cause.error, pytest.skip.Exception):
+        return [
+            run_phase(item, "setup", lambda: None),
+            run_phase(item, "call", lambda: pytest.fail(summary, pytrace=False)),
+        ]
     if trial.cause.report.when == "teardown":  # a test has only one teardown report, and that is still to come
         return [trial.setup, run_phase(item, "call", lambda: pytest.fail(f"{note}\n\n{shown}", pytrace=False))]
     if getattr(shown, "reprcrash", None):

@@ -3,16 +3,23 @@
 pytest has no public way to run a test twice, so every use of its private attributes is kept in this module.
 """
 
+import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import wraps
 from typing import Any, Literal, NamedTuple
 
 import pytest
 
 from surefoot.errors import ModelError, SurefootError, Unfinished
 from surefoot.records.trial import Outcome
+from surefoot.records.values import truth
 
 When = Literal["setup", "call", "teardown"]
+
+
+class UnreadableResult(Exception):
+    """The test returned something, such as a score or a coroutine, that says neither pass nor fail."""
 
 
 class Phase(NamedTuple):
@@ -40,7 +47,7 @@ def run_trial(item: pytest.Item) -> Trial:
     _renew(item)
     hooks = item.ihook
     setup = run_phase(item, "setup", lambda: hooks.pytest_runtest_setup(item=item))
-    body = setup if setup.error else run_phase(item, "call", lambda: hooks.pytest_runtest_call(item=item))
+    body = setup if setup.error else run_phase(item, "call", lambda: _call(item))
     # With the parent as what comes next, only the function's own fixtures are torn down.
     teardown = run_phase(item, "teardown", lambda: hooks.pytest_runtest_teardown(item=item, nextitem=item.parent))
     cause = teardown if teardown.error and not body.error else body
@@ -48,7 +55,44 @@ def run_trial(item: pytest.Item) -> Trial:
         return Trial("passed", setup, cause)
     if isinstance(cause.error, pytest.skip.Exception | pytest.xfail.Exception):
         return Trial("skipped", setup, cause)
-    return Trial("unscored" if cause.report.when != "call" or _is_outage(cause.error) else "failed", setup, cause)
+    unscored = cause.report.when != "call" or _is_outage(cause.error) or isinstance(cause.error, UnreadableResult)
+    return Trial("unscored" if unscored else "failed", setup, cause)
+
+
+def _call(item: Any) -> None:
+    """pytest ignores what a test returns, so the test is wrapped to make that count."""
+    test, begun = item.obj, []
+
+    @wraps(test)
+    def checked(*args: Any, **kwargs: Any) -> None:
+        _check(test(*args, **kwargs))
+
+    @wraps(test)
+    async def awaited(*args: Any, **kwargs: Any) -> None:
+        begun.append(True)
+        _check(await test(*args, **kwargs))
+
+    if not inspect.isasyncgenfunction(test):  # pytest refuses that itself
+        item.obj = awaited if inspect.iscoroutinefunction(test) else checked
+        if hasattr(item, "addSubTest"):  # unittest looks an async test up by its name
+            setattr(item.instance, item.name, item.obj)
+    try:
+        item.ihook.pytest_runtest_call(item=item)
+    finally:
+        item.obj = test
+    if inspect.iscoroutinefunction(test) and not begun:
+        raise UnreadableResult("the test is async, and nothing awaited it")
+
+
+def _check(result: object) -> None:
+    __tracebackhide__ = True
+    passed = True if result is None else truth(result)
+    if passed is None:
+        if inspect.iscoroutine(result):
+            result.close()
+        raise UnreadableResult(f"the test returned a {type(result).__name__}, which is no verdict. Use assert")
+    if not passed:
+        raise AssertionError("the test returned False")
 
 
 def finish(item: Any, nextitem: pytest.Item | None) -> Phase:

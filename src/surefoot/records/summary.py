@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from surefoot.records.attempts import chosen_attempt
 from surefoot.records.events import Fault, ModelCall, ToolCall
+from surefoot.records.secrets import head
 from surefoot.records.steering import Steering, steering_of
 from surefoot.records.task import ExpectedCall, Task
 from surefoot.records.trial import Condition, Ending, Outcome, Record, Rewording, Violation
@@ -83,7 +84,7 @@ def summarise(record: Record, task: Task) -> Summary:
         condition=record.condition,
         repeat=record.repeat,
         ending=record.ending,
-        error=error and error[:ERROR_LENGTH],
+        error=error and head(error, ERROR_LENGTH),
         confidence=record.confidence,
         confidence_asked=record.confidence_source == "asked",
         seconds=record.seconds,

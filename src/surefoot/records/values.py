@@ -73,6 +73,12 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+def truth(value: Any) -> bool | None:
+    """A bool, Python's or numpy's. Nothing else is taken for one: 0.2 and "no" are truthy."""
+    is_numpy = type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_")
+    return bool(value) if isinstance(value, bool) or is_numpy else None
+
+
 def masked(value: Any) -> Any:
     """Plain data, without the password of any value that is a URL."""
     if isinstance(value, dict):

@@ -2,6 +2,7 @@
 
 from surefoot.agents.result import Result
 from surefoot.records import ModelCall, Record, ToolCall, TrialKey
+from surefoot.records.secrets import head
 from surefoot.runner import confidence
 from surefoot.runner.rewording import Wording
 from surefoot.runner.seen import Seen
@@ -17,7 +18,7 @@ def record_of(key: TrialKey, tap: ModelTap, wording: Wording, result: Result, se
         ending, error = "outage", str(outage)
     stated = confidence.stated(result.confidence)
     if stated is None and result.confidence is not None:
-        seen.bad_confidence = repr(result.confidence)[:40]
+        seen.bad_confidence = head(repr(result.confidence), 40)
     events = tap.events()
     calls = [event for event in events if isinstance(event, ModelCall | ToolCall)]
     if ending == "crashed" and calls and calls[-1].fault:

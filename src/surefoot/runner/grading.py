@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from hashlib import blake2b
 
 from msgspec.structs import replace
 
@@ -9,12 +10,13 @@ from surefoot.errors import SurefootError
 from surefoot.graders import grade
 from surefoot.graders.conversation import with_rubric
 from surefoot.graders.grading import AtWork, grade_alone, settled
-from surefoot.graders.judge import JudgeGrader
+from surefoot.graders.judge import JudgeGrader, gives_verdict
 from surefoot.models.caller import Caller
 from surefoot.models.exchange import Request
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Grade, Message, Record, Task, Usage
 from surefoot.runner import confidence
+from surefoot.runner.overhead import Overhead
 from surefoot.suite import Suite
 from surefoot.suite.conversations import as_asked
 
@@ -22,11 +24,12 @@ from surefoot.suite.conversations import as_asked
 class Grading:
     """One record on its way through. `record` always holds what has been decided and spent so far."""
 
-    def __init__(self, suite: Suite, caller: Caller, record: Record) -> None:
+    def __init__(self, suite: Suite, caller: Caller, record: Record, overhead: Overhead | None = None) -> None:
         self.record = record
+        self._overhead = overhead or Overhead()
         self._suite = suite
         self._caller = caller
-        self._judge = partial(self.ask, suite.settings.judge, "judge") if suite.settings.judge else None
+        self._judge = partial(self._ask_judge, suite.settings.judge) if suite.settings.judge else None
 
     async def grade(self, task: Task, at_work: Sequence[AtWork] = ()) -> None:
         suite, record = self._suite, self.record
@@ -76,11 +79,20 @@ class Grading:
         """A call of ours, metered as overhead."""
         return (await self._caller.ask(model, Query(None, list(messages)), self._meter(purpose))).text
 
+    async def _ask_judge(self, model: str, question: list[Message]) -> str:
+        digest = blake2b(repr((model, question)).encode(), digest_size=16).hexdigest()
+        if (reply := self._overhead.earlier_reply(digest)) is None:
+            reply = await self.ask(model, "judge", question)
+            if gives_verdict(question, reply):
+                self._overhead.keep_reply(digest, reply)
+        return reply
+
     def _meter(self, purpose: str) -> Callable[[Usage], None]:
         def add(usage: Usage) -> None:
             overhead = self.record.overhead
             self.record = replace(
                 self.record, overhead=overhead | {purpose: overhead.get(purpose, NOTHING_USED) + usage}
             )
+            self._overhead.add(purpose, usage)
 
         return add

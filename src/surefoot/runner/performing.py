@@ -7,6 +7,7 @@ from surefoot.models.exchange import Request
 from surefoot.records import Record, TrialKey
 from surefoot.runner.conversing.dialogue import Dialogue
 from surefoot.runner.grading import Grading
+from surefoot.runner.overhead import Overhead
 from surefoot.runner.rewording import Wording
 from surefoot.runner.rig import Rig
 from surefoot.runner.strategies import Attempts
@@ -15,7 +16,13 @@ from surefoot.taps.model import ModelTap
 
 
 async def perform(
-    rig: Rig, key: TrialKey, tap: ModelTap, wording: Wording, variation: Variation, keep: Callable[[Record], None]
+    rig: Rig,
+    key: TrialKey,
+    tap: ModelTap,
+    wording: Wording,
+    variation: Variation,
+    keep: Callable[[Record], None],
+    overhead: Overhead | None = None,
 ) -> Record:
     """`keep` gets the record at the end, even if grading is interrupted, and also before any slow grading."""
     suite, folder = rig.suite, tap.live.brief.workdir
@@ -24,12 +31,12 @@ async def perform(
             raise InputError(
                 f'{suite.document.where(("strategy",))}: a conversation can have no "strategy". Remove it.'
             )
-        record = await Dialogue(rig, key, tap, wording, variation.user, keep).run()
+        record = await Dialogue(rig, key, tap, wording, variation.user, keep, overhead).run()
     elif strategy := suite.settings.strategy:
         record, folder = await Attempts(rig, strategy, key, tap, wording).run()
     else:
         record = await rig.attempt(key, tap, wording)
-    grading = Grading(suite, rig.caller, record)
+    grading = Grading(suite, rig.caller, record, overhead)
     model = variation.asks_confidence and grading.wants_confidence() and (tap.last_request or suite.settings.model)
     if model or suite.grades_slowly:
         keep(grading.record)  # what the agent did is paid for, and must outlive a crash during grading

@@ -22,6 +22,7 @@ from surefoot.models.query import Query
 from surefoot.models.waiting import OnText, on_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Answer, Ending, Event, Grade, Outcome, Record, Run, Task, ToolCall, UserTurn, plain
+from surefoot.records.secrets import SECRETS
 from surefoot.runner import confidence
 from surefoot.store import Store
 from surefoot.taps.client import Model
@@ -66,8 +67,8 @@ class Recording:
         self.warnings: list[str] = []
         self._loop, caller = standalone.caller(budget)
         with Store(store) as opened:
-            self._folder, self._secrets = opened.folder.absolute(), opened.secrets
-        self._secrets.add([*caller.providers.secrets(), *secrets])
+            self._folder = opened.folder.absolute()
+        SECRETS.add([*caller.providers.secrets(), *secrets])
         if model is not None:
             model = full_name(model)
             caller.start(model)  # here, a missing key is met at once, and Ctrl-C can stop a download
@@ -134,7 +135,7 @@ class Recording:
 
     def without_secrets(self, text: str) -> str:
         """For showing an error, which may repeat a key."""
-        return self._secrets.remove_from_text(text)
+        return SECRETS.remove_from_text(text)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -193,7 +194,6 @@ class Recording:
             grades += (Grade("person", None, "nobody has confirmed or rejected the last answer"),)
         self.record = replace(self.record, outcome=outcome, grades=grades)
         with Store(self._folder) as store, store.transaction():  # one writer at a time, so a name gets one run
-            store.secrets = self._secrets
             run = next((run for run in store.runs() if (run.source, run.name) == ("recording", self.name)), None)
             run = run or Run(
                 id=Store.new_id(), name=self.name, created=time.time(), source="recording", warnings=(_NOT_A_SAMPLE,)

@@ -11,6 +11,7 @@ from surefoot.records import NOTHING_USED, Record, Run, Spend, Summary, TrialKey
 from surefoot.runner.cluster.remote import RemoteRig
 from surefoot.runner.grading import Grading
 from surefoot.runner.journal import Journal
+from surefoot.runner.overhead import StoredOverhead
 from surefoot.runner.performing import ask_confidence, perform
 from surefoot.runner.rig import Rig
 from surefoot.runner.scratch import lacks_verdict
@@ -37,13 +38,14 @@ class Runner:
         self.store = store
         self.run = run
         self.journal = Journal(store, run)
-        store.secrets.add(rig.caller.providers.secrets())
+        store.secrets.add([*rig.caller.providers.secrets(), *rig.suite.settings.agent.passwords()])
         rig.caller.on_secret = lambda key: store.secrets.add([key])
 
     async def trial(self, key: TrialKey, replaces: Spend | None = None, variation: Variation = AS_PLANNED) -> Record:
         """Run, grade and store one trial. `replaces` is the bill of an unscored attempt that it takes the place of."""
         rig, wording = self.rig, variation.wording or self.rig.wording(key)
         settles: Callable[[], str | None] | None = None
+        overhead = StoredOverhead(self.store, self.run, key)
 
         def keep(record: Record) -> None:
             nonlocal replaces
@@ -52,21 +54,26 @@ class Runner:
             with self.store.transaction():
                 if replaces is not None:
                     self.store.save_spend(self.run, replaces)
-                self.store.save_trial(
-                    self.run, record, rig.suite.tasks[key.task], settles=settles() if settles else None
-                )
+                self._save(record, overhead, settles() if settles else None)
             replaces = None
 
         if isinstance(rig, RemoteRig):
             if variation.user is not None:
                 raise InputError("a person cannot talk to an agent on a cluster. Leave out --cluster.")
             variation = replace(variation, changes=rig.changes)
-            keep(record := await rig.cluster.trial(key, wording, variation, partial(self.store.save_spend, self.run)))
+            record, entry = await rig.cluster.trial(key, wording, variation, partial(self.store.save_spend, self.run))
+            settles = lambda: entry  # noqa: E731
+            keep(record)
         else:
             tap = rig.prepare(key, wording, variation)
             settles = partial(self.journal.close, self.journal.open(key, tap.live), tap.live)
-            record = await perform(rig, key, tap, wording, variation, keep)
+            record = await perform(rig, key, tap, wording, variation, keep, overhead)
         return record
+
+    def _save(self, record: Record, overhead: StoredOverhead, settles: str | None = None) -> None:
+        with self.store.transaction():
+            self.store.save_trial(self.run, record, self.rig.suite.tasks[record.task], settles=settles)
+            overhead.settle(graded=not lacks_grades(record))
 
     async def redo(self, trial: Summary) -> Record:
         """Finish a stored trial: from its output if that can be graded, and otherwise by running it again."""
@@ -80,9 +87,10 @@ class Runner:
 
     async def grade_again(self, record: Record) -> Record:
         """From the stored output, without running the agent."""
-        task, grading = self.rig.suite.tasks[record.task], Grading(self.rig.suite, self.rig.caller, record)
-        await grading.grade(task)
-        self.store.save_trial(self.run, grading.record, task)
+        overhead = StoredOverhead(self.store, self.run, record.key)
+        grading = Grading(self.rig.suite, self.rig.caller, record, overhead)
+        await grading.grade(self.rig.suite.tasks[record.task])
+        self._save(grading.record, overhead)
         return grading.record
 
     async def _complete(self, key: TrialKey) -> Record:
@@ -90,10 +98,11 @@ class Runner:
         record = self.store.record(self.run, key)
         if lacks_grades(record):
             record = await self.grade_again(record)
-        grading, model = Grading(self.rig.suite, self.rig.caller, record), self.rig.suite.settings.model
+        overhead = StoredOverhead(self.store, self.run, key)
+        grading, model = Grading(self.rig.suite, self.rig.caller, record, overhead), self.rig.suite.settings.model
         if model and grading.wants_confidence():
             await ask_confidence(self.rig, grading, model)
-            self.store.save_trial(self.run, grading.record, self.rig.suite.tasks[key.task])
+            self._save(grading.record, overhead)
         return grading.record
 
     async def write_paraphrases(self, at_once: int) -> None:

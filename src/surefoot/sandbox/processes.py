@@ -8,10 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from surefoot.records.secrets import tail
+
 if TYPE_CHECKING:
     import psutil
 
 MARK = "SUREFOOT_PROCESS"  # inherited by all that a process starts, so that even a daemon can be found
+LOG_LENGTH = 4000
+READ_BYTES = 2**16  # more is read than is stored, to find a key that lies across the cut, or a long stack's error
 
 
 def new_mark() -> str:
@@ -57,7 +61,9 @@ def _marked(mark: str, but: int) -> "list[psutil.Process]":
 class Tail:
     """A pipe for a child's output, of which only the end is kept."""
 
-    def __init__(self, keep: int = 4000, most: int | None = None, on_flood: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, keep: int = READ_BYTES, most: int | None = None, on_flood: Callable[[], None] = lambda: None
+    ) -> None:
         """After `most` bytes in all, nothing more is read."""
         self._room = most
         self._on_flood = on_flood
@@ -85,8 +91,8 @@ class Tail:
         return bool(chunk)
 
     def take(self) -> str:
-        """What has been written since the last time."""
-        return self.take_bytes().decode(errors="replace")
+        """The end of what has been written since the last time."""
+        return tail(self.take_bytes().decode(errors="replace"), LOG_LENGTH)
 
     def take_bytes(self) -> bytes:
         for _ in range(16):

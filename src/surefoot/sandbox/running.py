@@ -13,8 +13,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from surefoot.records.secrets import tail
 from surefoot.sandbox.bubblewrap import KEEPER, Sandbox
-from surefoot.sandbox.processes import MARK, Tail, exit_reason, kill_family, new_mark
+from surefoot.sandbox.causes import crash_cause
+from surefoot.sandbox.processes import LOG_LENGTH, MARK, READ_BYTES, Tail, exit_reason, kill_family, new_mark
 
 MB = 2**20
 MAX_LOG_BYTES = 64 * MB
@@ -29,6 +31,7 @@ class Ended(Struct, frozen=True):
     stdout: bytes = b""
     log: str = ""  # the end of stderr
     left_running: bool = False
+    cause: str = ""  # the line that names the error, if it exited with one
 
 
 async def run_command(
@@ -81,7 +84,7 @@ async def run_command(
                 childs_ends.enter_context(theirs)
                 reader, writer = await asyncio.open_unix_connection(sock=ours)
                 stack.callback(writer.transport.abort)
-                out = log = pipe("stderr" if max_stdout else "its output", 4000, MAX_LOG_BYTES)
+                out = log = pipe("stderr" if max_stdout else "its output", READ_BYTES, MAX_LOG_BYTES)
                 childs_ends.callback(os.close, log.write_end)
                 if max_stdout:
                     out = pipe("stdout", max_stdout, max_stdout)
@@ -119,21 +122,20 @@ async def run_command(
             if process.returncode != 0 or sys.platform != "linux":
                 kill_family(process.pid, mark)
                 await asyncio.wait([exited], timeout=_TIDY_SECONDS)
-        stdout, logged = out.take_bytes() if max_stdout else b"", log.take()
+        stdout, stderr = out.take_bytes() if max_stdout else b"", log.take_bytes().decode(errors="replace")
 
+    logged = tail(stderr, LOG_LENGTH)
     if cut.done():
         return Ended(*cut.result(), None, stdout, logged)
     if end:
-        return Ended("exited", exit_reason(int(end[1])), int(end[1]), stdout, logged, end[2] == "1")
+        code = int(end[1])
+        cause = crash_cause(stderr, stdout[-READ_BYTES:].decode(errors="replace")) if code else ""
+        return Ended("exited", exit_reason(code), code, stdout, logged, end[2] == "1", cause)
     if was_stopped:
         return Ended("stopped", "was stopped", None, stdout, logged)
     if "begin" in reports:
         return Ended("exited", "was killed", -9, stdout, logged)
-    return Ended("unstarted", f"could not be started ({reports.get('unstarted') or last_line(logged)})", log=logged)
-
-
-def last_line(log: str) -> str:
-    return log.strip().rpartition("\n")[2].strip()[-300:]
+    return Ended("unstarted", f"could not be started ({reports.get('unstarted') or crash_cause(logged)})", log=logged)
 
 
 def _size(count: int) -> str:

@@ -4,6 +4,7 @@ Queries use `?` or `:name`, never `?1`: Python 3.12.0 to 3.12.3 warn of that for
 """
 
 import os
+import re
 import sqlite3
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ from surefoot.store.schema import MIGRATIONS
 
 BUSY_SECONDS = 60
 _OLDEST = (3, 24)  # for ON CONFLICT DO UPDATE
+_DAMAGE = re.compile("no such (table|column)|already exists|malformed|unsupported file format|decode to UTF-8")
 _NETWORKED = ("nfs", "cifs", "smb", "afp", "afs", "9p", "ceph", "glusterfs", "gpfs", "lustre", "beegfs", "sshfs")
 
 
@@ -38,6 +40,12 @@ def connect(path: Path | None) -> sqlite3.Connection:
     return connection
 
 
+def is_damage(error: Exception) -> bool:
+    """Whether the fault is in the file's contents, and not in the disk, a lock or permissions."""
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or bool(_DAMAGE.search(str(error)))
+
+
 def explained(folder: Path, error: Exception, *, writing: bool) -> SurefootError:
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith("SQLITE_BUSY"):
@@ -45,7 +53,7 @@ def explained(folder: Path, error: Exception, *, writing: bool) -> SurefootError
             f"{folder}: another program kept the store locked for {BUSY_SECONDS} s. "
             "What it holds is intact; let that program finish, or close it"
         )
-    if writing and not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+    if writing and not is_damage(error):
         return Unfinished(
             f"{folder}: cannot write to the store ({error}). What it holds is intact; check the disk and permissions"
         )

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 
 from surefoot.records import Message, ModelCall, Record, Summary
+from surefoot.records.secrets import Secrets
 
 _REPEATED = (
     "task", "usage", "tools", "offered", "marked", "untapped", "faults", "violations", "error", "overhead", "steps",
@@ -15,40 +16,7 @@ _REPEATED = (
 _REMEMBERED = 250_000
 _LONG = 512
 _POINTER = "\0"
-_SHORTEST_SECRET = 8
 _decode = msgspec.json.Decoder(Record).decode
-
-
-class Secrets:
-    """Keys that an agent, a tool or a provider's error message might repeat."""
-
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
-        self._encoded: list[bytes] = []
-
-    def add(self, values: Iterable[str]) -> None:
-        # Short values and bare numbers are placeholders, and would also match JSON's own syntax.
-        new = [value for value in values if value not in self._seen]
-        if not new:
-            return
-        self._seen.update(new)
-        real = {msgspec.json.encode(v)[1:-1] for v in new if len(v) >= _SHORTEST_SECRET and not _is_placeholder(v)}
-        self._encoded = sorted({*self._encoded, *real}, key=len, reverse=True)
-
-    def remove(self, json: bytes) -> bytes:
-        for secret in self._encoded:
-            if secret in json:
-                json = json.replace(secret, b"[key removed]")
-        return json
-
-    def remove_from_text(self, text: str) -> str:
-        return self.remove(text.encode(errors="replace")).decode(errors="replace")
-
-
-def _is_placeholder(value: str) -> bool:
-    return value.replace(".", "").isdigit() or (
-        len(value) < 20 and value.replace("_", "").isalpha() and value.islower()
-    )
 
 
 def pack(record: Record, secrets: Secrets) -> tuple[bytes, dict[str, str]]:

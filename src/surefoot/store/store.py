@@ -14,9 +14,10 @@ import msgspec
 
 from surefoot.errors import InputError, suggest
 from surefoot.records import Record, Run, Spend, Summary, Task, TrialKey, summarise
+from surefoot.records.secrets import SECRETS, secrets_in
 from surefoot.records.summary import under_rules
-from surefoot.store.database import connect, explained
-from surefoot.store.packing import Secrets, pack, sharing, unpack
+from surefoot.store.database import connect, explained, is_damage
+from surefoot.store.packing import pack, sharing, unpack
 
 T = TypeVar("T")
 FILE = "surefoot.db"
@@ -39,7 +40,8 @@ def default_folder() -> Path:
 class Store:
     def __init__(self, folder: Path | str | None = None, *, create: bool = True, durable: bool = True) -> None:
         self.folder = Path(folder or default_folder()).expanduser()
-        self.secrets = Secrets()
+        self.secrets = SECRETS
+        SECRETS.add(secrets_in(os.environ))
         self._numbers: dict[str, int] = {}
         path = self.folder / FILE
         try:
@@ -52,7 +54,7 @@ class Store:
                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000"
                 )
         except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            if is_damage(error) or getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
                 raise explained(self.folder, error, writing=False) from None
             raise InputError(
                 f"{self.folder}: cannot open the store ({error}). Pass a folder that you can write to as --store."
@@ -61,8 +63,10 @@ class Store:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object = None, error: BaseException | None = None, trace: object = None) -> None:
         self._db.close()
+        if isinstance(error, sqlite3.Error) and is_damage(error):  # any query may be the one that meets it
+            raise explained(self.folder, error, writing=False) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -87,7 +91,7 @@ class Store:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+        except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
             raise explained(self.folder, error, writing=False) from None
 
     @contextmanager
@@ -178,13 +182,13 @@ class Store:
     def save_trial(self, run: Run, record: Record, task: Task, *, settles: str | None = None) -> None:
         """Store a trial, in place of any with its key. `settles` names the spend that stood for it in flight."""
         data, texts = pack(record, self.secrets)
-        summary, number = self._encode(summarise(record, task)), self._number(run)
+        summary = self._encode(summarise(record, task))
         with self.transaction():
             self._put_trial(run, record, summary, data)
             if texts:
                 self._db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", texts.items())
             if settles is not None:
-                self._db.execute("DELETE FROM spends WHERE run = ? AND id = ?", (number, settles))
+                self.delete_spend(run, settles)
 
     def _put_trial(self, run: Run, record: Record, summary: bytes, data: bytes) -> None:
         self._db.execute(
@@ -231,6 +235,10 @@ class Store:
             row = self._number(run), id or secrets.token_hex(8), self._encode(spend)
             self._db.execute("INSERT OR REPLACE INTO spends VALUES (?, ?, ?)", row)
 
+    def delete_spend(self, run: Run, id: str) -> None:
+        with self.transaction():
+            self._db.execute("DELETE FROM spends WHERE run = ? AND id = ?", (self._number(run), id))
+
     def spends(self, run: Run) -> list[Spend]:
         return self._decoded(Spend, "SELECT spend FROM spends WHERE run = ? ORDER BY rowid", self._number(run))
 
@@ -240,7 +248,9 @@ class Store:
         return self._numbers[run.id]
 
     def _text(self, digest: str) -> str:
-        return str(self._db.execute("SELECT text FROM texts WHERE hash = ?", (digest,)).fetchone()[0])
+        if row := self._db.execute("SELECT text FROM texts WHERE hash = ?", (digest,)).fetchone():
+            return str(row[0])
+        raise sqlite3.DatabaseError("a trial's text is missing")
 
     def _encode(self, value: object) -> bytes:
         return self.secrets.remove(msgspec.json.encode(value))

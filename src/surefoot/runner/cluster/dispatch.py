@@ -14,8 +14,9 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from surefoot.errors import InputError, Unfinished, describe, missing_extra
+from surefoot.errors import InputError, SurefootError, Unfinished, describe, missing_extra
 from surefoot.models.budget import BudgetReached
 from surefoot.records import NOTHING_USED, Record, Spend, TrialKey, Usage
 from surefoot.runner.cluster import host
@@ -34,6 +35,8 @@ _CONNECTIONS = 65_536
 _OPEN = ("running", "connecting")  # a client reconnects by itself
 _UNKNOWN = Usage(model_calls=0, unmetered_calls=1)
 
+Bill = Callable[[Spend, str], None]  # writes an entry, under an id, on a run's bill
+
 
 class Cluster:
     def __init__(self, address: str, suite: Suite, control: Control) -> None:
@@ -48,6 +51,7 @@ class Cluster:
         self._known: set[str] = set()
         self._background: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
+        self._bills: dict[str, tuple[Spend, Bill]] = {}  # for each attempt in flight, what it is known to have spent
         self._dearest: float | None = None  # of the trials that have ended
         self._calls_models = suite.settings.model is not None
 
@@ -93,9 +97,9 @@ class Cluster:
             await self._client.close()
 
     async def trial(
-        self, key: TrialKey, wording: Wording, variation: Variation, lost: Callable[[Spend], None]
-    ) -> Record:
-        """`lost` is told of each attempt that went down with its worker."""
+        self, key: TrialKey, wording: Wording, variation: Variation, bill: Bill
+    ) -> tuple[Record, str | None]:
+        """The record, and the entry that stood for it in flight. Those of attempts that were lost stay on the bill."""
         budget, problem = self._control.budget, "a worker was lost each time that it was run"
         for _ in range(_TRIES):
             try:
@@ -104,23 +108,26 @@ class Cluster:
                 self._control.halt(reached)
                 problem = str(reached)
                 break
-            cost = 0.0
+            cost, attempt = 0.0, secrets.token_hex(8)
+            spend = Spend(usage=NOTHING_USED, task=key.task, condition=key.condition, repeat=key.repeat)
+            self._bills[attempt] = spend, bill
             try:
                 if (worker := await self._least_busy()) is None:
                     problem = "the cluster has no workers left, or its scheduler is gone"
                     self._control.halt(Unfinished(problem))
                     break
                 cost = min(allowance, self._dearest or 0.0)  # a guess, if it is lost
-                if (returned := await self._send(worker, key, wording, variation, allowance)) is not None:
+                if (returned := await self._send(worker, attempt, key, wording, variation, allowance)) is not None:
                     cost = returned.record.spent
-                    return self._take(returned)
+                    return self._take(returned), attempt
             finally:
+                spend, _ = self._bills.pop(attempt)
                 budget.settle(self._id, allowance, cost)
                 self._signal()
-            usage = _UNKNOWN if self._calls_models else NOTHING_USED
-            lost(Spend(usage=usage, task=key.task, condition=key.condition, repeat=key.repeat))
+            unheard = _UNKNOWN if self._calls_models or spend.usage.model_calls else NOTHING_USED
+            bill(replace(spend, usage=spend.usage + unheard), attempt)
         about = {"task": key.task, "condition": key.condition, "repeat": key.repeat, "input": wording.input}
-        return Record(ending="harness", error=problem, usage=NOTHING_USED, **about)
+        return Record(ending="harness", error=problem, usage=NOTHING_USED, **about), None
 
     async def _allowance(self) -> float:
         """Dollars that the trial may spend on its worker. The first runs alone, since nobody knows what one costs."""
@@ -147,11 +154,11 @@ class Cluster:
         return None
 
     async def _send(
-        self, worker: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
+        self, worker: str, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
     ) -> host.Returned | None:
         self._load[worker] += 1
         try:
-            data = await self._call(worker, host.run_trial, key, wording, variation, allowance)
+            data = await self._call(worker, host.run_trial, attempt, key, wording, variation, allowance)
         except (OSError, KeyError):
             data = None
         if data is None:
@@ -211,8 +218,8 @@ class Cluster:
                 self.warnings[f"A worker that joined late was not used: {problem}"] = None
 
         async def greet(worker: str) -> None:
-            with suppress(OSError, KeyError):
-                await self._call(worker, host.keep_open)
+            with suppress(OSError, KeyError, SurefootError):  # storing the next trial meets the same trouble
+                self._bill(await self._call(worker, host.keep_open))
 
         while self._client.status in _OPEN:
             await asyncio.sleep(_LOOK_EVERY_SECONDS)
@@ -225,6 +232,13 @@ class Cluster:
                     self._spawn(enlist(worker))
             for worker in self._load:
                 self._spawn(greet(worker))
+
+    def _bill(self, spending: dict[str, tuple[Usage, dict[str, Usage]]]) -> None:
+        for attempt in spending.keys() & self._bills.keys():
+            (before, bill), (usage, overhead) = self._bills[attempt], spending[attempt]
+            if (spend := replace(before, usage=usage, overhead=overhead)) != before:
+                self._bills[attempt] = spend, bill
+                bill(spend, attempt)
 
     def _spawn(self, work: Any) -> None:
         task = asyncio.create_task(work)

@@ -19,15 +19,17 @@ from msgspec import Struct
 from surefoot.agents.shared import TrackingLoop
 from surefoot.errors import InputError, SurefootError
 from surefoot.models.budget import BudgetReached
-from surefoot.records import Record, TrialKey
+from surefoot.records import Record, TrialKey, Usage
+from surefoot.records.secrets import SECRETS
 from surefoot.runner.blocking import allow_many_connections
 from surefoot.runner.cluster.bundle import unpack
 from surefoot.runner.control import Control
+from surefoot.runner.overhead import Overhead
 from surefoot.runner.performing import perform
 from surefoot.runner.rewording import Wording
 from surefoot.runner.rig import Rig
 from surefoot.runner.variation import Variation
-from surefoot.store.packing import Secrets
+from surefoot.taps.live import LiveTrial
 
 T = TypeVar("T")
 FORSAKEN_SECONDS = 30  # without word from the command, which has then been killed
@@ -47,27 +49,34 @@ class _Host:
         self.folder = Path(tempfile.mkdtemp(prefix="surefoot-suite-"))
         self.rig: Rig | None = None
         self.places: list[str] = []
-        self._secrets = Secrets()
+        self.spending: dict[str, tuple[LiveTrial, Overhead]] = {}  # of each attempt in flight
 
     async def open(self, bundle: bytes, at_once: int, limited: bool) -> None:
         self.rig = rig = Rig(unpack(bundle, self.folder), Control(0.0 if limited else None), working_folder=self.folder)
-        self._secrets.add(rig.caller.providers.secrets())
-        rig.caller.on_secret = lambda key: self._secrets.add([key])
+        SECRETS.add(rig.caller.providers.secrets())
+        rig.caller.on_secret = lambda key: SECRETS.add([key])
         self.places = rig.check_models()
         await rig.start_agent(at_once)
         await asyncio.to_thread(rig.start_models)
 
-    async def trial(self, key: TrialKey, wording: Wording, variation: Variation, allowance: float) -> bytes:
+    async def trial(
+        self, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
+    ) -> bytes:
         """The allowances of the trials in flight here are pooled, and each takes back what it did not spend."""
         assert self.rig is not None
         rig, control = self.rig.varied(variation.changes), self.rig.control
         control.budget.extend(allowance)
-        record = await perform(rig, key, rig.prepare(key, wording, variation), wording, variation, lambda record: None)
+        tap, overhead = rig.prepare(key, wording, variation), Overhead()
+        self.spending[attempt] = tap.live, overhead
+        try:
+            record = await perform(rig, key, tap, wording, variation, lambda record: None, overhead)
+        finally:
+            del self.spending[attempt]
         control.budget.extend(record.spent - allowance)
         halted = None if isinstance(control.halted, BudgetReached) else control.halted
         control.halted = halted
         returned = Returned(record, rig.warnings(), str(halted) if halted else None, isinstance(halted, InputError))
-        return self._secrets.remove(msgspec.json.encode(returned))
+        return SECRETS.remove(msgspec.json.encode(returned))
 
     async def close(self) -> None:
         if running := [trial for trial in self.trials if trial.cancel()]:
@@ -126,14 +135,16 @@ async def open_host(id: str, bundle: bytes, at_once: int, limited: bool) -> list
     return await _beside(work())
 
 
-async def run_trial(id: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float) -> bytes | None:
+async def run_trial(
+    id: str, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
+) -> bytes | None:
     """None if this worker no longer has the suite open."""
 
     async def work() -> bytes | None:
         if (host := _hosts.get(id)) is None:
             return None
         host.heard = time.monotonic()
-        task = asyncio.create_task(host.trial(key, wording, variation, allowance))
+        task = asyncio.create_task(host.trial(attempt, key, wording, variation, allowance))
         host.trials.add(task)
         task.add_done_callback(host.trials.discard)
         await asyncio.wait([task])
@@ -142,9 +153,12 @@ async def run_trial(id: str, key: TrialKey, wording: Wording, variation: Variati
     return await _beside(work())
 
 
-async def keep_open(id: str) -> None:
-    if host := _hosts.get(id):
-        host.heard = time.monotonic()
+async def keep_open(id: str) -> dict[str, tuple[Usage, dict[str, Usage]]]:
+    """Gives what each attempt in flight has used so far: the agent's usage, and ours."""
+    if (host := _hosts.get(id)) is None:
+        return {}
+    host.heard = time.monotonic()
+    return {attempt: (live.usage, ours.usage.copy()) for attempt, (live, ours) in host.spending.copy().items()}
 
 
 async def close_host(id: str) -> None:

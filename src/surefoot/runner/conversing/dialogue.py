@@ -15,6 +15,7 @@ from surefoot.runner.conversing.played import PlayedUser
 from surefoot.runner.conversing.scripted import ScriptedUser
 from surefoot.runner.conversing.user import Said, User
 from surefoot.runner.grading import Grading
+from surefoot.runner.overhead import Overhead
 from surefoot.runner.rewording import Wording
 from surefoot.runner.rig import Rig
 from surefoot.suite.conversations import UserOptions
@@ -34,6 +35,7 @@ class Dialogue:
         wording: Wording,
         user: User | None,
         keep: Callable[[Record], None],
+        overhead: Overhead | None,
     ) -> None:
         self._rig = rig
         self._tap = tap
@@ -41,7 +43,7 @@ class Dialogue:
         self._keep = keep
         self._attempt = partial(rig.attempt, key, tap, wording)
         self._record = partial(rig.record, key, tap, wording)
-        self._grading = Grading(rig.suite, rig.caller, Record(task=key.task))  # it holds the overhead of every turn
+        self._grading = Grading(rig.suite, rig.caller, Record(task=key.task), overhead)  # one for every turn
         self._user = user or self._suites_user()
         self._max_turns = self._task.max_turns or DEFAULT_MAX_TURNS
         self._turns: list[UserTurn] = []
@@ -64,7 +66,7 @@ class Dialogue:
         try:
             record = await self._attempt(self._hear)
         except BaseException:
-            # A person's turns cannot be had again, and what was spent on checks and the user is on no other bill.
+            # A person's turns cannot be had again, and those with paid checks or a paid user are worth keeping.
             if self._last is not None and (self._user.kind == "person" or self._grading.record.overhead):
                 self._keep(self._interrupted(self._last))
             raise

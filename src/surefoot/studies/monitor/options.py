@@ -9,6 +9,7 @@ import regex
 from msgspec import Meta, field
 
 from surefoot.errors import InputError, OptionError
+from surefoot.graders.patterns import size_problem
 from surefoot.models.prices import Price, Prices
 from surefoot.models.providers import ProviderOptions
 from surefoot.tables.options import Options, convert
@@ -64,6 +65,8 @@ def locating(document: Document) -> Iterator[None]:
 
 def _check(options: MonitorOptions) -> None:
     for index, pattern in enumerate(options.redact):
+        if problem := size_problem(pattern):
+            raise OptionError(problem, "redact", index)
         try:
             matches_nothing = regex.compile(pattern).fullmatch("")
         except regex.error as error:

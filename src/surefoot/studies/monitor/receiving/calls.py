@@ -13,7 +13,7 @@ from surefoot.models.exchange import Request, Response
 from surefoot.models.prices import Prices
 from surefoot.models.wire.base import MISSHAPEN
 from surefoot.records import Message
-from surefoot.store.packing import Secrets
+from surefoot.records.secrets import Secrets
 from surefoot.studies.monitor.receiving.trials import GATEWAY_SCOPE
 
 
