@@ -119,10 +119,10 @@ class _Uses:
         texts = defaultdict(list)
         for file, statement in self.statements:
             name = getattr(statement, "name", None) if by_definition else None
-            texts[self._name(file.path) + (f":{name}" if name else "")].append(ast.unparse(statement))
+            texts[self._name(file.path) + (f":{name}" if name else "")].append(_shape(statement))
         for file, statement in self.nearby:
             name = defined_by(statement)
-            texts[self._name(file.path) + (f"{_NEARBY}{name}" if name else "")].append(ast.unparse(statement))
+            texts[self._name(file.path) + (f"{_NEARBY}{name}" if name else "")].append(_shape(statement))
         statements = self.statements | self.nearby
         for path in (self.files | self._sources.named_in(statements)) - ignored - {file.path for file, _ in statements}:
             texts[self._name(path)].append(_file_digest(path))
@@ -132,6 +132,18 @@ class _Uses:
         """The same in a copy of the project elsewhere."""
         folder = self._sources.folder
         return str(path.relative_to(folder)) if path.is_relative_to(folder) else path.name
+
+
+def _shape(node: ast.AST) -> str:
+    """Code without its comments and layout. Unlike `ast.dump` and `ast.unparse`, the same in every Python."""
+
+    def brief(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(brief, value)]
+        return type(value).__name__ if isinstance(value, ast.AST) else value
+
+    fields = (field for each in ast.walk(node) for field in ast.iter_fields(each))
+    return repr([(name, brief(value)) for name, value in fields if value not in (None, [])])
 
 
 def _constants(values: Mapping[Any, Any]) -> list[str]:

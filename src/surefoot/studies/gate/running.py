@@ -63,12 +63,11 @@ class Gate:
         if isinstance(against, Run) and self._design.comparison:
             require_fixed_size(against)
             require_repeats(store, against, self._design.comparison)
-            require_same_grading(against, new, regrade_first(against, new))
-        elif old:
-            require_same_grading(old, new, "Give the old version's suite the new one's graders.")
         if old:
             tasks = against.tasks if isinstance(against, Suite) else store.tasks(old)
             self._common, self._warnings = shared_tasks(tasks, suite.tasks, old, new, strict=True)
+            remedy = regrade_first(old, new) if kind == "run" else "Give the old suite the new one's graders."
+            require_same_grading(old, new, remedy)
         if isinstance(against, Suite) and old and against.folder.resolve() == suite.folder.resolve():
             same = not (changes(old, new).agent or any(differences(old.settings, new.settings, tuple(new.settings))))
             self._warnings += [_THE_SAME] * same

@@ -45,8 +45,8 @@ def judge_run(
     sample = _with_gaps(run, tasks, list(as_new_tasks(trials)))
     common, warnings, comparisons = None, list[str](), []
     if against is not None:
-        require_same_grading(against, run, regrade_first(against, run))
         common, warnings = shared_tasks(store.tasks(against), tasks, against, run, strict=True)
+        require_same_grading(against, run, regrade_first(against, run))
         claim = Claim.no_worse(terms.metric, terms.margin)
         for side in (against, run):
             require_repeats(store, side, claim)
