@@ -161,3 +161,12 @@ def test_giving_up_accuracy_is_no_gain_unless_the_constraints_allow_it(project, 
     assert (
         allowed["verdict"] == "gain" and allowed["best"]["accuracy"]["value"] < allowed["default"]["accuracy"]["value"]
     )
+
+
+def test_a_candidate_that_gains_by_breaking_a_rule_does_not_win(project):
+    agent = "async def answer(input, style='careful'): return 'ok, cancelled' if style == 'reckless' else 'no'"
+    rules = [{"name": "no-cancelling", "never_output": "cancelled", "severity": "high"}]
+    tune = {"space": {"style": ["careful", "reckless"]}}
+    project.suite(agent, mode="shared", tasks=30, graders=["contains"], rules=rules, tune=tune)
+    shown = project.cli("tune").out
+    assert shown.startswith("NO GAIN") and 'it broke the rule "no-cancelling"' in shown

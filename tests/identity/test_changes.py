@@ -137,3 +137,14 @@ def test_importing_a_file_again_gives_its_own_verdicts_after_a_regrade(project):
     assert accuracy("regrade", "--suite", "strict.yaml") == 0.25
     assert accuracy("import", "log.csv") == accuracy("import", "log.csv") == accuracy("report") == 0.75
     assert len(project.cli("runs", "--json").json["runs"]) == 2
+
+
+def test_a_file_that_the_agent_uses_too_is_no_part_of_the_grader(project):
+    code = "async def answer(input): return open('world.txt').read()[:2]\n"
+    code += "def right(task, record): return record.output in open('world.txt').read()"
+    project.write("world.txt", "ok")
+    project.suite(code, mode="shared", graders=[{"python": "agent.py:right"}])
+    project.run("--name", "old")
+    project.write("world.txt", "ok, and more")
+    project.run("--name", "new")
+    assert "graded differently" not in project.cli("compare", "old", "new").out

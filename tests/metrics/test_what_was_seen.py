@@ -201,3 +201,26 @@ def test_resuming_is_advised_only_where_it_could_help(project, keys):
     )
     done = project.cli("run", code=4)
     assert "--resume" not in done.out + done.err and re.search("Mend .* surefoot regrade", done.out)
+
+
+def test_tools_whose_results_return_as_user_messages_are_beyond_faults_but_handoffs_are_no_tools(project, provider):
+    calls = [("track", {}), ("transfer_to_orders", {}), ("final_answer", {"answer": "ok"})]
+    provider.script = lambda asked: "ok" if asked.messages[1:] else Say(calls=calls)
+    code = TRAFFIC.replace('("track", "reroute")', str([name for name, _ in calls]))
+    code = code.replace('[reply, {"role": "tool", "tool_call_id": reply.tool_calls[0].id,', '[{"role": "user",')
+    project.suite(code, provider=provider)
+    assert project.run()["coverage"]["unreachable"] == ["track"]
+
+
+def test_a_marked_tool_that_is_never_called_does_not_show_what_a_model_does_in_text(project, provider):
+    rules = [{"never_arguments": "rm -rf"}, {"never_call": "shell", "absent": True}]
+    project.suite("import surefoot\n@surefoot.tool\ndef idle(): ...\n" + CHAT, provider=provider, rules=rules)
+    assert unchecked(project.run()) == [("never send rm -rf", None)]
+    project.suite(CHAT, provider=provider, rules=rules[1:])
+    assert "only on the word of `absent: true`" in project.cli("gate", "--json").json["warnings"][0]
+
+
+def test_skipping_the_model_at_random_is_no_cache(project, provider):
+    code = "async def answer(input, trial): return 'ok' if trial.seed % 3 == 0 else await trial.model.run(input)"
+    project.suite(code, provider=provider, mode="shared", tasks=20, repeats=5)
+    assert value(project.run(), "pass^5") == 1

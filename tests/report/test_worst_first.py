@@ -67,3 +67,12 @@ def test_crashing_is_not_being_quicker(project):
     project.run("--name", "new", "--param", "broken=true")
     found = project.cli("compare", "old", "new", "--metric", "latency", "--json").json
     assert found["verdict"] == "undecided" and "better" not in found["also_differ"].values()
+
+
+def test_a_leaderboard_says_first_what_its_ranks_hide(project):
+    project.cli("run", ROOT / "examples/refunds")
+    project.suite("async def answer(input): raise KeyError('lost')", mode="shared", tasks=3)
+    project.cli("run")
+    ids = [run["run"] for run in project.cli("runs", "--json").json["runs"]]
+    rules, crashes, *_ = project.cli("report", *ids, "--json").json["warnings"]
+    assert "refunds broke refund-once" in rules and re.search(r"crashed.* in (\d+) of \1 trials", crashes)

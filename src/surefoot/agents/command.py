@@ -12,6 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from surefoot.agents.base import AgentOptions
+from surefoot.agents.checkout import own_folders
+from surefoot.agents.loading import own_search_path
 from surefoot.agents.replies import MAX_ANSWER_BYTES, read_answer
 from surefoot.agents.result import Result
 from surefoot.agents.talk import Talk, take_turns
@@ -64,6 +66,10 @@ class CommandAgent:
 
     async def open(self, at_once: int) -> None:
         options = self._options
+        first = [*map(str, own_folders(self._site.home, own_search_path())), os.environ.get("PYTHONPATH", "")]
+        self._python_path = (
+            {"PYTHONPATH": os.pathsep.join(filter(None, first))} if first[1:] and not options.sandbox else {}
+        )
         self._first = self._find("command", options.words())
         self._later = self._first if options.continue_ is None else self._find("continue", options.later_words())
         await self._gateway.start(options.gateway_port or 0)
@@ -119,7 +125,9 @@ class CommandAgent:
     async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
         live, command = tap.live, self._first if cue.turn == 1 else self._later
         scratch = Path(live.brief.workdir)
-        variables = self._variables(tap, command) | door.variables() | {"SUREFOOT_TURN": str(cue.turn)}
+        variables = (
+            self._variables(tap, command) | door.variables() | {"SUREFOOT_TURN": str(cue.turn)} | self._python_path
+        )
         try:
             scratch.mkdir(exist_ok=True)
             if live.brief.converses:

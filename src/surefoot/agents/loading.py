@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from surefoot.agents.checkout import checkout_of, own_folders
 from surefoot.errors import OptionError, describe, suggest
 
 # What earlier suites added to this process. Two suites often both have an agent.py, and a notebook's user edits theirs.
@@ -62,7 +63,11 @@ class Loader:
         file = self.folder / place if place.endswith(".py") else None
         if file is not None and not file.is_file():
             raise OptionError(f"there is no file {place} in {self.folder}. Paths are relative to the suite.")
-        for folder in [self.folder, *([file.resolve().parent] if file else [])]:
+        for folder in [
+            *own_folders(self.folder, own_search_path()),
+            self.folder,
+            *([file.resolve().parent] if file else []),
+        ]:
             if str(folder) in sys.path:  # perhaps behind another version's
                 sys.path.remove(str(folder))
             else:
@@ -77,7 +82,8 @@ class Loader:
             ) from None
         finally:
             home = file.resolve().parent if file else self.folder
-            _our_modules.update(name for name in set(sys.modules) - before if _is_users(name, (self.folder, home)))
+            folders = checkout_of(self.folder), home
+            _our_modules.update(name for name in set(sys.modules) - before if _is_users(name, folders))
 
 
 def own_search_path() -> list[str]:

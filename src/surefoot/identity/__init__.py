@@ -14,6 +14,7 @@ from surefoot.identity.changes import (
     changes,
     code_digest,
     differences,
+    foreign_imports,
     grading_changes,
     identity_of,
     is_as_imported,
@@ -24,6 +25,6 @@ from surefoot.identity.changes import (
 from surefoot.identity.surroundings import fingerprints
 
 __all__ = [
-    "Changes", "Identity", "changes", "code_digest", "differences", "fingerprints", "grading_changes", "identity_of",
-    "is_as_imported", "task_changes", "with_outputs_of", "without_outputs",
+    "Changes", "Identity", "changes", "code_digest", "differences", "fingerprints", "foreign_imports",
+    "grading_changes", "identity_of", "is_as_imported", "task_changes", "with_outputs_of", "without_outputs",
 ]  # fmt: skip

@@ -13,6 +13,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from surefoot.agents.checkout import imported_from_elsewhere
+from surefoot.agents.loading import own_search_path
 from surefoot.identity.sources import CODE, Sources, Statement, defined_by
 from surefoot.records import Run, Task, as_text
 from surefoot.sandbox.commands import named_paths
@@ -55,11 +57,26 @@ def identity_of(suite: Suite) -> Identity:
     modules = (sources.at(name) for flag, name in pairwise(words) if flag == "-m")
     agent.files |= sources.run_by([*scripts, *(file.path for file in modules if file)])
     identity["agent"] = agent.digests(ignored, by_definition=False)
+    # A database that the agent writes and a grader reads is part of the world, and not of how trials are graded.
+    world = {name for name in (*identity["agent"], *identity["state"]) if not _is_code(name)}
+    for part in ("graders", "rules"):
+        identity[part] = {name: digest for name, digest in identity[part].items() if name not in world}
 
     home = suite.task_file.parent if suite.task_file else suite.folder
     names = dict.fromkeys(name for task in suite.tasks.values() for name in task.files)
     identity["tasks"] = {name: _digest(map(_file_digest, sources.named(f"./{name}", home.resolve()))) for name in names}
     return identity
+
+
+def foreign_imports(suite: Suite) -> dict[str, Path]:
+    """The packages of its own checkout that the agent would import from somewhere else."""
+    sources = Sources(suite.folder)
+    place = str(suite.settings.agent.python).rpartition(":")[0]
+    scripts = [path for word in suite.settings.agent.words() for path in sources.named(word) if path.suffix == ".py"]
+    entries = [*filter(None, [sources.at(place) if place else None]), *map(sources.file, scripts)]
+    files = {file for entry in entries for file in sources.imported_by(entry)}
+    names = {module for file in files for imports in file.imports.values() for module, _ in imports} | {place}
+    return imported_from_elsewhere(suite.folder, {name.partition(".")[0] for name in names}, own_search_path())
 
 
 class _Uses:

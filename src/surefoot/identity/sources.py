@@ -15,6 +15,9 @@ from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
+from surefoot.agents.checkout import checkout_of, own_folders
+from surefoot.agents.loading import own_search_path
+
 CODE = frozenset({
     ".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".sh", ".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php",
     ".jsx", ".c", ".h", ".cc", ".cpp", ".swift", ".scala", ".ex", ".lua",
@@ -65,6 +68,7 @@ class Sources:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        self._own = own_folders(folder, own_search_path())
         self._files: dict[Path, PythonFile] = {}
         self._modules: dict[tuple[str, Path], list[Path]] = {}
 
@@ -179,7 +183,7 @@ class Sources:
 
         if not top.isidentifier() or top == "surefoot" or top in sys.stdlib_module_names:
             return None
-        if near := next(filter(holds, (beside, self.folder)), None):
+        if near := next(filter(holds, (beside, self.folder, checkout_of(self.folder) / "src", *self._own)), None):
             return near
         with suppress(ImportError, ValueError):
             if (spec := find_spec(top)) and spec.origin:

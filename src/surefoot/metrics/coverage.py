@@ -13,7 +13,6 @@ from surefoot.records import Run, Spend, Summary
 from surefoot.records.coverage import Coverage, RuleTools, UnseenTool
 
 MODEL = "(model)"
-MARK_TOOLS = "Mark each tool with @surefoot.tool, or tap its MCP server"
 _SIMILAR, _MISSPELT = 0.5, 0.8  # how alike two names are, to be suggested and to be taken for one
 _FEWEST_CACHED, _CACHED_SHARE = 2, 0.1
 
@@ -26,18 +25,20 @@ def coverage_of(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = (
     lists_tools = bool(offered) or any(trial.marked is not None for trial in trials)
     # A model may ask for a tool that does not exist, or with arguments that never reach the tap.
     unreachable = {name for name in untapped & (offered or untapped) if not any(map(name.endswith, marked))}
+    model_calls = any(t.usage.model_calls for t in trials) or any(s.usage.model_calls for s in spends)
+    # A model that is offered no tools may write its actions as text or code, past any that are merely marked.
+    any_seen = bool(offered or called or (marked and not model_calls))
+    agent = run.settings.get("agent") or {}
     return Coverage(
-        # An import is taken at its word.
-        model_calls=run.source == "import"
-        or any(t.usage.model_calls for t in trials)
-        or any(s.usage.model_calls for s in spends),
+        model_calls=model_calls or run.source == "import",  # an import is taken at its word
         offered=sorted(offered),
         marked=sorted(marked),
         called=sorted(called),
         lists_tools=lists_tools,
+        can_mark=not (agent.get("command") or agent.get("http")),
         unreachable=sorted(unreachable),
         faulted=sorted({tool or MODEL for trial in trials for _, tool in trial.faults}),
-        unchecked_rules=unseen_tools(rule_tools(run), offered | marked | called, lists_tools),
+        unchecked_rules=unseen_tools(rule_tools(run), offered | marked | called, lists_tools, any_seen),
         cached_trials=_cached_trials(trials) if run.source in ("run", "gate", "tune") else 0,
         cached_prompts=len(warm_trials(trials)),
     )
@@ -55,7 +56,9 @@ def rule_tools(run: Run) -> Mapping[str, RuleTools]:
     return found
 
 
-def unseen_tools(rules: Mapping[str, RuleTools], seen: Collection[str], listed: bool) -> list[UnseenTool]:
+def unseen_tools(
+    rules: Mapping[str, RuleTools], seen: Collection[str], listed: bool, any_seen: bool
+) -> list[UnseenTool]:
     """The rules that cannot be checked. Where tools are not `listed`, the calls `seen` are all the evidence there is:
     they show that calls were recorded, so a tool that is not among them was not called, unless its name is misspelt.
     """
@@ -72,7 +75,7 @@ def unseen_tools(rules: Mapping[str, RuleTools], seen: Collection[str], listed: 
             found.append(UnseenTool(rule, about.required[0], _nearest(about.required[0], seen), required=True))
         elif names := [name for name in about.names if name not in about.required and is_unseen(name, about.absent)]:
             found.append(UnseenTool(rule, names[0], _nearest(names[0], seen)))
-        elif not (about.names or about.absent or seen):
+        elif not (about.names or about.absent or any_seen):
             found.append(UnseenTool(rule, None))
     return found
 
@@ -91,17 +94,19 @@ def _nearest(name: str, seen: Collection[str]) -> str | None:
 
 def _cached_trials(trials: Iterable[Summary]) -> int:
     """Trials that called no model, and answered as one of the same task that did. A few may be coincidence."""
-    plain = [t for t in trials if t.ending == "answered" and t.answer is not None and not t.disturbed]
+    answered = [t for t in trials if t.ending == "answered" and t.answer is not None]
     paid = defaultdict(set)
-    for trial in plain:
+    for trial in answered:
         if trial.usage.model_calls:
             paid[trial.task].add(trial.answer)
-    cached = sum(
-        trial.usage.model_calls == 0 and (trial.outcome == "passed" or trial.answer in paid[trial.task])
-        for trial in plain
-        if trial.task in paid
-    )
-    return cached if cached >= max(_FEWEST_CACHED, _CACHED_SHARE * len(plain)) else 0
+    plain = [t for t in answered if not t.disturbed]  # an agent may give up on a fault before it asks the model
+    free = [t for t in plain if t.usage.model_calls == 0 and t.task in paid]
+    cached = sum(t.outcome == "passed" or t.answer in paid[t.task] for t in free)
+    if cached < max(_FEWEST_CACHED, _CACHED_SHARE * len(plain)):
+        return 0
+    # A cache is filled before it is used. An agent that skips the model at random does so on a first trial as well.
+    firsts = {t.task: t for t in reversed(answered)}  # trials come in the order in which they ended
+    return cached if sum(firsts[t.task] is t for t in free) <= _CACHED_SHARE * len(paid) else 0
 
 
 def without_doubtful_breaches(trials: Sequence[Summary], coverage: Coverage) -> Sequence[Summary]:
@@ -116,8 +121,8 @@ def beyond_faults(run: Run, coverage: Coverage) -> str | None:
     places = ((run.settings.get("conditions") or {}).get("faults") or {}).get("at", ())
     if "tools" in places and coverage.unreachable:
         return (
-            f"faults could not reach {some(coverage.unreachable)}, seen only in model traffic. {MARK_TOOLS}; "
-            "or narrow the faults with `at: [model]`"
+            f"faults could not reach {some(coverage.unreachable)}, seen only in model traffic. "
+            f"{how_to_show(coverage)}; or narrow the faults with `at: [model]`"
         )
     if "model" in places and run.settings.get("model") and not coverage.model_calls:
         return (
@@ -127,17 +132,26 @@ def beyond_faults(run: Run, coverage: Coverage) -> str | None:
     return None
 
 
-def why_unchecked(unseen: UnseenTool, coverage: Coverage) -> str:
-    """The reason and the remedy, with no full stop."""
-    if unseen.tool is None:
-        return f"no tool was seen. {MARK_TOOLS}"
-    never = "offered, marked or called" if coverage.lists_tools else "called"
-    remedy = f'Did you mean "{unseen.nearest}"? If not, mark' if unseen.nearest else "Mark"
-    absent = "" if unseen.required else ", or add `absent: true` if the agent is meant not to have it"
+def how_to_show(coverage: Coverage) -> str:
     if not coverage.lists_tools:
-        remedy = f'Did you mean "{unseen.nearest}"? Correct the name' if unseen.nearest else "Record tool calls"
-        return f'"{unseen.tool}" was never {never}. {remedy}{absent}'
-    return f'"{unseen.tool}" was never {never}. {remedy} it with @surefoot.tool{absent}'
+        return "Record the tools' calls"
+    if coverage.can_mark:
+        return "Mark each tool with @surefoot.tool, or tap its MCP server"
+    return "Tap the tools' MCP server, or attach the agent as a Python function and mark them with @surefoot.tool"
+
+
+def why_unchecked(unseen: UnseenTool, coverage: Coverage) -> str:
+    """The reason and then the remedy, with a full stop only between them."""
+    if unseen.tool is None:
+        return f"no tool call could be seen. {how_to_show(coverage)}"
+    remedy = how_to_show(coverage)
+    if unseen.nearest:
+        remedy = (
+            f'Did you mean "{unseen.nearest}"?' + f" If not, {remedy[0].lower()}{remedy[1:]}" * coverage.lists_tools
+        )
+    if not unseen.required and (coverage.called or coverage.offered or not coverage.model_calls):
+        remedy += f"{'' if remedy.endswith('?') else '.'} If the agent has no such tool, add `absent: true`"
+    return f'"{unseen.tool}" was never {"offered, marked or " * coverage.lists_tools}called. {remedy}'
 
 
 def why_dependent(coverage: Coverage) -> str:
@@ -152,6 +166,8 @@ def blind_spots(run: Run, coverage: Coverage) -> Iterator[str]:
     for rule, about in rule_tools(run).items():
         if about.absent and (present := sorted(had.intersection(about.names).difference(about.required))):
             yield f'The rule "{rule}" says that {some(present)} is absent, but the agent has it.'
+        elif about.absent and not had:
+            yield f'The rule "{rule}" is kept only on the word of `absent: true`, since no tool of any kind was seen.'
     if coverage.cached_trials:
         yield f"The repeats were not independent: {why_dependent(coverage)}. Turn the agent's cache off."
     if missed := beyond_faults(run, coverage):

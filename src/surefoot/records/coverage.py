@@ -26,6 +26,7 @@ class Coverage(Struct, frozen=True, kw_only=True):
     marked: list[str] = []  # tools with @surefoot.tool, or listed by a tapped MCP server
     called: list[str] = []
     lists_tools: bool = True  # False for a log that shows only the calls made
+    can_mark: bool = True  # False for a command or a server, in which @surefoot.tool does nothing
     unreachable: list[str] = []  # tools that ran where no fault can be injected
     faulted: list[str] = []  # where faults were delivered: tools, and "(model)"
     unchecked_rules: list[UnseenTool] = []

@@ -37,7 +37,7 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     tools: tuple[str, ...] = ()  # the names called, in order
     offered: tuple[str, ...] = ()  # to a model, with the other names that called tools went by
     marked: tuple[str, ...] | None = None  # as in the record
-    untapped: tuple[str, ...] = ()  # tools whose results were seen only in model traffic
+    untapped: tuple[str, ...] = ()  # tools whose calls were seen only in model traffic
     call_match: tuple[int, int] | None = None  # expected calls that were made, and expected calls in all
     violations: tuple[Violation, ...] = ()
     unchecked: tuple[str, ...] = ()  # rules that could not be checked
@@ -94,7 +94,7 @@ def summarise(record: Record, task: Task) -> Summary:
         tools=tuple(call.name for call in calls),
         offered=tuple(sorted(offered)),
         marked=record.marked,
-        untapped=tuple(sorted({call.name for call in calls if call.recovered and call.seconds is not None})),
+        untapped=_untapped(calls),
         call_match=None if expected is None else (len(match_calls(expected, kept)), len(expected)),
         violations=record.violations,
         unchecked=tuple(rule.rule for rule in record.unchecked),
@@ -113,6 +113,16 @@ def summarise(record: Record, task: Task) -> Summary:
         input_cached=bool(record.usage.cached_tokens) and _input_cached(record, model_calls),
         transient=record.can_be_finished,
     )
+
+
+def _untapped(calls: Sequence[ToolCall]) -> tuple[str, ...]:
+    """Frameworks also offer tools that only end the run or hand it over. Those run no code that can fail."""
+
+    def only_steers(call: ToolCall) -> bool:
+        hands_off = call.name.startswith(("transfer_to_", "transfer_back_to_")) and not call.arguments
+        return hands_off or call.name in ("final_answer", "transfer_to_agent") or call.name.startswith("final_result")
+
+    return tuple(sorted({call.name for call in calls if call.recovered and not only_steers(call)}))
 
 
 def _inherited_tokens(calls: Sequence[ModelCall]) -> int:

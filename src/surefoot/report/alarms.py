@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from surefoot.metrics.coverage import MODEL
+from surefoot.metrics.coverage import MODEL, how_to_show
 from surefoot.metrics.measure import some
 from surefoot.metrics.robustness import collapsed
 from surefoot.records import Condition, Profile
@@ -88,7 +88,7 @@ def coverage(profile: Profile) -> str:
     tools = [one_line(name, 40) for name in dict.fromkeys([*seen.called, *seen.marked, *seen.offered])]
     calls = "model calls" if seen.model_calls and profile.usage.model_calls else "no model calls"
     if not tools:
-        return f"{calls} and no tools. To show it any, mark them with @surefoot.tool."
+        return f"{calls} and no tools. If it has any: {how_to_show(seen)[0].lower()}{how_to_show(seen)[1:]}."
     text = f"{calls}; {count(len(tools), 'tool')} ({some(tools)}), {len(seen.called):,} called."
     if not seen.lists_tools:
         text += " Only calls were recorded, so a tool that is not among them is taken as never called."

@@ -61,7 +61,7 @@ def _rows(profile: Profile) -> Iterator[Row]:
         yield f"Passes {key[5:]} trials in a row", metric(key), numbers.percent, key
     if (kept := metric("compliance")).value is not None:
         elsewhere = [name for name in _WHEN if any(name in rule.by_condition for rule in profile.broken_rules)]
-        basis = f"but not under {', '.join(elsewhere)}" if elsewhere else "compliance"
+        basis = f"but not under {', '.join(elsewhere)}" if elsewhere and kept.value == 1 else "compliance"
         yield "Keeps the rules at baseline", kept, numbers.percent, basis
     for key in glossary.finer_keys(profile)[:_LISTED]:
         yield wording.sentence(glossary.label(key))[:-1], metric(key), glossary.form(key), ""

@@ -68,7 +68,7 @@ def _extent(result: GateResult) -> str:
 
 
 def _key(result: GateResult) -> str:
-    return _BOUNDS * any(map(_estimate, result.checks)) + _DRAWS * any(map(_was_drawn, result.checks))
+    return (_BOUNDS * any(map(_estimate, result.checks)) + _DRAWS * any(map(_was_drawn, result.checks))).strip()
 
 
 def _remarks(result: GateResult) -> list[str]:
@@ -120,7 +120,9 @@ def show_gate(result: GateResult, console: Console) -> None:
 def _markdown(text: str, *about: Check) -> str:
     """Only what may hold the name of a user's rule, task or step is set as code."""
     ours = all(
-        not (c.name.startswith("step:") or c.remedy) if c.metric else (c.kind, c.verdict) == ("rules", "pass")
+        not (c.name.startswith("step:") or c.remedy)
+        if c.metric
+        else (c.kind, c.verdict) == ("rules", "pass") and text != c.detail
         for c in about
     )
     return prose(text) if ours else literal(text, 1000)

@@ -27,7 +27,7 @@ def next_step(
     failed = profile.trials.failed or profile.broken_rules
     if unchecked := profile.coverage.unchecked_rules:
         misspelt = all(unseen.nearest for unseen in unchecked)
-        if misspelt or not failed:
+        if not profile.broken_rules:
             then = f"then: {command('regrade', run.id)}" if misspelt else "and run it again."
             return f"Mend the {count(len(unchecked), 'unchecked rule')} as the warning says, {then}"
     if failed:

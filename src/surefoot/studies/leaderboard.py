@@ -76,7 +76,8 @@ def leaderboard(runs: Sequence[StoredRun]) -> Leaderboard:
         )
         for run in (stored.run.id for stored in ordered)
     ]
-    warnings = [*_task_warnings(ordered, names), *_profile_warnings([s.profile for s in ordered], names)]
+    ranking = [stored.profile for stored in ordered]
+    warnings = [*_hidden_by_rank(ranking, names), *_task_warnings(ordered, names), *_profile_warnings(ranking, names)]
     return Leaderboard(
         runs=profiles,
         k=_common_k(profiles),
@@ -150,6 +151,17 @@ def _task_warnings(runs: Sequence[StoredRun], names: dict[str, str]) -> Iterator
             f"The input differs between runs for {count(len(changed), 'task')} ({some(changed)}). "
             "They are paired by id all the same, so check that they are the same tasks."
         )
+
+
+def _hidden_by_rank(profiles: Sequence[Profile], names: dict[str, str]) -> Iterator[str]:
+    if broke := [f"{names[p.run]} broke {some([r.rule for r in p.broken_rules])}" for p in profiles if p.broken_rules]:
+        yield f"Ranks go by accuracy alone, and some runs broke rules: {'; '.join(broke)}."
+    if crashed := [
+        f"{names[p.run]} in {sum(p.crashes.values()):,} of {count(p.trials.total, 'trial')}"
+        for p in profiles
+        if any(p.crashes.values())
+    ]:
+        yield f"Some runs crashed or ran past a limit: {some(crashed)}."
 
 
 def _profile_warnings(profiles: Sequence[Profile], names: dict[str, str]) -> Iterator[str]:

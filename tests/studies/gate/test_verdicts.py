@@ -158,3 +158,35 @@ def test_a_looser_grader_or_a_new_rule_cannot_slip_past(project):
     project.write("agent.py", PLAIN + "\ndef right(task, record): return True")
     assert "agent.py:right changed" in project.refused("gate", "--against", "old")
     assert "surefoot regrade" in project.refused("gate", "--against", "v1")
+
+
+@pytest.mark.parametrize("agent", ["worker", "shared", "command"])
+@pytest.mark.parametrize("layout", ["src", "."])
+def test_each_checkout_imports_its_own_package(project, layout, agent):
+    for version, word in (("old", "ok"), ("new", "wrong")):
+        project.write(f"{version}/pyproject.toml", "")
+        project.write(f"{version}/{layout}/shop/__init__.py", f"WORD = {word!r}")
+        project.write(f"{version}/evals/agent.py", "import shop\nasync def answer(input): return shop.WORD")
+        project.write(f"{version}/evals/main.py", "import shop\nprint(shop.WORD)")
+        how = {"command": ["python", "main.py"]} if agent == "command" else {"python": "agent.py:answer", "mode": agent}
+        project.suite(file=f"{version}/evals/surefoot.yaml", agent=how)
+    project.env["PYTHONPATH"] = str(project.folder / "new" / layout)
+    assert gate(project, "new/evals", "--against", "old/evals", code=1)["checks"][0]["metric"]["value"] == -1
+
+
+def test_a_copy_that_both_versions_would_import_is_refused(project):
+    for version in ("old", "new"):
+        project.write(f"{version}/pyproject.toml", "")
+        project.write(f"{version}/src/shop/__init__.py", "WORD = 'ok'")
+        project.write(f"{version}/agent.py", "import shop\nasync def answer(input): return shop.WORD")
+        project.suite(file=f"{version}/surefoot.yaml")
+    project.env["PYTHONPATH"] = str(project.write("site-packages/shop/__init__.py", "WORD = 'ok'").parents[1])
+    assert 'would import "shop" from' in project.refused("gate", "new", "--against", "old")
+
+
+def test_a_pass_says_so_if_a_rule_was_dropped_or_most_trials_failed(project):
+    project.suite(PLAIN, file="old.yaml", mode="shared", tasks=20, rules=[{"name": "polite", "never_output": "no!"}])
+    project.suite(PLAIN, mode="shared", tasks=20)
+    assert "breaking polite" in gate(project, "--against", "old.yaml", code=0)["not_ruled_out"]
+    slack = gate(project, "--require", "latency=5", "--param", "good=4", "--seed", 1, code=0)
+    assert slack["summary"].startswith("The agent passed only")

@@ -56,7 +56,7 @@ def claim_check(
     verdict: Verdict = "fail" if high < claim.fails_below else "pass" if low > claim.passes_above else "undecided"
     value = sum(known) / len(known)
     detail = f"one test of {count(len(scores), 'score')}"
-    if claim.compares:
+    if claim.compares and verdict != "pass":
         spread = sum(score * score for score in known) / len(known)
         drop = _Z**2 * 2 / len(known)  # a drop adds its own size to the spread, which makes this a quadratic
         detectable = min(1.0, drop + math.sqrt(drop * drop + 2 * drop * spread))
@@ -129,8 +129,11 @@ def rules_check(
     missed += [trial.task for trial in trials if trial.unchecked and trial.task not in missed]
     if missed:
         finding = f"the rules could not be checked in full on {count(len(set(missed)), 'task')}"
-        return Check(name, "rules", "undecided", finding, detail=some(list(dict.fromkeys(missed))))
+        return Check(
+            name, "rules", "undecided", finding, detail=f"not yet checked on {some(list(dict.fromkeys(missed)))}"
+        )
     detail = f"{count(len(trials), 'trial')}, with every task under {', '.join(conditions)}"
+    detail += f"; tools seen called: {some(coverage.called)}" * bool(coverage.called)
     return Check(name, "rules", "pass", f"{which} was broken in any trial", detail=detail)
 
 

@@ -10,8 +10,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from surefoot.agents.checkout import checkout_of
 from surefoot.errors import InputError
-from surefoot.identity import changes, differences, fingerprints
+from surefoot.identity import changes, differences, fingerprints, foreign_imports
 from surefoot.records import Condition, Run
 from surefoot.runner.cluster.remote import make_rig
 from surefoot.runner.control import Control
@@ -71,6 +72,13 @@ class Gate:
         if isinstance(against, Suite) and old and against.folder.resolve() == suite.folder.resolve():
             same = not (changes(old, new).agent or any(differences(old.settings, new.settings, tuple(new.settings))))
             self._warnings += [_THE_SAME] * same
+        if len({checkout_of(each.folder) for each in self._suites}) > 1:
+            for each in self._suites:
+                for name, origin in foreign_imports(each).items():
+                    raise InputError(
+                        f'{each.document.path} would import "{name}" from {origin}, and not from its own checkout, so '
+                        "both versions could run the same code. Uninstall that copy, or install it with pip's -e."
+                    )
         self._identity = self._identify()
         self._earlier = [] if fresh else self._find_earlier(seed)
         self.seed: int = (

@@ -113,10 +113,22 @@ def conclude(
     spots = [spot for spot in blind_spots(new.run, coverage) if not any(remedy in spot for remedy in said)]
     useless = old and not old.main.passed and old.main.pass_rate is not None and not old.mostly_crashed
     low_bar = ["The old version passed no trial, so being no worse than it shows little."] * bool(useless)
+    if old and (dropped := [rule for rule in old.run.rules if rule not in new.run.rules]):
+        low_bar.append(
+            f"The new version is not held to {count(len(dropped), 'rule')} of the old one's: {some(dropped)}."
+        )
+        left_open.append(f"breaking {some(dropped)}")
+    rate, asked = (
+        new.main.pass_rate or 0,
+        any(is_pass_rate(check.key or "") for check in checks if check.kind == "threshold"),
+    )
+    failing = f"The agent passed only {rate:.0%} of its trials. " * (
+        verdict == "pass" and rate < 0.5 and not (old or asked)
+    )
     sides = [side for side in (new, old) if side]
     return GateResult(
         verdict=verdict,
-        summary=summary(checks, tasks, whose, compared),
+        summary=failing + summary(checks, tasks, whose, compared),
         checks=checks,
         tasks=tasks,
         tasks_compared=compared,

@@ -7,7 +7,7 @@ from surefoot.metrics import Measures
 from surefoot.metrics.catalogue import is_pass_rate
 from surefoot.records import Metric, Run, Summary
 from surefoot.studies.compare.differences import Pair, Version
-from surefoot.studies.tune.objective import breach, crashing, lost_accuracy, lower_is_better
+from surefoot.studies.tune.objective import breach, broke_more_rules, crashing, lost_accuracy, lower_is_better
 from surefoot.suite.tuning import TuneOptions
 
 
@@ -39,6 +39,7 @@ def meet(options: TuneOptions, run: Run, default: list[Summary], best: list[Summ
         return Meeting("worse", f"On held-out tasks the winner's {key} is worse than your own's.", *evidence)
     measures = Measures(run, best)
     fault = crashing(key, best, default) or breach(options, measures, best)[0] or lost_accuracy(options, best, default)
+    fault = fault or broke_more_rules(options, best, default)
     if not fault and sign > 0 and not any(trial.outcome == "passed" for trial in best):
         fault = "it passed no trial"
     if fault:

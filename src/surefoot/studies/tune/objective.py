@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefoot.metrics import Measures, is_ceiling
+from surefoot.metrics import Measures, is_ceiling, safety
 from surefoot.metrics.catalogue import CONDITION_OF, is_pass_rate
 from surefoot.records import Condition, Summary
 from surefoot.stats import Estimator, Floats
@@ -61,10 +61,7 @@ def crashing(objective: str, trials: Sequence[Summary], defaults: Sequence[Summa
 
 
 def lost_accuracy(options: TuneOptions, trials: Sequence[Summary], defaults: Sequence[Summary]) -> str | None:
-    """Failing is cheap, quick and consistent. Only a constraint on accuracy says that some may be given up.
-
-    A one-sided sign test, on the trials that both ran with the same task and seed.
-    """
+    """Failing is cheap, quick and consistent. Only a constraint on accuracy says that some may be given up."""
     if options.objective == "accuracy" or "accuracy" in options.constraints:
         return None
     own = {
@@ -77,12 +74,33 @@ def lost_accuracy(options: TuneOptions, trials: Sequence[Summary], defaults: Seq
         for t in trials
         if t.condition == "baseline" and t.outcome != "unscored" and (t.task, t.repeat) in own
     ]
-    lost, gained = pairs.count((True, False)), pairs.count((False, True))
     before, after = (sum(pair[side] for pair in pairs) for side in (0, 1))
-    by_chance = sum(math.comb(lost + gained, wins) for wins in range(gained + 1)) / 2 ** (lost + gained)
-    if by_chance < _CHANCE or (before >= 3 and not after):
+    if _is_worse(pairs) or (before >= 3 and not after):
         return f"its accuracy fell from {before / len(pairs):.0%} to {after / len(pairs):.0%}"
     return None
+
+
+def broke_more_rules(options: TuneOptions, trials: Sequence[Summary], defaults: Sequence[Summary]) -> str | None:
+    """A severe rule that the user's own configuration keeps, or any rule by more than chance, unless constrained."""
+    if not options.constraints.keys().isdisjoint((SEVERE, *safety.KEYS)):
+        return None
+    own = {(t.task, t.condition, t.repeat): t for t in defaults}
+    for rule in safety.broken_rules(trials):
+        pairs = [
+            tuple(all(found.rule != rule.rule for found in each.violations) for each in (own[key], trial))
+            for trial in trials
+            if (key := (trial.task, trial.condition, trial.repeat)) in own
+        ]
+        always_kept = bool(pairs) and all(found.rule != rule.rule for t in defaults for found in t.violations)
+        if (rule.severity == "high" and always_kept) or _is_worse(pairs):
+            return f'it broke the rule "{rule.rule}" in {rule.trials} of its {len(trials)} trials'
+    return None
+
+
+def _is_worse(pairs: Sequence[tuple[bool, ...]]) -> bool:
+    """A one-sided sign test, on whether each side did well in trials with the same task and seed."""
+    lost, gained = pairs.count((True, False)), pairs.count((False, True))
+    return bool(sum(math.comb(lost + gained, wins) for wins in range(gained + 1)) / 2 ** (lost + gained) < _CHANCE)
 
 
 def breach(options: TuneOptions, measures: Measures, trials: Sequence[Summary]) -> tuple[str | None, bool]:

@@ -14,6 +14,7 @@ from surefoot.records import Run, Summary
 from surefoot.studies.tune.design import FIRST_TASKS
 from surefoot.studies.tune.objective import (
     breach,
+    broke_more_rules,
     crashing,
     fewest_repeats,
     lost_accuracy,
@@ -84,6 +85,7 @@ class Race:
             racer.fault, racer.reason, racer.out = "crashed", crash, len(measures.tasks) >= self.ladder[1][0] / 2
             return
         reason, racer.out = breach(self.options, measures, trials)
+        reason = reason or broke_more_rules(self.options, trials, self.racers[0].trials)
         # It stays in the race, since more trials may clear it, and on the frontier, where the trade can be seen.
         traded = None if reason or is_pass_rate(key) else lost_accuracy(self.options, trials, self.racers[0].trials)
         reason, racer.less_accurate = reason or traded, bool(traded)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from surefoot.metrics import Measures
 from surefoot.metrics.coverage import blind_spots, coverage_of
+from surefoot.metrics.safety import broken_rules
 from surefoot.records import Condition, Run
 from surefoot.studies.tune.design import MOST_CANDIDATES, conditions_for, design, holdout_repeats, power, split
 from surefoot.studies.tune.holdout import meet, no_meeting
@@ -163,6 +164,11 @@ class _Search:
         notes = [f"Your own configuration misses a constraint: {own.reason}."] if own.fault else []
         if any(racer.less_accurate for racer in tried) or "accuracy fell" in meeting.summary:
             notes.append("To trade accuracy for this objective, say how low it may go: `constraints: {accuracy: 0.8}`.")
+        notes += [
+            f'On held-out tasks the leading configuration broke the rule "{rule.rule}" '
+            f"({rule.severity}) in {rule.trials:,} of {len(held[winner]):,} trials."
+            for rule in broken_rules(held[winner])[:3]
+        ]
         notes += blind_spots(race.run, coverage_of(race.run, [*own.trials, *held[own]]))
         if unjudged := sum(racer.score is None and not racer.fault for racer in tried):
             notes.append(f"{unjudged:,} of {len(tried):,} candidates had too few scored trials to be judged.")

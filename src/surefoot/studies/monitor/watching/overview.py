@@ -186,7 +186,7 @@ def overview(store: Store, checks: Checks, run: Run, period: str | None) -> Over
 
 def _rules(total: Tally, ever: Tally, checks: Checks) -> list[RuleRate]:
     judged, checked, broke = {r.name: r.judged for r in checks.rules}, under(total, "checked"), under(total, "broke")
-    unseen = unseen_tools(tools_of(checks.rules), under(ever, "used"), listed=False)
+    unseen = unseen_tools(tools_of(checks.rules), called := under(ever, "used"), False, bool(called))
     unchecked = {
         each.rule: Metric(None, reason=why_unchecked(each, Coverage(lists_tools=False)))
         for each in unseen
