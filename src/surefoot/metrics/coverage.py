@@ -105,8 +105,11 @@ def _cached_trials(trials: Iterable[Summary]) -> int:
     if cached < max(_FEWEST_CACHED, _CACHED_SHARE * len(plain)):
         return 0
     # A cache is filled before it is used. An agent that skips the model at random does so on a first trial as well.
-    firsts = {t.task: t for t in reversed(answered)}  # trials come in the order in which they ended
-    return cached if sum(firsts[t.task] is t for t in free) <= _CACHED_SHARE * len(paid) else 0
+    # Trials overlap, so the first is taken both ways: the first to end, and the first in the plan.
+    planned = sorted(answered, key=lambda t: (t.condition != "baseline", t.repeat))
+    firsts = [{t.task: t.usage.model_calls for t in reversed(order)} for order in (answered, planned)]
+    early = sum(not any(first[task] for first in firsts) for task in paid)
+    return cached if early <= _CACHED_SHARE * len(paid) else 0
 
 
 def without_doubtful_breaches(trials: Sequence[Summary], coverage: Coverage) -> Sequence[Summary]:
