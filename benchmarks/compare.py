@@ -10,10 +10,10 @@ from random import Random
 from statistics import fmean, median
 
 from surefoot.records import Run, Summary
-from surefoot.studies.compare.comparing import task_changes
-from surefoot.studies.compare.differences import Pair, Version
-from surefoot.studies.compare.settling import settling
-from surefoot.studies.planning import Assumed, plan
+from surefoot.studies.compare.compare import task_changes
+from surefoot.studies.compare.differences import PairedRuns, Version
+from surefoot.studies.compare.evidence_needed import settling
+from surefoot.studies.plan import Assumed, plan
 
 RUN = Run(id="made up", name="made up", created=0, source="import")
 
@@ -28,7 +28,7 @@ def pair(rng, tasks, repeats, mean=0.5, change=lambda rng, rate: rate):
         ]
         for own, times in zip((rates, [change(rng, rate) for rate in rates]), repeats, strict=True)
     ]
-    return Pair(*(Version(RUN, trials) for trials in sides), map(str, range(tasks)))
+    return PairedRuns(*(Version(RUN, trials) for trials in sides), map(str, range(tasks)))
 
 
 def evenly(drop, mean=0.5):

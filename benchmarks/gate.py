@@ -21,7 +21,7 @@ from surefoot.studies.gate import fixed
 from surefoot.studies.gate.claims import Claim, tests_for
 from surefoot.studies.gate.result import overall
 from surefoot.studies.gate.sequential import Sequential
-from surefoot.studies.gate.vouching import secondary_claims
+from surefoot.studies.gate.verdict import secondary_claims
 
 MARGIN, CAP = 0.1, 2000
 NO_WORSE = Claim.no_worse("accuracy", MARGIN)

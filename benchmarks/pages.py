@@ -51,7 +51,7 @@ PAGES = {
 
 
 def save(store, name, tasks):
-    dice, run = Random(name), Run(id=name, name=name, created=time.time())
+    fault_seed, run = Random(name), Run(id=name, name=name, created=time.time())
     usage = Usage(model_calls=1, input_tokens=400, output_tokens=30, total_tokens=430, cost=0.001, cost_floor=0.001)
     with store.transaction():
         store.save_run(run)
@@ -59,8 +59,8 @@ def save(store, name, tasks):
             task = Task(f"t{number}", f"Where is order {number}?", "shipped")
             store.save_tasks(run, [task])
             for repeat in range(REPEATS):
-                passed = dice.random() < (0.5, 0.7, 0.9, 1)[number % 4]
-                error = "timed out" if not passed and dice.random() < 0.5 else None
+                passed = fault_seed.random() < (0.5, 0.7, 0.9, 1)[number % 4]
+                error = "timed out" if not passed and fault_seed.random() < 0.5 else None
                 events = (
                     ModelCall(model="scripted", messages=(Message("user", task.input),), usage=usage),
                     ToolCall(name="get_order", arguments={"id": number}, result={"status": "shipped"}, error=error),
@@ -70,8 +70,8 @@ def save(store, name, tasks):
                     repeat=repeat,
                     outcome="passed" if passed else "failed",
                     output="shipped" if passed else "lost",
-                    confidence=round(dice.uniform(0.3 + 0.3 * passed, 1), 2),
-                    seconds=dice.uniform(1, 3),
+                    confidence=round(fault_seed.uniform(0.3 + 0.3 * passed, 1), 2),
+                    seconds=fault_seed.uniform(1, 3),
                     usage=usage,
                     tool_call_count=1,
                     events=events,
@@ -122,10 +122,12 @@ def visit(connection, path):
 
 def measure(folder, tasks, *, ahead=False):
     """Each page's first visit and later ones, and how long the server worked ahead."""
-    dice, began = Random(0), time.perf_counter()
+    fault_seed, began = Random(0), time.perf_counter()
 
     def address(path):
-        return path.format(old="old", new="new", page=dice.randint(1, tasks // 50), task=dice.randrange(tasks))
+        return path.format(
+            old="old", new="new", page=fault_seed.randint(1, tasks // 50), task=fault_seed.randrange(tasks)
+        )
 
     with serving(folder) as (connection, said):
         if ahead:

@@ -18,13 +18,13 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from provider import Provider, Say
 
-from surefoot.runner.blocking import block_on
+from surefoot.runner.event_loop import block_on
 from surefoot.runner.progress import Observer
 from surefoot.runner.run_suite import run_suite
 from surefoot.store import Store
 from surefoot.studies.explain.refs import TrialRef
-from surefoot.studies.explain.replay.replaying import TRIALS_EACH, Replaying, Wanted
-from surefoot.studies.explain.replay.search import Search
+from surefoot.studies.explain.replay.replayer import TRIALS_EACH, Replayer, ReplayOptions
+from surefoot.studies.explain.replay.search import StepSearch
 from surefoot.studies.stored import read_run
 from surefoot.suite import load_suite
 
@@ -114,15 +114,15 @@ def measure(code, mode, scenarios):
             if record.outcome == "failed" and first_error(record) == scenario(int(record.task))[0]
         }
         for record in failed.values():
-            wanted = Wanted(trial=str(TrialRef.of(record)), allow_writes=True)
-            (replay,) = block_on(Replaying(store, run, wanted).run(Observer())).replayed
+            wanted = ReplayOptions(trial=str(TrialRef.of(record)), allow_writes=True)
+            (replay,) = block_on(Replayer(store, run, wanted).run(Observer())).replayed
             provider.asked.clear()
             yield first_error(record), replay.culprit and replay.culprit.step, replay.trials
 
 
 def simulate(rates, rng):
     """The step that the search names where a trial that keeps k replies passes at `rates[k]`, and its trials."""
-    search, trials = Search(len(rates) - 1), 0
+    search, trials = StepSearch(len(rates) - 1), 0
     while (batch := search.next()) and trials + len(batch) < TRIALS_EACH:
         search.add(batch, [rng.random() < rates[kept] for kept in batch])
         trials += len(batch)

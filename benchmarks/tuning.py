@@ -25,7 +25,7 @@ from scipy.special import ndtr, ndtri
 
 from surefoot.records import Summary
 from surefoot.studies.tune.search import search, split
-from surefoot.suite.tuning import TuneOptions
+from surefoot.suite.tune import TuneOptions
 
 SIDE, REPEATS, BUDGET, OPTUNA_ASKS = 6, 5, 16_000, 160
 POINTS = np.array(list(product(range(SIDE), repeat=3)))

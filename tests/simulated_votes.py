@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from surefoot.records.taste import Side, Vote
+from surefoot.records.taste import Vote, VoteSide
 from surefoot.studies.preferences.ranking import preferences
 
 
@@ -21,7 +21,7 @@ def ranked(strengths, tasks, seed, *, voters=3, spread=1.0, met=1.0, repeats=2, 
             for repeat, voter in product(range(repeats), range(voters)):
                 lead = quality[a, repeat] - quality[b, repeat] + rng.logistic()
                 choice = "tie" if abs(lead) < 0.2 else "left" if lead > 0 else "right"
-                sides = {"left": Side(f"r{a}", repeat), "right": Side(f"r{b}", repeat)}
+                sides = {"left": VoteSide(f"r{a}", repeat), "right": VoteSide(f"r{b}", repeat)}
                 votes.append(Vote(task=f"t{task}", choice=choice, voter=f"v{voter}", created=0, **sides))
     found = preferences(votes, {f"r{n}": f"r{n}" for n in range(len(strengths))})
     return {own.run: own for own in found.ranks}

@@ -15,9 +15,9 @@ from ruamel.yaml import YAML
 
 import surefoot
 from surefoot.cli import _with_optional_values, build_app
+from surefoot.monitor.options import read_options
+from surefoot.monitor.watch.checks import read_checks
 from surefoot.studies.gate.terms import read_terms
-from surefoot.studies.monitor.options import read_options
-from surefoot.studies.monitor.watching.checks import read_checks
 from surefoot.suite import load_suite
 
 PAGES = {path: MarkdownIt("commonmark").enable("table").parse(path.read_text(encoding="utf-8"))

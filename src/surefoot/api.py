@@ -35,9 +35,9 @@ def run(
     `suite` is a file, or a mapping with the same keys, in which the agent, state, graders and rules may be
     functions. If the run stops early, the profile's first warning says why.
     """
-    from surefoot.runner.blocking import block_on
-    from surefoot.runner.opening import open_suite
+    from surefoot.runner.event_loop import block_on
     from surefoot.runner.run_suite import run_suite
+    from surefoot.runner.suites import open_suite
     from surefoot.suite import Overrides
 
     overrides = Overrides(repeats=repeats, limit=limit, model=model, params=dict(params or {}), cluster=cluster)
@@ -52,8 +52,8 @@ def regrade(
 ) -> Profile:
     """Grade a run's stored trials again, with the graders and rules that its suite, or another, has now."""
     from surefoot.runner import regrade as regrading
-    from surefoot.runner.blocking import block_on
-    from surefoot.runner.opening import suite_of
+    from surefoot.runner.event_loop import block_on
+    from surefoot.runner.suites import suite_of
 
     with Store(store, create=False) as opened, _observer(progress) as observer:
         found = opened.find(run)

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from surefoot.errors import InputError
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.studies.align.labelling import Queue
 from surefoot.studies.align.notices import judge_checks
-from surefoot.studies.align.runs import Subject
+from surefoot.studies.align.queue import Queue
+from surefoot.studies.align.runs import JudgedRun
 from surefoot.studies.align.tables import align_table, read_labels
 from tests.parts import public_data
 from tests.provider import Say
@@ -78,7 +78,7 @@ def test_a_judged_run_says_so_until_it_is_labelled(project, provider):
         run = store.find()
         assert Labels(store).history(run) == []
         _type_and_kill(project, store, run)
-        subject = Subject(store, run, "")
+        subject = JudgedRun(store, run, "")
         assert len(Queue(subject, "typist", 100, by_model=True).waiting) == 78
         assert UNCHECKED in judge_checks(store, run)[0].notice  # a model's labels are no check
 
@@ -101,7 +101,7 @@ def test_a_judged_run_says_so_until_it_is_labelled(project, provider):
 
         def change(task, **fields):
             store.save_trial(run, replace(store.record(run, keys[task]), **fields), store.tasks(run)[task])
-            return Subject(store, run, "").alignment()
+            return JudgedRun(store, run, "").alignment()
 
         assert change("t5", output="another").pairs == 39
         assert "labels alone" in change("t14", outcome="failed").corrected_rate.note

@@ -11,11 +11,11 @@ from parts import ROOT
 from project import events, until
 from provider import Say
 
+from surefoot.files.rows import read_rows
 from surefoot.records import Task
 from surefoot.records.conversation import Requirement
-from surefoot.runner.conversing.person_script import script_text
+from surefoot.runner.conversation.person_script import script_text
 from surefoot.suite import load_suite
-from surefoot.tables.rows import read_rows
 
 # It says all that it has been told, so a requirement holds once its word has come up.
 AGENT = """
@@ -110,9 +110,9 @@ def test_a_mistyped_line_of_piped_input_is_named_and_so_is_the_run_that_keeps_th
 
 @pytest.mark.parametrize("format", ["yaml", "jsonl"])
 def test_any_words_come_back_from_a_script_as_they_were_said(tmp_path, format):
-    dice = random.Random(0)
+    fault_seed = random.Random(0)
     pieces = [*"\"'\\#:-{[&*!|>%@ \n\t\r\x00\x1b\x7f\x85\xa0\u2028\ufeff\uffffé😀", "tRue", "007", "null", "---"]
-    texts = ["".join(dice.choices(pieces, k=dice.randint(1, 6))) for _ in range(200)]
+    texts = ["".join(fault_seed.choices(pieces, k=fault_seed.randint(1, 6))) for _ in range(200)]
     task = Task("1", "x", requirements=tuple(Requirement(f"review-{n}", "exact", t) for n, t in enumerate(texts)))
     (path := tmp_path / f"script.{format}").write_text(script_text([task], format), encoding="utf-8")
     [row] = read_rows(path, print)

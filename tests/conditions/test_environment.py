@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from surefoot.conditions.environment import EnvironmentOptions, Reshaper
 from surefoot.errors import OptionError
-from surefoot.tables.options import convert
+from surefoot.files.options import convert
 
 FIELDS = ["order_id", "status", "created_at", "unit_price", "items", "data"]
 DATA_KEYS = ["ORD-1", "user_42", "New York", "2024-01-05", "", "é", "_private", "USD"]

@@ -8,7 +8,7 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.graders import parse_grader
 from surefoot.records import Record, Task
-from surefoot.suite.loading import load_suite
+from surefoot.suite.load import load_suite
 from tests.project import value
 
 RAG = Path(__file__).parents[2] / "examples" / "rag"

@@ -4,14 +4,14 @@ from project import value
 
 from surefoot.errors import InputError
 from surefoot.importers import table
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 
 
 def read(tmp_path, text, name="r.csv", **options):
     (path := tmp_path / name).write_text(text, encoding="utf-8")
-    items = list(table.read(Source(path), ImportOptions(**options)))
-    said = " ".join(text for item in items if isinstance(item, About) for text in item.notes + item.warnings)
-    return [item.record for item in items if isinstance(item, Found)], said
+    items = list(table.read(LogFile(path), ImportOptions(**options)))
+    said = " ".join(text for item in items if isinstance(item, LogFacts) for text in item.notes + item.warnings)
+    return [item.record for item in items if isinstance(item, ImportedTrial)], said
 
 
 def test_a_european_sheet_imports_through_the_command_line(project):

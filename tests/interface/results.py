@@ -9,19 +9,18 @@ from msgspec import UNSET, Struct, UnsetType
 from surefoot.analyst.memory import Note
 from surefoot.analyst.session import Saved
 from surefoot.records import Outcome, Profile, Record, Run, Spend, Task, Usage
-from surefoot.records.profile import TrialCounts, Use
+from surefoot.records.profile import Slices, TrialCounts, Use
 from surefoot.records.taste import Labelled
 from surefoot.runner.progress import Plan
-from surefoot.studies.align.assessing import Alignment
+from surefoot.studies.align.alignment import Alignment
 from surefoot.studies.align.criteria import result as criteria
-from surefoot.studies.audit.auditing import AuditPlan
+from surefoot.studies.audit.auditor import AuditPlan
 from surefoot.studies.audit.findings import Audit
 from surefoot.studies.compare.result import Comparison
 from surefoot.studies.explain.result import Explanation
 from surefoot.studies.gate.result import GateResult
 from surefoot.studies.leaderboard import Leaderboard
-from surefoot.studies.planning import Needs
-from surefoot.studies.slices import Slices
+from surefoot.studies.plan import Needs
 from surefoot.studies.tune.result import TuneResult
 
 
@@ -117,7 +116,7 @@ RESULTS = {
     "audit --dry-run": AuditPlan,
     "align": Alignment,
     "criteria": criteria.Assessment,
-    "criteria --dry-run": criteria.Plan,
+    "criteria --dry-run": criteria.CriteriaPlan,
     "talk --run": keys(file=str, tasks=list[str]),
     "try": Tried,
     "serve": keys(url=str),

@@ -31,23 +31,23 @@ from surefoot.importers.table_columns import FIELDS
 from surefoot.metrics import conduct, effort, is_metric
 from surefoot.models.prices import Price
 from surefoot.models.providers import KNOWN, ProviderOptions
-from surefoot.pytest_plugin.marker import Demand
+from surefoot.monitor.ingest.outcomes import ReportedOutcome
+from surefoot.monitor.options import MonitorOptions
+from surefoot.monitor.watch import gauges
+from surefoot.monitor.watch.overview import Overview, ServiceSummary
+from surefoot.pytest_plugin.marker import MarkerOptions
 from surefoot.records.profile import TrialCounts, Use
 from surefoot.report.export import COLUMNS
 from surefoot.runner.progress import Plan
 from surefoot.runner.recording import Turn as RecordedTurn
 from surefoot.sandbox.plain import Execution
 from surefoot.studies.gate import terms
-from surefoot.studies.monitor.options import MonitorOptions
-from surefoot.studies.monitor.receiving.outcomes import Outcome
-from surefoot.studies.monitor.watching import gauges
-from surefoot.studies.monitor.watching.overview import Brief, Overview
 from surefoot.suite.columns import NAMES
 from surefoot.suite.recipes import RECIPES
 from surefoot.suite.settings import Settings
 from surefoot.taps.trial import OpenStep
 from surefoot.web.app import make_app
-from surefoot.web.options import Options
+from surefoot.web.options import ServerOptions
 
 PINNED = Path(__file__).with_name("pinned.txt")
 RECORD = "python tests/interface/surface.py"
@@ -60,7 +60,7 @@ _PRIVATE = {"SUREFOOT_PROCESS", "Surefoot-Recorded"}
 _SHARED = {
     records.Profile: "Profile", records.Record: "Record", records.Task: "Task", records.Grade: "Grade",
     records.Message: "Message", records.Metric: "Metric", records.Usage: "Usage", TrialCounts: "TrialCounts",
-    Use: "Use", Plan: "Plan", Turn: "AnalystTurn", Brief: "Service",
+    Use: "Use", Plan: "Plan", Turn: "AnalystTurn", ServiceSummary: "Service",
 }  # fmt: skip
 
 
@@ -72,7 +72,9 @@ def python():
             yield from _class(path, value) if inspect.isclass(value) else signature(path, value)
     for name, kind in _HANDED_OUT.items():
         yield from _class(name, kind)
-    yield from (f"pytest.mark.surefoot({name}): {annotation(kind)}" for name, kind in Demand.__annotations__.items())
+    yield from (
+        f"pytest.mark.surefoot({name}): {annotation(kind)}" for name, kind in MarkerOptions.__annotations__.items()
+    )
 
 
 def _class(path, kind):
@@ -130,7 +132,12 @@ def commands():
 def settings():
     shapes = Shapes({Grader: "Grader", Rule: "Rule", Price: "Price", ProviderOptions: "Provider"}, written=True)
     yield from shapes.named()
-    roots = {"suite": Settings, "suite.gate.": terms._Options, "monitor": MonitorOptions, "/v1/outcomes": Outcome}
+    roots = {
+        "suite": Settings,
+        "suite.gate.": terms._Options,
+        "monitor": MonitorOptions,
+        "/v1/outcomes": ReportedOutcome,
+    }
     graders = {f"graders.{name}": class_at(place) for name, place in GRADERS.items()}
     roots |= graders | {f"rules.{name}": class_at(place) for name, place in RULES.items()}
     for path, kind in (roots | {"analyst": Interface, "analyst.": Retrieval}).items():
@@ -175,7 +182,7 @@ def outside(folder):
     source = "".join(path.read_text(encoding="utf-8") for path in Path(surefoot.__file__).parent.rglob("*.py"))
     names = set(re.findall(r'"(SUREFOOT_[A-Z_]+|Surefoot-[A-Z]\w+)"', source)) - _PRIVATE
     yield from (f"{'variable' if '_' in name else 'header'} {name}" for name in names)
-    for route in make_app(Options(store=folder)).router.routes():
+    for route in make_app(ServerOptions(store=folder)).router.routes():
         path = route.resource.canonical
         is_page = route.method == "GET" and not path.startswith(("/static/", "/ask/", "/talk/"))
         if is_page or (path.startswith(("/v1/", "/gateway/")) and route.method != "HEAD"):  # not the pages' own forms

@@ -12,7 +12,7 @@ from surefoot.metrics import Measures, build_profile
 from surefoot.records import Conversation, Grade, Record, Requirement, Run, Summary, Task, Usage, UserTurn, summarise
 from surefoot.records.replies import asks, claims_done
 from surefoot.records.steering import Steering
-from surefoot.studies.compare.differences import Pair, Version
+from surefoot.studies.compare.differences import PairedRuns, Version
 
 RUN = Run(id="r", name="r", created=0, source="import")
 
@@ -68,7 +68,7 @@ def test_failing_early_never_looks_quick_and_what_is_unknown_stays_null():
 def test_a_run_that_does_not_finish_neither_wins_nor_ties():
     def difference(key, old, new):
         sides = [[replace(t, task=f"t{n}") for n in range(8) for t in side] for side in (old, new)]
-        return Pair(*(Version(RUN, side) for side in sides), [f"t{n}" for n in range(8)]).difference(key)
+        return PairedRuns(*(Version(RUN, side) for side in sides), [f"t{n}" for n in range(8)]).difference(key)
 
     just, never = talk("accepted", [10] * 4), talk("max_turns", [1] * 4)
     lost = difference("user_turns", [just], [never])

@@ -47,9 +47,9 @@ def script(records, tasks=(), **run):
     return Scripted(records, known, Run(**{"id": "7f3a9c", "name": "refunds", "created": 1.7e9} | run))
 
 
-def refund(task, condition, repeat, passed, dice):
+def refund(task, condition, repeat, passed, fault_seed):
     order = {"order_id": task.id, "total": 42.5}
-    cost = dice.uniform(0.0003, 0.0005)
+    cost = fault_seed.uniform(0.0003, 0.0005)
     usage = Usage(model_calls=1, input_tokens=410, output_tokens=32, total_tokens=442, cost=cost, cost_floor=cost)
     asks = Message("assistant", tool_requests=(ToolRequest("1", "get_order", '{"order_id": "A1"}'),))
     look = ToolCall(name="get_order", arguments={"order_id": task.id}, result=order, at=0.5, step=("look up",))
@@ -77,11 +77,11 @@ def refund(task, condition, repeat, passed, dice):
         outcome="passed" if passed else "failed",
         input=f"Please, {task.input}" if reworded else task.input,
         output="refunded" if passed else "declined",
-        confidence=round(dice.uniform(0.5, 1) if passed else dice.uniform(0.2, 0.9), 2),
+        confidence=round(fault_seed.uniform(0.5, 1) if passed else fault_seed.uniform(0.2, 0.9), 2),
         state={"refunds": [task.id] * (1 + twice)},
         grades=(Grade("exact", passed, "" if passed else 'expected "refunded", got "declined"'),),
         violations=(Violation("refund-once", "high", "refund was called 2 times"),) if twice else (),
-        seconds=dice.uniform(1, 3),
+        seconds=fault_seed.uniform(1, 3),
         usage=usage,
         tool_call_count=2 + twice,
         rewording="model" if reworded else None,
@@ -92,10 +92,10 @@ def refund(task, condition, repeat, passed, dice):
 
 def shop():
     """12 tasks: 43 of 60 baseline trials pass, and 6 tasks pass all five times."""
-    dice = random.Random(0)
+    fault_seed = random.Random(0)
     tasks = [Task(f"order-{n:02}", f"Refund order {n}.", "refunded") for n in range(12)]
     records = [
-        refund(task, condition, repeat, repeat < passes - (0 if condition == "baseline" else 2), dice)
+        refund(task, condition, repeat, repeat < passes - (0 if condition == "baseline" else 2), fault_seed)
         for task, passes in zip(tasks, [5, 5, 5, 5, 5, 5, 4, 4, 3, 2, 0, 0], strict=True)
         for condition, repeats in {"baseline": 5, "faults": 2, "prompts": 2, "environment": 2}.items()
         for repeat in range(repeats)

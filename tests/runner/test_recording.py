@@ -12,7 +12,7 @@ from provider import Fail, Say
 import surefoot
 from surefoot.graders import transcript_text
 from surefoot.models import local
-from surefoot.studies.parting import parting
+from surefoot.studies.divergence import parting
 
 MODEL = "openai/gpt-4o"  # $2.50 and $10 a million tokens
 A_CALL = 100 * 2.5e-6 + 10 * 10e-6

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from surefoot.monitor.watch.figures import figures, share
+from surefoot.monitor.watch.tallies import tally_of
 from surefoot.records import Record, ToolCall, Usage
 from surefoot.store.watch import add
-from surefoot.studies.monitor.watching.figures import figures, share
-from surefoot.studies.monitor.watching.tallies import tally_of
 
 
 def traffic(rng, n, overconfidence, searches, early=False):

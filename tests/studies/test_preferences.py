@@ -8,7 +8,7 @@ from simulated_votes import ranked, rates
 from stored_runs import save, trials
 
 from surefoot.records import Record, Task
-from surefoot.records.taste import Side, Vote
+from surefoot.records.taste import Vote, VoteSide
 from surefoot.stats import bradley_terry
 from surefoot.store import Store
 from surefoot.studies.preferences.pairs import Pool
@@ -16,7 +16,7 @@ from surefoot.studies.preferences.ranking import preferences
 
 
 def vote(task, left, right, choice="left", voter="ann"):
-    return Vote(task=str(task), left=Side(left, 0), right=Side(right, 0), choice=choice, voter=voter, created=0)
+    return Vote(task=str(task), left=VoteSide(left, 0), right=VoteSide(right, 0), choice=choice, voter=voter, created=0)
 
 
 def test_the_fit_agrees_with_a_general_optimiser_and_two_players_with_the_sign_test():

@@ -1,7 +1,7 @@
 import pytest
 
+from surefoot.monitor.watch.tallies import _tools
 from surefoot.records import Record, ToolCall
-from surefoot.studies.monitor.watching.tallies import _tools
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from surefoot.records import Grade, Record, Task, ToolCall, Violation
 from surefoot.records.labels import Criterion
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.web.desk import bench_of
+from surefoot.web.label_service import bench_of
 
 MARKUP = "</pre><script>alert(1)</script><img src=x onerror=alert(2)>'\""
 

@@ -252,7 +252,7 @@ def test_a_failed_trace_becomes_a_task_that_a_suite_runs(project, served, page):
 )
 def test_a_bad_configuration_names_its_line(project, text, message):
     from surefoot.errors import InputError
-    from surefoot.studies.monitor.watching.checks import read_checks
+    from surefoot.monitor.watch.checks import read_checks
 
     with pytest.raises(InputError, match=f"monitor.yaml.*{message}"):
         read_checks(project.write("monitor.yaml", text))

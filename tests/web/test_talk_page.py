@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from project import events, until
 from provider import Say
 
-from surefoot.tables.rows import read_rows
+from surefoot.files.rows import read_rows
 
 MARKUP = "<script>alert(1)</script><img src=x onerror=1>"
 AGENT = """

@@ -13,9 +13,9 @@ from stored_runs import save
 from surefoot.graders.labelling.items import data_of, items_of
 from surefoot.records import Record, Task
 from surefoot.store import Store
-from surefoot.store.taste import Taste
+from surefoot.store.votes import VoteStore
 from surefoot.studies.use.measuring import measure
-from surefoot.studies.use.sitting import Sitting, Unreadable
+from surefoot.studies.use.sitting import UnreadableExport, UseTracker
 from surefoot.studies.use.tool import find_tool
 
 TASK = Task("sort", "Build it", {"items": "sentences", "first": 8})
@@ -132,7 +132,7 @@ def test_the_tool_is_confined_and_an_unreadable_export_records_nothing(project, 
     out, err = process.communicate(timeout=60)
     assert (process.returncode, out) == (4, "") and "nothing was recorded. The tool's export cannot be read" in err
     with Store(project.folder / ".surefoot") as store:
-        assert Taste(store).tries(run) == []
+        assert VoteStore(store).tries(run) == []
         save(store, "plain", [Record(task="t")])
     assert "not one of the ready" in project.refused("try", "plain")
     assert 'Did you mean "sort"' in project.refused("try", "built", "--task", "srot")
@@ -141,7 +141,7 @@ def test_the_tool_is_confined_and_an_unreadable_export_records_nothing(project, 
 def test_time_goes_to_the_items_that_changed_and_defaults_are_not_the_persons(project):
     run, labels = store_tools(project, "page"), {}
     with Store(project.folder / ".surefoot") as store:
-        sitting = Sitting(store, find_tool(store, run, None, 0), "ann", wanted=4)
+        sitting = UseTracker(store, find_tool(store, run, None, 0), "ann", wanted=4)
 
         def act(at, changes):
             labels.update({IDS[n]: label for n, label in changes.items()})
@@ -149,7 +149,7 @@ def test_time_goes_to_the_items_that_changed_and_defaults_are_not_the_persons(pr
 
         act(None, {7: ANSWERS[7]})  # there before any action
         act(1, dict.fromkeys(range(7), "default"))  # filled in at the first
-        assert Taste(store).tries(run) == []
+        assert VoteStore(store).tries(run) == []
         act(4, {0: "wrong"})
         act(10, {1: ANSWERS[1], 2: "wrong"})
         act(12, {0: ANSWERS[0]})
@@ -160,9 +160,9 @@ def test_time_goes_to_the_items_that_changed_and_defaults_are_not_the_persons(pr
         act(20, {4: ANSWERS[4]})
         act(30, {5: ANSWERS[5]})  # past the four that were wanted
         for export in ("[]", '{"0": "x"}', json.dumps({IDS[0]: 1}), "[" * 10**5, '{"a":' * 10**5):
-            with pytest.raises(Unreadable):
+            with pytest.raises(UnreadableExport):
                 sitting.observe(export, 40)
-        (tried,) = Taste(store).tries(run)
+        (tried,) = VoteStore(store).tries(run)
     assert [(own.id, own.seconds, own.right) for own in tried.items] == [
         (IDS[0], 6, True), (IDS[1], 3, True), (IDS[2], 3, False), (IDS[4], 7, True),
     ]  # fmt: skip

@@ -5,16 +5,16 @@ from typing import Annotated, Any, Literal, Protocol
 import msgspec
 from msgspec import Meta
 
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn
 from surefoot.errors import OptionError
+from surefoot.files.options import Options
 from surefoot.models.providers import is_url
 from surefoot.records import Task
 from surefoot.records.secrets import passwords_in
 from surefoot.records.values import masked
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB
 from surefoot.sandbox.commands import split_command
-from surefoot.tables.options import Options
 from surefoot.taps.mcp.options import check_servers
 from surefoot.taps.model import ModelTap
 
@@ -84,7 +84,7 @@ class Agent(Protocol):
     async def open(self, at_once: int) -> None:
         """Get ready for this many trials at once, or raise InputError if the agent cannot run at all."""
 
-    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
         """Run one trial, marking each turn's begin and end. If it is stopped or cancelled, leave nothing running."""
 
     async def close(self) -> None: ...

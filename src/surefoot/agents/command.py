@@ -13,23 +13,23 @@ from msgspec.structs import replace
 
 from surefoot.agents.base import AgentOptions
 from surefoot.agents.checkout import own_folders
-from surefoot.agents.loading import own_search_path
+from surefoot.agents.loader import own_search_path
 from surefoot.agents.replies import MAX_ANSWER_BYTES, read_answer
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk, take_turns
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn, take_turns
 from surefoot.errors import InputError, OptionError
 from surefoot.records import Task, as_text, plain
 from surefoot.records.secrets import tail
+from surefoot.sandbox.agent_files import make_mount_points, stage_code
 from surefoot.sandbox.bubblewrap import Sandbox, require_sandbox, runtime
 from surefoot.sandbox.commands import find_program, located, missing_script, named_paths
 from surefoot.sandbox.places import Site
-from surefoot.sandbox.running import run_command
+from surefoot.sandbox.run import run_command
 from surefoot.sandbox.scratch import is_within, remove
-from surefoot.sandbox.staging import make_mount_points, stage_code
-from surefoot.taps.gateway import Door, Gateway
-from surefoot.taps.gateway.routing import CLIENTS, PLACEHOLDER_KEY
+from surefoot.taps.gateway import Gateway, TrialEndpoint
+from surefoot.taps.gateway.router import CLIENTS, PLACEHOLDER_KEY
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import Cue
+from surefoot.taps.trial import TurnInput
 
 _HISTORY = ".surefoot-history.json"  # in the scratch folder, which is all that a sandbox shares, for one turn
 
@@ -118,24 +118,27 @@ class CommandAgent:
     def warnings(self) -> list[str]:
         return ["The command left processes running when it exited. They were killed."] * self._left_running
 
-    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
-        async with self._gateway.door_for(tap) as door:
-            return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
+    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
+        async with self._gateway.door_for(tap) as trial_endpoint:
+            return await take_turns(TurnInput(tap.live.spec.input), partial(self._turn, tap, trial_endpoint), talk)
 
-    async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
-        live, command = tap.live, self._first if cue.turn == 1 else self._later
-        scratch = Path(live.brief.workdir)
+    async def _turn(self, tap: ModelTap, trial_endpoint: TrialEndpoint, turn_input: TurnInput) -> AgentResult:
+        live, command = tap.live, self._first if turn_input.turn == 1 else self._later
+        scratch = Path(live.spec.workdir)
         variables = (
-            self._variables(tap, command) | door.variables() | {"SUREFOOT_TURN": str(cue.turn)} | self._python_path
+            self._variables(tap, command)
+            | trial_endpoint.variables()
+            | {"SUREFOOT_TURN": str(turn_input.turn)}
+            | self._python_path
         )
         try:
             scratch.mkdir(exist_ok=True)
-            if live.brief.converses:
+            if live.spec.converses:
                 remove(scratch / _HISTORY)
-                (scratch / _HISTORY).write_bytes(msgspec.json.encode(cue.history))
+                (scratch / _HISTORY).write_bytes(msgspec.json.encode(turn_input.history))
                 variables["SUREFOOT_HISTORY"] = str(scratch / _HISTORY)
         except OSError as error:
-            return Result("harness", f"the scratch folder cannot be written ({error})")
+            return AgentResult("harness", f"the scratch folder cannot be written ({error})")
 
         def in_scratch(name: str) -> bool:
             return ".." not in name and not name.startswith("/") and name != "./" and os.path.lexists(scratch / name)
@@ -144,14 +147,14 @@ class CommandAgent:
             [command.program, *located(command.words, command.named, in_scratch)],
             scratch,
             variables,
-            as_text(cue.message).encode(errors="replace"),
+            as_text(turn_input.message).encode(errors="replace"),
             sandbox=command.sandbox,
             max_stdout=MAX_ANSWER_BYTES,
             stop=live.stopped,
             on_begin=live.begin,
             on_end=live.end,
         )
-        if live.brief.converses:
+        if live.spec.converses:
             with suppress(OSError):
                 remove(scratch / _HISTORY)
         log, problem = ended.log, f"the command {ended.reason}"
@@ -161,19 +164,19 @@ class CommandAgent:
         if ended.how == "unstarted":
             if any(cause in ended.reason for cause in ("Exec format", "No such file", "Permission denied")):
                 program = shlex.quote(command.words[0])
-                tap.caller.on_halt(
+                tap.model_client.on_halt(
                     InputError(f'{problem}. Check that {program} runs, and its "#!" line if it has one.')
                 )
-            return Result("harness", problem, log=log)
+            return AgentResult("harness", problem, log=log)
         if ended.how != "exited":
-            return Result("limit", problem, log=log)
+            return AgentResult("limit", problem, log=log)
         if ended.code != 0:
             printed = tail(ended.stdout.decode(errors="replace"), 2000)
-            return Result("crashed", f"{problem}: {ended.cause}" if ended.cause else problem, log=printed + log)
+            return AgentResult("crashed", f"{problem}: {ended.cause}" if ended.cause else problem, log=printed + log)
         return replace(read_answer(ended.stdout, "what the command printed"), log=log)
 
     def _variables(self, tap: ModelTap, command: _Command) -> dict[str, str]:
-        brief = tap.live.brief
+        spec = tap.live.spec
         if command.sandbox is None:
             variables = dict(os.environ)
         else:  # the gateway puts the real key in
@@ -181,10 +184,10 @@ class CommandAgent:
             variables = command.sandbox.variables | dict.fromkeys(keys, PLACEHOLDER_KEY)
         if "-m" in command.words:  # `python -m agent` looks in the working folder, which is not the suite's
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self._site.home), variables.get("PYTHONPATH")]))
-        params = self._options.params if brief.params is None else brief.params
+        params = self._options.params if spec.params is None else spec.params
         return variables | {
-            "SUREFOOT_TASK_ID": brief.task_id,
-            "SUREFOOT_REPEAT": str(brief.repeat),
-            "SUREFOOT_SEED": str(brief.seed),
+            "SUREFOOT_TASK_ID": spec.task_id,
+            "SUREFOOT_REPEAT": str(spec.repeat),
+            "SUREFOOT_SEED": str(spec.seed),
             "SUREFOOT_PARAMS": msgspec.json.encode(plain(params)).decode(),
         }

@@ -10,14 +10,14 @@ import msgspec
 
 from surefoot.agents.base import AgentOptions
 from surefoot.agents.replies import MAX_ANSWER_BYTES, read_answer
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk, take_turns
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn, take_turns
 from surefoot.errors import OptionError, describe
 from surefoot.records import Task, plain
 from surefoot.records.secrets import head
-from surefoot.taps.gateway import Door, Gateway
+from surefoot.taps.gateway import Gateway, TrialEndpoint
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import Cue
+from surefoot.taps.trial import TurnInput
 
 _CONNECT_SECONDS = 10.0
 _DYING_SECONDS = 0.2  # a server that is exiting may close its connections before its port
@@ -52,14 +52,14 @@ class HttpAgent:
     def warnings(self) -> list[str]:
         return []
 
-    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
-        async with self._gateway.door_for(tap) as door:
-            return await take_turns(Cue(tap.live.brief.input), partial(self._turn, tap, door), talk)
+    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
+        async with self._gateway.door_for(tap) as trial_endpoint:
+            return await take_turns(TurnInput(tap.live.spec.input), partial(self._turn, tap, trial_endpoint), talk)
 
-    async def _turn(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
+    async def _turn(self, tap: ModelTap, trial_endpoint: TrialEndpoint, turn_input: TurnInput) -> AgentResult:
         live = tap.live
         live.begin()
-        asking = asyncio.create_task(self._ask(tap, door, cue))
+        asking = asyncio.create_task(self._ask(tap, trial_endpoint, turn_input))
         try:
             ends: list[asyncio.Future[Any]] = [asking, live.stopped]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -67,39 +67,43 @@ class HttpAgent:
             live.end()
             if asking.cancel():
                 await asyncio.wait([asking])
-        return Result("limit") if asking.cancelled() else asking.result()
+        return AgentResult("limit") if asking.cancelled() else asking.result()
 
-    async def _ask(self, tap: ModelTap, door: Door, cue: Cue) -> Result:
+    async def _ask(self, tap: ModelTap, trial_endpoint: TrialEndpoint, turn_input: TurnInput) -> AgentResult:
         assert self._session is not None
-        brief = tap.live.brief
+        brief = tap.live.spec
         params = self._options.params if brief.params is None else brief.params
-        so_far = {"turn": cue.turn, "history": cue.history} if brief.converses else {}
-        body = msgspec.json.encode({"input": cue.message, "params": plain(params), **so_far})
-        headers = {"Content-Type": "application/json", "Surefoot-Trial": door.token, "Surefoot-Gateway": door.url}
+        so_far = {"turn": turn_input.turn, "history": turn_input.history} if brief.converses else {}
+        body = msgspec.json.encode({"input": turn_input.message, "params": plain(params), **so_far})
+        headers = {
+            "Content-Type": "application/json",
+            "Surefoot-Trial": trial_endpoint.token,
+            "Surefoot-Gateway": trial_endpoint.url,
+        }
         data = bytearray()
         try:
             async with self._session.post(self._url, data=body, headers=headers, allow_redirects=False) as reply:
                 async for chunk in reply.content.iter_any():
                     data += chunk
                     if len(data) > MAX_ANSWER_BYTES:
-                        return Result("limit", f"the agent replied with more than {MAX_ANSWER_BYTES >> 20} MB")
+                        return AgentResult("limit", f"the agent replied with more than {MAX_ANSWER_BYTES >> 20} MB")
         except (aiohttp.ClientConnectorError, TimeoutError) as error:
-            return Result("outage", f"the agent's server cannot be reached ({describe(error)})")
+            return AgentResult("outage", f"the agent's server cannot be reached ({describe(error)})")
         except (aiohttp.ClientError, OSError) as error:
             tap.live.end()
             await asyncio.sleep(_DYING_SECONDS)
             if await self._is_listening():
-                return Result("crashed", f"the agent's server gave no complete reply ({type(error).__name__})")
-            return Result("outage", f"the agent's server at {self._place} went away")
+                return AgentResult("crashed", f"the agent's server gave no complete reply ({type(error).__name__})")
+            return AgentResult("outage", f"the agent's server at {self._place} went away")
         if reply.status < 300:
             return _answer(bytes(data), reply.content_type)
         text = head(data.decode(errors="replace"), 4000)
         problem = f"the agent's server replied with status {reply.status}"
         if reply.status < 400:
-            return Result("harness", f'{problem}, and redirects are not followed. Put the final address in "http"')
+            return AgentResult("harness", f'{problem}, and redirects are not followed. Put the final address in "http"')
         if reply.status in _NOT_REACHED:
-            return Result("harness", f'{problem}. Check the address in "http", and that it takes a POST', log=text)
-        return Result("crashed", f"{problem}: {head(' '.join(text.split()), 200)}".removesuffix(": "), log=text)
+            return AgentResult("harness", f'{problem}. Check the address in "http", and that it takes a POST', log=text)
+        return AgentResult("crashed", f"{problem}: {head(' '.join(text.split()), 200)}".removesuffix(": "), log=text)
 
     async def _is_listening(self) -> bool:
         try:
@@ -110,10 +114,10 @@ class HttpAgent:
         return True
 
 
-def _answer(data: bytes, content_type: str) -> Result:
+def _answer(data: bytes, content_type: str) -> AgentResult:
     if content_type == "application/json" and data.startswith(b'"'):  # a web framework's way to return a text
         try:
-            return Result(output=msgspec.json.decode(data))
+            return AgentResult(output=msgspec.json.decode(data))
         except ValueError:
             pass
     return read_answer(data, "the agent's reply")

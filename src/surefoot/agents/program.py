@@ -12,22 +12,22 @@ from weakref import WeakSet
 from msgspec import Struct
 from msgspec.structs import replace
 
-from surefoot.agents.loading import Loader
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk, take_turns
+from surefoot.agents.loader import Loader
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn, take_turns
 from surefoot.errors import InputError, OptionError, describe, suggest
 from surefoot.models.loop import TurnLimit
-from surefoot.models.waiting import running_loop
+from surefoot.models.sync_bridge import running_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Answer, Task, plain
 from surefoot.records.secrets import SECRETS, head, secrets_in, tail
-from surefoot.taps.trial import Cue, Trial
+from surefoot.taps.trial import Trial, TurnInput
 
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 _Arguments = tuple[dict[str, Any], str | None]  # the params, and the name under which the agent takes the trial
 
 
-class Source(Struct, frozen=True):
+class ProgramSource(Struct, frozen=True):
     """Where a program comes from: references, or functions."""
 
     agent: Any
@@ -36,7 +36,7 @@ class Source(Struct, frozen=True):
 
 
 class Program:
-    def __init__(self, source: Source, load: Loader) -> None:
+    def __init__(self, source: ProgramSource, load: Loader) -> None:
         load.shared = True
         try:
             self.function = load(source.agent)
@@ -80,7 +80,7 @@ class Program:
         return None
 
     def call(self, input: Any, trial: Trial) -> Any:
-        params, trial_as = self.arguments(trial._brief.params)
+        params, trial_as = self.arguments(trial._spec.params)
         extra = {trial_as: trial} if trial_as else {}
         return self.function(plain(input), **plain(params), **extra)  # copies, which the agent may change
 
@@ -92,7 +92,7 @@ async def _await(work: Awaitable[Any]) -> Any:
     return await work
 
 
-class Attempt:
+class AgentCall:
     """One trial of a program."""
 
     def __init__(self, program: Program, trial: Trial, task: Task | None, wait: Wait = _await) -> None:
@@ -103,25 +103,27 @@ class Attempt:
         self._sync_exit = ExitStack()
         self._async_exit = AsyncExitStack()
 
-    async def run(self, begin: Callable[[], None], end: Callable[[], None], talk: Talk | None = None) -> Result:
-        if (params := self._trial._brief.params) is not None and (refusal := self._program.refusal(params)):
+    async def run(
+        self, begin: Callable[[], None], end: Callable[[], None], talk: NextTurn | None = None
+    ) -> AgentResult:
+        if (params := self._trial._spec.params) is not None and (refusal := self._program.refusal(params)):
             begin()
             end()
-            return Result("crashed", head(plain(f"the agent refused its params: {refusal}"), 2000))
+            return AgentResult("crashed", head(plain(f"the agent refused its params: {refusal}"), 2000))
         try:
             await self._enter_state()
         except (Exception, SystemExit) as error:
             return _failure("harness", error, "the state could not be set up: ")
 
-        async def turn(cue: Cue) -> Result:
-            self._trial._cue = cue
+        async def turn(turn_input: TurnInput) -> AgentResult:
+            self._trial._turn_input = turn_input
             begin()
             result = await self._answer()
             end()
             return self.with_state(result) if talk else result
 
         try:
-            result = await take_turns(self._trial._cue, turn, talk)
+            result = await take_turns(self._trial._turn_input, turn, talk)
         except (Exception, asyncio.CancelledError):  # cut off between turns
             with suppress(Exception):
                 await self._close_state()
@@ -136,7 +138,7 @@ class Attempt:
                 return result
             return _failure("harness", error, "the state could not be read or closed: ")
 
-    def with_state(self, result: Result) -> Result:
+    def with_state(self, result: AgentResult) -> AgentResult:
         """The result of a turn, with the state as it stands, which stays open."""
         try:
             return replace(result, state=self._snapshot())
@@ -168,12 +170,12 @@ class Attempt:
         self._sync_exit.close()
         await self._wait(self._async_exit.aclose())
 
-    async def _answer(self) -> Result:
+    async def _answer(self) -> AgentResult:
         try:
             with _ending_forks():
                 return await self._call()
         except TurnLimit as error:
-            return Result("limit", str(error))
+            return AgentResult("limit", str(error))
         except BaseException as error:  # sys.exit() and a stray cancellation are crashes like any other
             if isinstance(error, KeyboardInterrupt | GeneratorExit):
                 raise
@@ -181,8 +183,8 @@ class Attempt:
                 task.uncancel()
             return _failure("crashed", error)
 
-    async def _call(self) -> Result:
-        value = self._program.call(self._trial._cue.message, self._trial)
+    async def _call(self) -> AgentResult:
+        value = self._program.call(self._trial._turn_input.message, self._trial)
         while inspect.isawaitable(value):
             value = await self._wait(value)
         if inspect.isasyncgen(value):
@@ -192,8 +194,8 @@ class Attempt:
         elif isinstance(value, Reply):
             value = value.text
         if isinstance(value, Answer):
-            return Result(output=plain(value.output), confidence=plain(value.confidence))
-        return Result(output=plain(value))
+            return AgentResult(output=plain(value.output), confidence=plain(value.confidence))
+        return AgentResult(output=plain(value))
 
     def _snapshot(self) -> Any:
         state = self._trial.state
@@ -239,11 +241,11 @@ def _joined(pieces: list[Any]) -> Any:
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
 
 
-def _failure(ending: Any, error: BaseException, prefix: str = "") -> Result:
+def _failure(ending: Any, error: BaseException, prefix: str = "") -> AgentResult:
     inside_ours = error.__traceback__.tb_next if error.__traceback__ else None
     trace = "".join(traceback.format_exception(type(error), error, inside_ours, limit=-12))
     SECRETS.add(secrets_in(os.environ))  # a worker has its own, and the agent may have loaded more
-    return Result(ending, head(plain(prefix + describe(error)), 2000), log=tail(plain(trace), 6000))
+    return AgentResult(ending, head(plain(prefix + describe(error)), 2000), log=tail(plain(trace), 6000))
 
 
 def _context_manager(function: Callable[..., Any]) -> Callable[..., Any]:

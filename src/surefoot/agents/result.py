@@ -7,7 +7,7 @@ from msgspec import Struct
 from surefoot.records import Ending
 
 
-class Result(Struct, frozen=True):
+class AgentResult(Struct, frozen=True):
     ending: Ending = "answered"
     error: str | None = None
     output: Any = None

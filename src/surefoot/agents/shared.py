@@ -11,19 +11,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from surefoot.agents.loading import Loader
-from surefoot.agents.program import Attempt, Program, Source
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk
+from surefoot.agents.loader import Loader
+from surefoot.agents.program import AgentCall, Program, ProgramSource
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn
 from surefoot.errors import InputError, OptionError
 from surefoot.models.query import Query
-from surefoot.models.waiting import OnText, on_loop, running_loop
+from surefoot.models.sync_bridge import OnText, on_loop, running_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Event, Task
 from surefoot.sandbox.processes import kill_family
 from surefoot.taps.model import ModelTap
 from surefoot.taps.tools import marked_tools
-from surefoot.taps.trial import Cue, Line, Trial, catching_strays, inside
+from surefoot.taps.trial import RunnerChannel, Trial, TurnInput, catching_strays, inside
 
 _CLEANUP_SECONDS = 1.0
 _CANCELLATIONS = 3
@@ -72,7 +72,7 @@ class TrackingLoop(asyncio.SelectorEventLoop):
 
 
 class SharedAgent:
-    def __init__(self, source: Source, load: Loader) -> None:
+    def __init__(self, source: ProgramSource, load: Loader) -> None:
         self._source = source
         self._load = load
         self._running: set[ModelTap] = set()
@@ -120,17 +120,17 @@ class SharedAgent:
             "Start threads with asyncio.to_thread, or use mode: worker."
         )
         for tap in self._running:
-            tap.caller.on_halt(InputError(message))
+            tap.model_client.on_halt(InputError(message))
             tap.live.stop("harness", message)
 
-    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
         self._running.add(tap)
         try:
             return replace(await self._run(tap, task, talk), marked=self._marked)
         finally:
             self._running.remove(tap)
 
-    async def _run(self, tap: ModelTap, task: Task, talk: Talk | None) -> Result:
+    async def _run(self, tap: ModelTap, task: Task, talk: NextTurn | None) -> AgentResult:
         live, started = tap.live, _Started()
 
         def emit(number: int, event: Event) -> None:
@@ -138,33 +138,33 @@ class SharedAgent:
                 live.add(number, event)
             else:
                 live.loop.call_soon_threadsafe(live.add, number, event)
-            line.over = line.over or live.stopped.done()
+            channel.over = channel.over or live.stopped.done()
 
         def ask(query: Query, step: tuple[str, ...], on_text: OnText | None) -> Awaitable[Reply]:
             return on_loop(live.loop, lambda hear: tap.ask(query, step, hear), on_text)
 
-        line = Line(live.brief, emit, ask)
-        trial = Trial(live.brief, line)
+        channel = RunnerChannel(live.spec, emit, ask)
+        trial = Trial(live.spec, channel)
 
         def begin() -> None:
             live.begin()
-            line.begin(live.clock.began)
+            channel.begin(live.clock.began)
 
         def end() -> None:
-            line.end()
+            channel.end()
             live.end()
 
         ours = copy_context()
 
-        async def between_turns(result: Result) -> Cue | None:
+        async def between_turns(result: AgentResult) -> TurnInput | None:
             """The checks and the user run outside the trial, or what they start would count as the agent's."""
             assert talk is not None
             return await ours.run(asyncio.ensure_future, talk(result))
 
-        async def attempt() -> Result:
+        async def attempt() -> AgentResult:
             _started.set(started)
             with inside(trial, whole_process=False):
-                return await Attempt(self._program, trial, task).run(begin, end, talk and between_turns)
+                return await AgentCall(self._program, trial, task).run(begin, end, talk and between_turns)
 
         live.prepare()
         running = live.loop.create_task(attempt())
@@ -173,15 +173,15 @@ class SharedAgent:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         finally:
             if not running.done() or live.stopped.done():
-                line.over = True
+                channel.over = True
                 live.end()
                 await _stop(running, started)
         if started.tasks:  # left behind by an agent that has answered
             await tap.settle()
-        return running.result() if running.done() and not running.cancelled() else Result("limit")
+        return running.result() if running.done() and not running.cancelled() else AgentResult("limit")
 
 
-async def _stop(running: asyncio.Task[Result], started: _Started) -> None:
+async def _stop(running: asyncio.Task[AgentResult], started: _Started) -> None:
     for process in started.processes:
         if process.get_returncode() is None:
             kill_family(process.get_pid())

@@ -9,15 +9,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from surefoot.agents.base import Agent
-from surefoot.agents.loading import Loader
-from surefoot.agents.program import Attempt, Program, Source
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk
+from surefoot.agents.loader import Loader
+from surefoot.agents.program import AgentCall, Program, ProgramSource
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn
 from surefoot.errors import describe
-from surefoot.models.waiting import on_loop
+from surefoot.models.sync_bridge import on_loop
 from surefoot.records import Task
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import Cue, Line, Trial, inside
+from surefoot.taps.trial import RunnerChannel, Trial, TurnInput, inside
 
 _CLOSE_SECONDS = 5.0  # for a trial that was stopped
 
@@ -28,7 +28,7 @@ class Stateful:
     def __init__(self, agent: Agent, state: Any, load: Loader) -> None:
         self._agent = agent
         self._over: dict[Trial, Future[None]] = {}
-        self._program = Program(Source(self._stand_in, {}, state), load)
+        self._program = Program(ProgramSource(self._stand_in, {}, state), load)
 
     async def open(self, at_once: int) -> None:
         await self._agent.open(at_once)
@@ -43,26 +43,26 @@ class Stateful:
         """Keeps the state open while the real agent runs."""
         await asyncio.wrap_future(self._over.pop(trial))
 
-    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
         live = tap.live
 
         def ask(query: Any, step: tuple[str, ...], on_text: Any) -> Awaitable[Any]:
             return on_loop(live.loop, lambda hear: tap.ask(query, step, hear), on_text)
 
-        brief = replace(live.brief, params=None)  # they are the real agent's
-        trial = Trial(brief, Line(brief, lambda number, event: None, ask))
+        spec = replace(live.spec, params=None)  # they are the real agent's
+        trial = Trial(spec, RunnerChannel(spec, lambda number, event: None, ask))
         entered: Future[asyncio.AbstractEventLoop] = Future()
-        left: Future[Result] = Future()
+        left: Future[AgentResult] = Future()
         over = self._over[trial] = Future()
-        attempt = Attempt(self._program, trial, task)
+        attempt = AgentCall(self._program, trial, task)
 
         def begin() -> None:
             entered.set_result(asyncio.get_running_loop())
 
-        async def read(result: Result) -> Result:
+        async def read(result: AgentResult) -> AgentResult:
             return attempt.with_state(result)
 
-        async def between_turns(result: Result) -> Cue | None:
+        async def between_turns(result: AgentResult) -> TurnInput | None:
             """The state is read on its own thread, as a database connection demands."""
             assert talk is not None
             reading = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(read(result), entered.result()))
@@ -77,7 +77,7 @@ class Stateful:
                 with inside(trial, whole_process=False):
                     left.set_result(asyncio.run(attempt.run(begin, lambda: None)))
             except BaseException as error:
-                left.set_result(Result("harness", f"the state failed: {describe(error)}"))
+                left.set_result(AgentResult("harness", f"the state failed: {describe(error)}"))
 
         live.prepare()
         Thread(target=hold, daemon=True).start()
@@ -96,7 +96,7 @@ class Stateful:
             await asyncio.wait([closed], timeout=_CLOSE_SECONDS)
             if closed.done():
                 self._over.pop(trial, None)
-        state = closed.result() if closed.done() else Result("harness", "the state was not closed")
+        state = closed.result() if closed.done() else AgentResult("harness", "the state was not closed")
         if result is None or (result.ending == "answered" and state.ending != "answered"):
             return state
         return replace(result, state=state.state)

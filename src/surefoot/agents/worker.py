@@ -7,10 +7,10 @@ from typing import Any
 
 import cloudpickle
 
-from surefoot.agents.loading import own_search_path
-from surefoot.agents.program import Source
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk
+from surefoot.agents.loader import own_search_path
+from surefoot.agents.program import ProgramSource
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn
 from surefoot.agents.worker_handle import WorkerHandle
 from surefoot.errors import OptionError, describe
 from surefoot.records import Task
@@ -19,7 +19,7 @@ from surefoot.taps.model import ModelTap
 
 
 class WorkerAgent:
-    def __init__(self, source: Source, folder: Path, gateway: Gateway, working_folder: Path | None) -> None:
+    def __init__(self, source: ProgramSource, folder: Path, gateway: Gateway, working_folder: Path | None) -> None:
         self._working_folder = working_folder
         self._gateway = gateway
         try:
@@ -59,7 +59,7 @@ class WorkerAgent:
             await self._retire(worker)
         return refusal
 
-    async def run(self, tap: ModelTap, task: Task, talk: Talk | None = None) -> Result:
+    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
         worker = None
         while self._idle and worker is None:
             worker = self._idle.pop()
@@ -69,10 +69,10 @@ class WorkerAgent:
         try:
             worker = worker or await self._start()
         except OptionError as error:
-            return Result("harness", str(error))
+            return AgentResult("harness", str(error))
         reusable = False
         try:
-            async with worker.door.open(tap):
+            async with worker.trial_endpoint.open(tap):
                 result, reusable = await worker.run(tap, task if self._has_state else None, talk)
             return result
         finally:
@@ -83,7 +83,7 @@ class WorkerAgent:
 
     async def _start(self) -> WorkerHandle:
         async with self._starting:
-            worker = WorkerHandle(self._gateway.door())
+            worker = WorkerHandle(self._gateway.trial_endpoint())
             self._all.add(worker)
             try:
                 await worker.start(self._setup, self._working_folder)

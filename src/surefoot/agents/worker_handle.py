@@ -12,15 +12,15 @@ import msgspec
 from msgspec.structs import replace
 
 from surefoot.agents.frames import HEADER, frame, unframe
-from surefoot.agents.result import Result
-from surefoot.agents.talk import Talk
+from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn
 from surefoot.agents.worker_process import STOP_SIGNAL, state_file
 from surefoot.errors import OptionError, SurefootError, TrialStopped, describe
 from surefoot.models.query import Query
 from surefoot.models.wire import Reply
 from surefoot.records import Task
 from surefoot.sandbox.processes import MARK, Tail, exit_reason, kill_family, new_mark
-from surefoot.taps.gateway import Door
+from surefoot.taps.gateway import TrialEndpoint
 from surefoot.taps.model import ModelTap
 
 IMPORT_SECONDS = 300
@@ -29,8 +29,8 @@ _MAIN = "from surefoot.agents.worker_process import main; main()"
 
 
 class WorkerHandle:
-    def __init__(self, door: Door) -> None:
-        self.door = door
+    def __init__(self, trial_endpoint: TrialEndpoint) -> None:
+        self.trial_endpoint = trial_endpoint
         self._mark = new_mark()
         self._tail = Tail()
         self._process: asyncio.subprocess.Process | None = None
@@ -52,7 +52,7 @@ class WorkerHandle:
                 stdout=self._tail.write_end,
                 stderr=self._tail.write_end,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | self.door.variables() | {MARK: self._mark},
+                env=os.environ | self.trial_endpoint.variables() | {MARK: self._mark},
                 cwd=working_folder,
                 start_new_session=True,
             )
@@ -84,11 +84,11 @@ class WorkerHandle:
         await asyncio.wait(ends, timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         return (self._answer.result()[1], True) if self._answer.done() else ("checking them never ended.", False)
 
-    async def run(self, tap: ModelTap, task: Task | None, talk: Talk | None) -> tuple[Result, bool]:
+    async def run(self, tap: ModelTap, task: Task | None, talk: NextTurn | None) -> tuple[AgentResult, bool]:
         """The result, and whether the worker can be used again."""
         live = tap.live
         self._tap, self._answer = tap, live.loop.create_future()
-        self._writer.write(frame(("trial", live.brief, task)))
+        self._writer.write(frame(("trial", live.spec, task)))
         live.prepare()
         ends: list[asyncio.Future[Any]] = [live.stopped, self._listening, self._exited]
         await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
@@ -102,10 +102,10 @@ class WorkerHandle:
             reusable = not left_running
         elif self.dead:
             live.end()
-            result = Result("crashed" if live.begun else "harness", f"the agent's process {await self._death()}")
+            result = AgentResult("crashed" if live.begun else "harness", f"the agent's process {await self._death()}")
         else:
             live.end()
-            result = Result("limit", state=await self._take_state(tap) if task is not None else None)
+            result = AgentResult("limit", state=await self._take_state(tap) if task is not None else None)
         if not reusable:
             self._kill()
             await asyncio.wait([self._listening], timeout=1)  # for the events that it sent last
@@ -124,7 +124,7 @@ class WorkerHandle:
         if hasattr(self, "_writer"):
             self._writer.close()
         self._tail.close()
-        self.door.close()
+        self.trial_endpoint.close()
 
     def _kill(self, spare_parent: bool = False) -> None:
         if self._process is not None and self._mark:
@@ -146,7 +146,7 @@ class WorkerHandle:
             os.kill(self._process.pid, STOP_SIGNAL)
         self._kill(spare_parent=True)
         await asyncio.wait([self._exited], timeout=_STATE_SECONDS)
-        file = state_file(tap.live.brief)
+        file = state_file(tap.live.spec)
         try:
             return msgspec.json.decode(file.read_bytes())
         except (OSError, ValueError):

@@ -20,17 +20,17 @@ from typing import Any, NoReturn
 import msgspec
 
 from surefoot.agents.frames import HEADER, frame, unframe
-from surefoot.agents.loading import Loader
-from surefoot.agents.program import Attempt, Program
-from surefoot.agents.result import Result
+from surefoot.agents.loader import Loader
+from surefoot.agents.program import AgentCall, Program
+from surefoot.agents.result import AgentResult
 from surefoot.errors import OptionError, describe
 from surefoot.models.query import Query
-from surefoot.models.waiting import Inbox, OnText, now_or_awaitable, running_loop
+from surefoot.models.sync_bridge import OnText, ReplyQueue, now_or_awaitable, running_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Task
 from surefoot.sandbox.processes import MARK, kill_family
 from surefoot.taps.tools import marked_tools
-from surefoot.taps.trial import Brief, Cue, Line, Trial, inside
+from surefoot.taps.trial import RunnerChannel, Trial, TrialSpec, TurnInput, inside
 
 STOP_SIGNAL = signal.SIGUSR2
 
@@ -40,7 +40,7 @@ class Worker:
         self._channel = channel
         self._sending = threading.Lock()
         self._orders: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
-        self._inboxes: dict[int, Inbox] = {}
+        self._inboxes: dict[int, ReplyQueue] = {}
         self._numbers = count()
         self._loop = asyncio.new_event_loop()  # one for all trials, since clients bind to the loop that first uses them
 
@@ -64,50 +64,50 @@ class Worker:
             if order[0] == "check":
                 self._send("done", program.refusal(order[1]))
                 continue
-            _, brief, task = order
-            result = self._trial(program, brief, task)
+            _, spec, task = order
+            result = self._trial(program, spec, task)
             for stream in (sys.__stdout__, sys.__stderr__):
                 if stream is not None and not stream.closed:
                     stream.flush()
             self._send("done", msgspec.structs.replace(result, marked=tuple(marked_tools())), before.has_grown())
 
-    def _trial(self, program: Program, brief: Brief, task: Task | None) -> Result:
-        line = Line(brief, lambda number, event: self._send("event", number, event), self._ask)
-        trial = Trial(brief, line)
-        attempt = Attempt(program, trial, task, self._wait)
+    def _trial(self, program: Program, spec: TrialSpec, task: Task | None) -> AgentResult:
+        channel = RunnerChannel(spec, lambda number, event: self._send("event", number, event), self._ask)
+        trial = Trial(spec, channel)
+        attempt = AgentCall(program, trial, task, self._wait)
 
         def begin() -> None:
-            line.begin(began := monotonic())  # the same clock in every process
+            channel.begin(began := monotonic())  # the same clock in every process
             self._send("begin", began)
 
         def end() -> None:
-            line.end()
+            channel.end()
             self._send("end", monotonic())
 
         def stop(number: int, frame: FrameType | None) -> NoReturn:
             # This never returns to the agent. The socket may be mid-message, so the state goes in a file.
-            line.end()
-            state_file(brief).write_bytes(msgspec.json.encode(attempt.abandon()))
+            channel.end()
+            state_file(spec).write_bytes(msgspec.json.encode(attempt.abandon()))
             os._exit(0)
 
         signal.signal(STOP_SIGNAL, stop)
         with inside(trial, whole_process=True):
-            work = attempt.run(begin, end, self._talk if brief.converses else None)
-            result: Result = self._loop.run_until_complete(work) if program.is_async else now_or_awaitable(work)
+            work = attempt.run(begin, end, self._talk if spec.converses else None)
+            result: AgentResult = self._loop.run_until_complete(work) if program.is_async else now_or_awaitable(work)
         return result
 
-    async def _talk(self, result: Result) -> Cue | None:
+    async def _talk(self, result: AgentResult) -> TurnInput | None:
         """It blocks, so that tasks which the agent left on the loop rest while its work is checked."""
         self._send("turn", result)
-        cue: Cue | None = self._orders.get()[1]
-        return cue
+        turn_input: TurnInput | None = self._orders.get()[1]
+        return turn_input
 
     async def _wait(self, work: Awaitable[Any]) -> Any:
         return await work if running_loop() else self._loop.run_until_complete(work)
 
     async def _ask(self, query: Query, step: tuple[str, ...], on_text: OnText | None) -> Reply:
         number = next(self._numbers)
-        inbox = self._inboxes[number] = Inbox()
+        inbox = self._inboxes[number] = ReplyQueue()
         try:
             self._send("ask", number, query, step, on_text is not None)
             return await inbox.reply(on_text)
@@ -132,8 +132,8 @@ class Worker:
             kill_family(os.getpid(), os.environ.get(MARK))
 
 
-def state_file(brief: Brief) -> Path:
-    return Path(brief.workdir + ".state")
+def state_file(spec: TrialSpec) -> Path:
+    return Path(spec.workdir + ".state")
 
 
 class _Activity:

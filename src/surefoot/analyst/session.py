@@ -13,7 +13,7 @@ import surefoot
 from surefoot.analyst.agent import Analyst, Finding
 from surefoot.analyst.databases import QueryError, connect
 from surefoot.analyst.memory import Memory, Note, encodable
-from surefoot.analyst.saving import append_task, suite_text
+from surefoot.analyst.task_files import append_task, suite_text
 
 RUN = "ask"
 _SECRET_OPTION = r"[?&]\w{0,40}(?:pass|pwd|secret|token|key|credential|odbc_connect)\w{0,40}="

@@ -15,7 +15,7 @@ import typer
 
 from surefoot.cli import streams
 from surefoot.cli.common import say
-from surefoot.cli.help import Command, Overview, usage_error
+from surefoot.cli.help import Command, CommandList, usage_error
 from surefoot.errors import SurefootError, Unfinished
 
 COMMANDS = {  # by the question that they answer
@@ -51,7 +51,7 @@ def _root(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        cls=Overview,
+        cls=CommandList,
         callback=_root,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

@@ -46,8 +46,8 @@ def command(
     from surefoot.report.align import show_alignment
     from surefoot.store import Store
     from surefoot.store.labels import standing
-    from surefoot.studies.align.labelling import Queue
-    from surefoot.studies.align.runs import Subject, default_criterion
+    from surefoot.studies.align.queue import Queue
+    from surefoot.studies.align.runs import JudgedRun, default_criterion
     from surefoot.studies.align.tables import align_table, read_labels
 
     mapping, path = common.pairs(map, "--map"), Path(source)
@@ -62,7 +62,7 @@ def command(
             raise InputError("--random describes a table. Pass --labels FILE, or leave it out: --label is random.")
         with Store(store, create=False) as opened:
             run = opened.find(source)
-            subject = Subject(opened, run, default_criterion(run) if criterion is None else criterion)
+            subject = JudgedRun(opened, run, default_criterion(run) if criterion is None else criterion)
             name = user or common.login()
             if labels:
                 new, notes = read_labels(subject, labels, mapping, name, random=random, by_model=by_model)

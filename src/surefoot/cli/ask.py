@@ -46,8 +46,8 @@ def command(
         raise InputError("--save is for one question. In a conversation, write /save FILE after an answer.")
     if question is None and sys.stdin is None:
         raise InputError("there is no question, and no input to read one from.")
-    from surefoot.analyst.saving import check_task_file
     from surefoot.analyst.session import Session
+    from surefoot.analyst.task_files import check_task_file
     from surefoot.cli.ask_terminal import Terminal
     from surefoot.models.default import default_model
     from surefoot.models.providers import full_name

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.analyst.agent import Finding
-from surefoot.analyst.saving import check_task_file
 from surefoot.analyst.session import Session, without_passwords
+from surefoot.analyst.task_files import check_task_file
 from surefoot.cli import common, streams
 from surefoot.errors import InputError, ModelError, SurefootError, Unfinished, describe, suggest
 from surefoot.records import Event
 from surefoot.report import numbers
-from surefoot.report.conversation import Trail
+from surefoot.report.conversation import EventPrinter
 from surefoot.report.text import one_line
 
 HELP = {
@@ -41,7 +41,7 @@ class Terminal:
         self.has_person = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         self.turns: list[dict[str, Any]] = []  # for --json
         self.abandoned = False  # a turn was interrupted, and its query may still hold a thread
-        self._trail = Trail(common.console(), _SHOWN_OTHERWISE)
+        self._trail = EventPrinter(common.console(), _SHOWN_OTHERWISE)
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._reply: Future[str] | None = None  # to a clarifying question
         self._loop = asyncio.new_event_loop()

@@ -104,9 +104,9 @@ def _audit_suite(
     from rich.progress import Progress
 
     from surefoot.report.audit import plan_line
-    from surefoot.runner.blocking import block_on
-    from surefoot.runner.opening import open_suite
-    from surefoot.studies.audit.auditing import Auditor
+    from surefoot.runner.event_loop import block_on
+    from surefoot.runner.suites import open_suite
+    from surefoot.studies.audit.auditor import Auditor
 
     with stdout_kept_clean():
         loaded, _ = open_suite(suite, overrides, None, store)

@@ -33,7 +33,7 @@ def command(
     from surefoot.report.compare_text import comparison_markdown, show_comparison
     from surefoot.report.html.compare import comparison_html
     from surefoot.store import Store
-    from surefoot.studies.compare.comparing import compare
+    from surefoot.studies.compare.compare import compare
     from surefoot.studies.stored import read_run
 
     with Store(store, create=False) as opened:

@@ -11,10 +11,10 @@ from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, SurefootError, Unfinished
 
 if TYPE_CHECKING:
-    from surefoot.studies.align.criteria.bench import Bench
-    from surefoot.studies.align.criteria.grading import Sitting
+    from surefoot.studies.align.criteria.queue import CriteriaQueue
     from surefoot.studies.align.criteria.result import Assessment
-    from surefoot.studies.align.criteria.working import Work
+    from surefoot.studies.align.criteria.search import CriteriaSearch
+    from surefoot.studies.align.criteria.stored import CriteriaStore
 
 
 def command(
@@ -54,10 +54,10 @@ def command(
     from msgspec.structs import replace
 
     from surefoot.report.criteria import plan_lines, show_assessment
-    from surefoot.runner.opening import suite_of
+    from surefoot.runner.suites import suite_of
     from surefoot.store import Store
-    from surefoot.studies.align.criteria.working import Work
-    from surefoot.studies.align.criteria.writing import check_target
+    from surefoot.studies.align.criteria.search import CriteriaSearch
+    from surefoot.studies.align.criteria.suite_file import check_target
     from surefoot.suite import Overrides
 
     asking = sys.stdin.isatty() and sys.stdout.isatty() and not json
@@ -68,7 +68,7 @@ def command(
         path = loaded.document.path
         target = output or path
         check_target(path, target)
-        work = Work(loaded, opened, found, judge, label)
+        work = CriteriaSearch(loaded, opened, found, judge, label)
         with nullcontext() if dry_run else opened.exclusive(found):
             plan = work.begin(common.pairs(set_, "--set"), drop or [], labelling=asking, dry=dry_run)
             if dry_run:
@@ -95,13 +95,13 @@ def command(
                 common.print_json(result)
 
 
-def _loop(work: "Work", criterion: str | None, asking: bool, user: str, by_model: bool) -> "Assessment":
+def _loop(work: "CriteriaSearch", criterion: str | None, asking: bool, user: str, by_model: bool) -> "Assessment":
     import asyncio
 
     from msgspec.structs import replace
 
-    from surefoot.studies.align.criteria.assessing import assess
-    from surefoot.studies.align.criteria.grading import Sitting
+    from surefoot.studies.align.criteria.assess import assess
+    from surefoot.studies.align.criteria.queue import CriteriaQueue
 
     bench, stopped = work.bench, None
     work.progress = _progress
@@ -114,7 +114,7 @@ def _loop(work: "Work", criterion: str | None, asking: bool, user: str, by_model
                 bench.named(criterion)  # a wrong name is refused before the candidates are paid for
             if asking and bench.criteria():
                 runner.run(work.try_out(labelling=True))
-                _grade(bench, Sitting(bench, bench.named(criterion) if criterion else None, user, by_model))
+                _grade(bench, CriteriaQueue(bench, bench.named(criterion) if criterion else None, user, by_model))
             runner.run(work.try_out())
         except SurefootError as error:
             if isinstance(error, InputError):
@@ -147,7 +147,7 @@ def _agrees(question: str) -> bool:
     return _answer(f"{question} [y/N] ").lower() in ("y", "yes")
 
 
-def _edit(bench: "Bench") -> None:
+def _edit(bench: "CriteriaStore") -> None:
     while True:
         common.say("\n" + "\n".join(f"  {each.name}: {each.text}" for each in bench.criteria()))
         common.say('\nType "NAME: sentence" to add or reword, "drop NAME" to drop, or Enter to go on.')
@@ -165,9 +165,9 @@ def _edit(bench: "Bench") -> None:
             common.say(f"Not changed: {error}")
 
 
-def _write(work: "Work", result: "Assessment", target: Path) -> None:
-    from surefoot.studies.align.criteria.choosing import PREFIX
-    from surefoot.studies.align.criteria.writing import write_checks
+def _write(work: "CriteriaSearch", result: "Assessment", target: Path) -> None:
+    from surefoot.studies.align.criteria.selection import PREFIX
+    from surefoot.studies.align.criteria.suite_file import write_checks
 
     suite = work.suite
     dropped = [name for name in work.bench.dropped() if any(each.name == PREFIX + name for each in suite.graders)]
@@ -177,7 +177,7 @@ def _write(work: "Work", result: "Assessment", target: Path) -> None:
         write_checks(suite.document.path, target, result.kept, dropped, result.judge)
 
 
-def _grade(bench: "Bench", sitting: "Sitting") -> None:
+def _grade(bench: "CriteriaStore", sitting: "CriteriaQueue") -> None:
     from surefoot.cli.labelling import ask_each
 
     ask_each(sitting, bench.trial, sitting.question)

@@ -9,8 +9,8 @@ from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
-    from surefoot.studies.explain.explaining import Judging
-    from surefoot.studies.explain.replay.replaying import Replaying
+    from surefoot.studies.explain.explain import FailureLabeller
+    from surefoot.studies.explain.replay.replayer import Replayer
     from surefoot.studies.explain.result import Explanation
 
 _LABELS_A_LINE = 20
@@ -64,8 +64,8 @@ def command(
     Example: surefoot explain --replay --budget 1 --html explain.html
     """
     from surefoot.store import Store
-    from surefoot.studies.explain.explaining import Judging, explain, suspected
-    from surefoot.studies.explain.replay.replaying import Replaying, Wanted
+    from surefoot.studies.explain.explain import FailureLabeller, explain, suspected
+    from surefoot.studies.explain.replay.replayer import Replayer, ReplayOptions
     from surefoot.studies.stored import read_run
     from surefoot.suite import Overrides
 
@@ -77,15 +77,15 @@ def command(
     if whole and cluster:
         raise InputError("--whole runs one trial here, to be debugged. Leave out --cluster.")
     overrides = Overrides(budget=budget, cluster=cluster)
-    wanted = Wanted(
+    wanted = ReplayOptions(
         trial=trial, whole=whole, allow_writes=allow_writes, max_trials=max_trials, suite=suite, overrides=overrides
     )
     with Store(store, create=False) as opened:
         stored = read_run(opened, opened.find(run))
         found = explain(stored, target, fault_rate)
         with stdout_kept_clean():
-            replaying = Replaying(opened, stored, wanted, suspected(found)) if replay or whole else None
-            judging = Judging(stored, judge, suite, budget) if judge else None
+            replaying = Replayer(opened, stored, wanted, suspected(found)) if replay or whole else None
+            judging = FailureLabeller(stored, judge, suite, budget) if judge else None
         if dry_run:
             _plan(found, judging, replaying, json)
             return
@@ -99,10 +99,10 @@ def command(
         raise typer.Exit(Unfinished.exit_code)
 
 
-def _plan(found: "Explanation", judging: "Judging | None", replaying: "Replaying | None", json: bool) -> None:
+def _plan(found: "Explanation", judging: "FailureLabeller | None", replaying: "Replayer | None", json: bool) -> None:
     from msgspec.structs import replace
 
-    from surefoot.runner.blocking import block_on
+    from surefoot.runner.event_loop import block_on
     from surefoot.runner.progress import Plan
 
     with stdout_kept_clean():
@@ -114,11 +114,11 @@ def _plan(found: "Explanation", judging: "Judging | None", replaying: "Replaying
     common.show_plan(plan or Plan(name=found.name, tasks=0, trials=0, providers=["no model"], budget=0), json)
 
 
-def _spend(found: "Explanation", judging: "Judging | None", replaying: "Replaying | None") -> "Explanation":
+def _spend(found: "Explanation", judging: "FailureLabeller | None", replaying: "Replayer | None") -> "Explanation":
     from msgspec.structs import replace
 
     from surefoot.report.progress import plan_lines
-    from surefoot.runner.blocking import block_on
+    from surefoot.runner.event_loop import block_on
 
     def labelled(done: int, total: int) -> None:
         if done % _LABELS_A_LINE == 0:

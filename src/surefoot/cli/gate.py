@@ -66,11 +66,11 @@ def command(
 
     Example: surefoot gate --against release/surefoot.yaml --junit gate.xml
     """
-    from surefoot.runner.blocking import block_on
+    from surefoot.runner.event_loop import block_on
     from surefoot.store import Store
-    from surefoot.studies.gate.running import Gate
+    from surefoot.studies.gate.live import Gate
     from surefoot.suite import Overrides, load_suite
-    from surefoot.suite.loading import DEFAULT_FILE
+    from surefoot.suite.load import DEFAULT_FILE
 
     terms = common.parse_params(require, "--require")
     terms |= {key: value for key, value in {"margin": margin, "max_trials": max_trials}.items() if value is not None}

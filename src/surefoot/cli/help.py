@@ -22,7 +22,7 @@ class Command(TyperCommand):
         _list_options(self.get_params(ctx), formatter)
 
 
-class Overview(TyperGroup):
+class CommandList(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         formatter.write_usage(ctx.command_path, "COMMAND [OPTIONS]")
         _describe(self.help, formatter)

@@ -44,7 +44,7 @@ def command(
     Example: surefoot import results.csv --map task=case --map passed=ok
     """
     from surefoot.importers.base import ImportOptions
-    from surefoot.importers.importing import import_files
+    from surefoot.importers.files import import_files
     from surefoot.report.numbers import count
     from surefoot.store import Store
     from surefoot.studies.stored import read_run

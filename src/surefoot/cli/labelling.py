@@ -10,7 +10,7 @@ from surefoot.cli.common import say
 
 if TYPE_CHECKING:
     from surefoot.records import Record, Task, TrialKey
-    from surefoot.studies.align.labelling import Pending, Queue
+    from surefoot.studies.align.queue import Pending, Queue
 
 Reply = Literal["pass", "fail", "undo", "quit"]
 _KEYS: dict[str, Reply] = {"p": "pass", "y": "pass", "f": "fail", "n": "fail", "u": "undo", "q": "quit", "\x04": "quit"}

@@ -37,9 +37,9 @@ def command(
 
     Example: surefoot plan --failure-rate 1e-3 --assume cost=0.02 --assume seconds=9
     """
-    from surefoot.report.planning import show_needs
+    from surefoot.report.plan import show_needs
     from surefoot.store import Store
-    from surefoot.studies import planning
+    from surefoot.studies import plan
     from surefoot.studies.stored import read_run
 
     for flag, shares in {"--failure-rate": failure_rate, "--difference": difference}.items():
@@ -50,7 +50,7 @@ def command(
     with Store(store, create=False) as opened:
         has_pilot = run or (not given and any(stored.source in ("run", "import") for stored in opened.runs()))
         pilot = read_run(opened, opened.find(run or "latest")) if has_pilot else None
-    needs = planning.plan(planning.assume(pilot, given, concurrency), failure_rate or (), difference or ())
+    needs = plan.plan(plan.assume(pilot, given, concurrency), failure_rate or (), difference or ())
     if json:
         common.print_json(needs)
     else:

@@ -22,9 +22,9 @@ def command(
 
     Example: surefoot regrade latest
     """
-    from surefoot.runner.blocking import block_on
-    from surefoot.runner.opening import suite_of
+    from surefoot.runner.event_loop import block_on
     from surefoot.runner.regrade import plan_regrade, regrade
+    from surefoot.runner.suites import suite_of
     from surefoot.store import Store
     from surefoot.suite import Overrides
 

@@ -12,9 +12,9 @@ from surefoot.errors import InputError
 
 if TYPE_CHECKING:
     from surefoot.records import Profile, Run
+    from surefoot.records.profile import Slices
     from surefoot.store import Store
     from surefoot.studies.leaderboard import Leaderboard
-    from surefoot.studies.slices import Slices
     from surefoot.studies.stored import StoredRun
 
 
@@ -52,7 +52,7 @@ def command(
             raise InputError(f'run "{twice.name}" ({twice.id}) is named twice. `surefoot runs` lists the others.')
         stored = [read_run(opened, run) for run in found]
         if prices or price:
-            from surefoot.studies.repricing import parse_price, read_prices, reprice
+            from surefoot.studies.reprice import parse_price, read_prices, reprice
 
             stored = reprice(stored, read_prices(prices) if prices else {}, dict(map(parse_price, price or ())))
         slices = [] if by is None else slice_runs(stored, by)

@@ -68,9 +68,9 @@ def run_and_show(
     dry_run: bool = False,
     store: Path | None = None,
 ) -> None:
-    from surefoot.runner.blocking import block_on
-    from surefoot.runner.opening import open_suite
+    from surefoot.runner.event_loop import block_on
     from surefoot.runner.run_suite import plan_suite, run_suite
+    from surefoot.runner.suites import open_suite
     from surefoot.store import Store
 
     with stdout_kept_clean():
@@ -100,7 +100,7 @@ def work_and_show(
     from surefoot.api import finished_profile
     from surefoot.report.brief import show_next
     from surefoot.report.progress import ProgressBar
-    from surefoot.runner.blocking import block_on
+    from surefoot.runner.event_loop import block_on
     from surefoot.studies.stored import read_run
 
     progress = ProgressBar()

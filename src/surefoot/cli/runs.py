@@ -22,7 +22,7 @@ def command(
     """
     from surefoot.report.alarms import in_brief
     from surefoot.store import Store
-    from surefoot.store.browsing import Browsing
+    from surefoot.store.browser import StoreBrowser
 
     rows, candidates = [], 0
     with Store(store, create=False) as opened:
@@ -38,7 +38,7 @@ def command(
                 about
                 | {"model": run.settings.get("model")}
                 | counts
-                | {"alarms": in_brief(Browsing(opened).by_condition(run))}
+                | {"alarms": in_brief(StoreBrowser(opened).by_condition(run))}
             )
     if json:
         common.print_json({"runs": rows})

@@ -45,9 +45,9 @@ def command(
 
     from surefoot.store import default_folder
     from surefoot.web.app import serve
-    from surefoot.web.options import Options
+    from surefoot.web.options import ServerOptions
 
-    options = Options(
+    options = ServerOptions(
         store=(store or default_folder()).expanduser(),
         host=host,
         port=port,

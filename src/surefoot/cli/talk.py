@@ -12,7 +12,7 @@ from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
-    from surefoot.runner.conversing.person_host import Host
+    from surefoot.runner.conversation.talk_session import TalkSession
     from surefoot.suite import Suite
 
 
@@ -45,9 +45,9 @@ def command(
     Example: surefoot talk --task labeller --save script.yaml
     """
     from surefoot.api import finished_profile
-    from surefoot.runner.conversing.person_host import Host
-    from surefoot.runner.conversing.person_script import script_format
-    from surefoot.runner.opening import open_suite
+    from surefoot.runner.conversation.person_script import script_format
+    from surefoot.runner.conversation.talk_session import TalkSession
+    from surefoot.runner.suites import open_suite
     from surefoot.store import Store
     from surefoot.suite import Overrides
 
@@ -64,7 +64,7 @@ def command(
         loaded, _ = open_suite(
             suite, Overrides(model=model, params=common.parse_params(param), budget=budget, person=True), None, store
         )
-    ids, host = _chosen(loaded, task), Host(loaded, store, name)
+    ids, host = _chosen(loaded, task), TalkSession(loaded, store, name)
     stop: BaseException | None = None
     try:
         with stdout_kept_clean() if json else nullcontext():
@@ -80,7 +80,7 @@ def command(
             _offer_script(host.run.id, None if isinstance(stop, InputError) else save, store)
         if stop:
             raise stop
-        profile = finished_profile(opened, host.run, host.control.halted)
+        profile = finished_profile(opened, host.run, host.scheduler.halted)
     if json:
         common.print_json(profile)
     if profile.trials.unscored or profile.trials.total < len(ids):
@@ -88,7 +88,7 @@ def command(
 
 
 def _chosen(suite: "Suite", ids: list[str] | None) -> list[str]:
-    from surefoot.runner.conversing.person_host import find_task
+    from surefoot.runner.conversation.talk_session import find_task
 
     every = list(suite.tasks)
     if not ids and every[1:]:
@@ -97,14 +97,14 @@ def _chosen(suite: "Suite", ids: list[str] | None) -> list[str]:
     return [find_task(suite, id).id for id in ids or every]
 
 
-def _converse(host: "Host", ids: list[str]) -> None:
+def _converse(host: "TalkSession", ids: list[str]) -> None:
     from surefoot.cli.talk_terminal import TalkTerminal
     from surefoot.report.progress import plan_lines
 
     say("\n".join(plan_lines(host.start())[1:]))
     terminal = TalkTerminal(host)
     for id in ids:
-        if host.control.halted or not terminal.hold(id):
+        if host.scheduler.halted or not terminal.hold(id):
             break
 
 
@@ -121,7 +121,7 @@ def _offer_script(run: str, path: Path | None, store: Path | None) -> None:
 
 def _save(name: str, path: Path, store: Path | None) -> list[str]:
     from surefoot.report.numbers import count
-    from surefoot.runner.conversing.person_script import script_format, script_text, scripts, unreviewed
+    from surefoot.runner.conversation.person_script import script_format, script_text, scripts, unreviewed
     from surefoot.store import Store
 
     with Store(store, create=False) as opened:

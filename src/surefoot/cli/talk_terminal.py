@@ -8,11 +8,11 @@ from surefoot.cli import common
 from surefoot.errors import InputError, suggest
 from surefoot.report import numbers
 from surefoot.report import talk as words
-from surefoot.report.conversation import Trail
+from surefoot.report.conversation import EventPrinter
 from surefoot.report.text import one_line
 from surefoot.report.wording import sentence
-from surefoot.runner.conversing.person import Part, Talk
-from surefoot.runner.conversing.person_host import Host
+from surefoot.runner.conversation.person import HumanUser, Part
+from surefoot.runner.conversation.talk_session import TalkSession
 
 HELP = {
     "/accept": "/accept              the work is good enough",
@@ -24,9 +24,9 @@ HELP = {
 
 
 class TalkTerminal:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: TalkSession) -> None:
         self._host = host
-        self._trail = Trail(common.console())
+        self._trail = EventPrinter(common.console())
         self._typed = sys.stdin is not None and sys.stdin.isatty()
         self._seen = self._lines = 0
         if self._typed:
@@ -51,7 +51,7 @@ class TalkTerminal:
             self._host.interrupt(talk)
             self._follow(talk, to_end=True)
 
-    def _follow(self, talk: Talk, *, to_end: bool = False) -> bool:
+    def _follow(self, talk: HumanUser, *, to_end: bool = False) -> bool:
         """Show what happens until it is the person's move. False if there will be none."""
         while True:
             self._seen, state, parts = talk.since(self._seen)
@@ -61,7 +61,7 @@ class TalkTerminal:
                 return state == "waiting"
             talk.wait(self._seen)
 
-    def _show(self, talk: Talk, part: Part) -> None:
+    def _show(self, talk: HumanUser, part: Part) -> None:
         line = self._trail.line
         if part.kind == "message":
             if not (self._typed and part.number):
@@ -85,12 +85,12 @@ class TalkTerminal:
                 self._checks(talk)
                 line(words.bill(talk.record), "dim")
 
-    def _checks(self, talk: Talk) -> None:
+    def _checks(self, talk: HumanUser) -> None:
         for check in talk.record.turns[-1].checks if talk.record and talk.record.turns else ():
             reason = f" ({one_line(check.reason)})" if check.reason and not check.passed else ""
             self._trail.line(f"  {one_line(check.grader)}: {words.verdict(check)}{reason}")
 
-    def _obey(self, talk: Talk, line: str) -> None:
+    def _obey(self, talk: HumanUser, line: str) -> None:
         command, rest = [*line.split(maxsplit=1), "", ""][:2]
         if not (command.startswith("/") and command[1:].isalpha()):  # a message may start with a path
             if line:

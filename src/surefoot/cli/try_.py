@@ -29,13 +29,13 @@ def command(
     from surefoot.report.taste_text import show_taste
     from surefoot.store import Store
     from surefoot.studies.use.measuring import measure
-    from surefoot.studies.use.sitting import Sitting
+    from surefoot.studies.use.sitting import UseTracker
     from surefoot.studies.use.tool import find_tool
     from surefoot.web.trying import TryServer
 
     with Store(store, create=False) as opened:
         tool = find_tool(opened, opened.find(run), task, repeat)
-        sitting = Sitting(opened, tool, user or common.login(), items)
+        sitting = UseTracker(opened, tool, user or common.login(), items)
         server = TryServer(tool, sitting, common.say)
         asyncio.run(server.serve(lambda url: common.say(f"Open {url} to begin. End with Finish there, or Ctrl-C.")))
     use = measure(sitting.tried)

@@ -41,15 +41,15 @@ def command(
     Example: surefoot tune --max-trials 2000 --html tune.html
     """
     from surefoot.report.tune import headline, show_tune
-    from surefoot.runner.blocking import block_on
+    from surefoot.runner.event_loop import block_on
     from surefoot.store import Store
     from surefoot.studies.tune.tools_first import tuning_of
-    from surefoot.studies.tune.tuning import Flags
+    from surefoot.studies.tune.tuner import TuneFlags
     from surefoot.suite import Overrides, load_suite
-    from surefoot.suite.loading import DEFAULT_FILE
+    from surefoot.suite.load import DEFAULT_FILE
 
     overrides = Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster)
-    wanted = Flags(max_trials, seed, output=output, fresh=fresh)
+    wanted = TuneFlags(max_trials, seed, output=output, fresh=fresh)
     with stdout_kept_clean():
         loaded = load_suite(suite or DEFAULT_FILE, overrides)
     with Store(store, create=not dry_run) as opened:

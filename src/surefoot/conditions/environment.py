@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from surefoot.conditions.seeds import generator
-from surefoot.tables.options import Options
+from surefoot.files.options import Options
 
 Strength = Literal["mild", "medium", "severe"]
 

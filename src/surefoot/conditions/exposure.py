@@ -8,14 +8,14 @@ from surefoot.records import Fault
 
 
 class Exposure(Struct, frozen=True):
-    dice: int = 0  # from the suite's seed, the task, the condition and the repeat
+    fault_seed: int = 0  # from the suite's seed, the task, the condition and the repeat
     faults: FaultOptions | None = None
     environment: EnvironmentOptions | None = None
     has_state: bool = False
     schedule: tuple[Fault, ...] | None = None  # these faults, in place of those that the dice would draw
 
     def injector(self) -> Injector | None:
-        return Injector(self.faults, self.dice, self.has_state, self.schedule) if self.faults else None
+        return Injector(self.faults, self.fault_seed, self.has_state, self.schedule) if self.faults else None
 
     def reshaper(self) -> Reshaper | None:
-        return Reshaper(self.environment.strength, self.dice) if self.environment else None
+        return Reshaper(self.environment.strength, self.fault_seed) if self.environment else None

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from surefoot.conditions import model_faults, tool_faults
 from surefoot.conditions.seeds import chance
 from surefoot.errors import OptionError, suggest
+from surefoot.files.options import Options
 from surefoot.records import Fault
-from surefoot.tables.options import Options
 
 
 class FaultKind(Struct, frozen=True, kw_only=True):
@@ -57,12 +57,12 @@ class Injector:
     """Draws one trial's faults. Calls are numbered for each tool, so their order across tools does not matter."""
 
     def __init__(
-        self, options: FaultOptions, dice: int, has_state: bool, schedule: Iterable[Fault] | None = None
+        self, options: FaultOptions, fault_seed: int, has_state: bool, schedule: Iterable[Fault] | None = None
     ) -> None:
         """With a `schedule`, the trial gets those faults and no others."""
         self._schedule = None if schedule is None else {(fault.tool, fault.number): fault for fault in schedule}
         self._options = options
-        self._dice = dice
+        self._fault_seed = fault_seed
         # An agent that loses a write's reply may write again, which must not happen to a real system by default.
         self._may_lose_writes = has_state or options.kinds is not None
         self._calls: Counter[str | None] = Counter()
@@ -81,9 +81,9 @@ class Injector:
             kind, until = self._bursts.get(tool, ("", 0))
             if number >= until:
                 kinds = [name for name in self._options.kinds or KINDS if self._fits(KINDS[name], tool, writes)]
-                if not kinds or chance(self._dice, "fault", tool, number) >= self._options.rate:
+                if not kinds or chance(self._fault_seed, "fault", tool, number) >= self._options.rate:
                     return None
-                kind = kinds[int(chance(self._dice, "kind", tool, number) * len(kinds))]
+                kind = kinds[int(chance(self._fault_seed, "kind", tool, number) * len(kinds))]
                 self._bursts[tool] = kind, number + self._options.burst
         return Fault(kind=kind, tool=tool, number=number)
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 from msgspec import Meta
 
 from surefoot.errors import SurefootError
+from surefoot.files.options import Options
 from surefoot.records import Message, Record, Severity, Task, ToolCall, as_text
 from surefoot.records.coverage import RuleTools
 from surefoot.records.secrets import head
-from surefoot.tables.options import Options
 
 Load = Callable[[Any], Callable[..., Any]]
 Judge = Callable[[list[Message]], Awaitable[str]]

@@ -20,7 +20,7 @@ from surefoot.records.secrets import tail
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB, Sandbox, require_sandbox
 from surefoot.sandbox.commands import find_program, located, named_paths, split_command
 from surefoot.sandbox.places import Site
-from surefoot.sandbox.running import run_command
+from surefoot.sandbox.run import run_command
 from surefoot.sandbox.scratch import copy_in, files_problem, is_within, walk
 
 _REASON_LENGTH = 1000
@@ -78,7 +78,7 @@ class CommandGrader(Grader, frozen=True, kw_only=True):
         return next((replace(g, grader=self.name) for g in grades if g.basis.partition("/")[0] == basis), None)
 
 
-class Bench:
+class CommandRunner:
     """A command grader, checked and ready to run. Raises OptionError if it could not."""
 
     def __init__(self, grader: CommandGrader, site: Site) -> None:

@@ -3,8 +3,8 @@
 import re
 from typing import Any, ClassVar
 
+from surefoot.graders.answers import as_number, figures, has_phrase, leaves, tidy, written
 from surefoot.graders.base import NO_EXPECTED, Grader, Texts, Verdict, brief, listed
-from surefoot.graders.reading import as_number, figures, has_phrase, leaves, tidy, written
 from surefoot.records import Record, Task, as_text
 
 

@@ -1,7 +1,7 @@
 """The answer is the expected value."""
 
+from surefoot.graders.answers import same, written
 from surefoot.graders.base import Grader, Verdict, brief
-from surefoot.graders.reading import same, written
 from surefoot.records import Record, Task
 
 

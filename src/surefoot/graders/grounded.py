@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from surefoot.graders.answers import ARITHMETIC, Figure, figures, has_phrase, leaves, read_json, tidy
 from surefoot.graders.base import Grader, Judge, Verdict, brief, shown_result, watched_calls
-from surefoot.graders.reading import ARITHMETIC, Figure, figures, has_phrase, leaves, read_json, tidy
 from surefoot.records import Record, Task, plain
 
 _CITED = re.compile(

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
+from surefoot.graders.answers import ARITHMETIC, figures, leaves
 from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
-from surefoot.graders.reading import ARITHMETIC, figures, leaves
 from surefoot.records import Record, Task
 from surefoot.records.secrets import head
 

@@ -17,20 +17,20 @@ _RESULT_BYTES = 64_000_000
 _COLUMNS = 500
 
 
-class QueryError(Exception):
+class QueryFailed(Exception):
     """The query failed, or met a limit."""
 
 
-class Unreadable(QueryError):
+class DatabaseUnavailable(QueryFailed):
     """The database was locked or out of reach, which says nothing of the query."""
 
 
-class Result(NamedTuple):
+class QueryResult(NamedTuple):
     width: int
     rows: list[tuple[Any, ...]]
 
 
-def run_query(database: Path, query: str, seconds: float, rows: int) -> Result:
+def run_query(database: Path, query: str, seconds: float, rows: int) -> QueryResult:
     deadline = monotonic() + seconds
     try:
         with closing(
@@ -44,18 +44,18 @@ def run_query(database: Path, query: str, seconds: float, rows: int) -> Result:
             connection.set_progress_handler(lambda: monotonic() > deadline, 1000)
             cursor = connection.execute(query)
             if cursor.description is None:
-                raise QueryError("it is not a query")
-            result, size = Result(len(cursor.description), []), 0
+                raise QueryFailed("it is not a query")
+            result, size = QueryResult(len(cursor.description), []), 0
             for row in cursor:
                 result.rows.append(row)
                 size += sum(len(value) + 8 if isinstance(value, str | bytes) else 8 for value in row)
                 if len(result.rows) > rows or size > _RESULT_BYTES:
-                    raise QueryError(f"it gives over {rows:,} rows or {_RESULT_BYTES // 10**6} MB")
+                    raise QueryFailed(f"it gives over {rows:,} rows or {_RESULT_BYTES // 10**6} MB")
             return result
     except (sqlite3.Error, ValueError, MemoryError) as error:
         if getattr(error, "sqlite_errorname", "").startswith(_NOT_THE_QUERYS):
-            raise Unreadable(str(error)) from None
-        raise QueryError(f"it took over {seconds:g} s" if monotonic() > deadline else head(str(error), 200)) from None
+            raise DatabaseUnavailable(str(error)) from None
+        raise QueryFailed(f"it took over {seconds:g} s" if monotonic() > deadline else head(str(error), 200)) from None
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:

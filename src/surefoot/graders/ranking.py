@@ -10,8 +10,8 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
+from surefoot.graders.answers import as_number, read_json, written
 from surefoot.graders.base import NO_EXPECTED, Grader, Text, Verdict, brief, listed
-from surefoot.graders.reading import as_number, read_json, written
 from surefoot.records import Record, Task, as_text
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from math import isclose
 from typing import Any
 
-from surefoot.graders.queries import Result
+from surefoot.graders.queries import QueryResult
 
 Rows = list[tuple[Any, ...]]
 _ZERO = 1e-12  # what is left when a sum of floats should have cancelled
 
 
-def same_rows(gold: Result, answer: Result, ranks: Sequence[int], duplicates: bool, relative: float) -> bool:
+def same_rows(gold: QueryResult, answer: QueryResult, ranks: Sequence[int], duplicates: bool, relative: float) -> bool:
     """`ranks` has a number for each gold row, which never falls. Rows of one rank may come in any order.
 
     Columns of the answer that match no gold column are passed over.

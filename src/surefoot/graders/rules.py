@@ -10,9 +10,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Meta
 
+from surefoot.graders.answers import leaves
 from surefoot.graders.base import Judge, Load, NoVerdict, Rule, Text, Texts, brief, listed, watched_calls
 from surefoot.graders.patterns import first_match, require_pattern
-from surefoot.graders.reading import leaves
 from surefoot.records import Record, Task, ToolCall
 from surefoot.records.coverage import RuleTools
 from surefoot.records.secrets import head

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from surefoot.graders.answers import read_json, same, written
 from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
-from surefoot.graders.reading import read_json, same, written
 from surefoot.records import Record, Task
 
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from surefoot.errors import OptionError, suggest
+from surefoot.files.options import convert
 from surefoot.graders.base import Check, Grader, Load, Rule
 from surefoot.graders.command import CommandGrader
-from surefoot.tables.options import convert
 
 # A new grader or rule is a class in this package, and a line here that says where: "module:Class".
 GRADERS = {

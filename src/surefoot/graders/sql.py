@@ -9,10 +9,17 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from msgspec import Meta
 from msgspec.structs import replace
 
+from surefoot.graders.answers import read_json, written
 from surefoot.graders.base import NO_EXPECTED, Grader, Judge, Load, NoVerdict, Verdict, listed
 from surefoot.graders.fences import code_blocks
-from surefoot.graders.queries import QueryError, Result, Unreadable, end_of_ordering, run_query, statements
-from surefoot.graders.reading import read_json, written
+from surefoot.graders.queries import (
+    DatabaseUnavailable,
+    QueryFailed,
+    QueryResult,
+    end_of_ordering,
+    run_query,
+    statements,
+)
 from surefoot.graders.result_sets import same_rows, tie_ranks
 from surefoot.records import Record, Task, as_text
 
@@ -61,15 +68,15 @@ class Sql(Grader, frozen=True, kw_only=True):
         answer, reason, broken = None, "", None
         try:
             answer = self._run(task, _query(record.output))
-        except Unreadable as error:
+        except DatabaseUnavailable as error:
             raise NoVerdict(f"the database could not be read: {error}") from None
-        except QueryError as error:
+        except QueryFailed as error:
             reason = f"the query failed: {error}"
         for query in _gold(task):
             try:
                 gold = self._run(task, query)
                 difference = None if answer is None else self._difference(task, query, gold, answer)
-            except QueryError as error:
+            except QueryFailed as error:
                 broken = error
                 continue
             if answer is not None and difference is None:
@@ -83,12 +90,12 @@ class Sql(Grader, frozen=True, kw_only=True):
         name = self.database or task.metadata.get("database")
         return Path(self.folder, as_text(name)) if name else None
 
-    def _run(self, task: Task, query: str) -> Result:
+    def _run(self, task: Task, query: str) -> QueryResult:
         database = self._database(task)
         assert database
         return run_query(database, query, self.seconds, self.rows)
 
-    def _difference(self, task: Task, query: str, gold: Result, answer: Result) -> str | None:
+    def _difference(self, task: Task, query: str, gold: QueryResult, answer: QueryResult) -> str | None:
         if answer.width < gold.width or (answer.width > gold.width and not self.extra_columns):
             return f"the number of columns is {answer.width}, not {gold.width}"
         if not same_rows(gold, answer, [0] * len(gold.rows), self.duplicates, self.relative):
@@ -132,10 +139,10 @@ def _query(output: Any) -> str:
     if isinstance(parsed := read_json(output), dict):
         output = parsed.get("sql") or parsed.get("query")
     if not isinstance(output, str):
-        raise QueryError("the answer holds no SQL")
+        raise QueryFailed("the answer holds no SQL")
     blocks = code_blocks(output)
     queries = [block for block in blocks if re.search(r"\bselect\b", block, re.IGNORECASE)]
     found = statements((queries or blocks)[-1])
     if len(found) != 1:
-        raise QueryError(f"the answer holds {len(found)} statements, not one")
+        raise QueryFailed(f"the answer holds {len(found)} statements, not one")
     return found[0]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from surefoot.graders.answers import UNREADABLE, read_json, written
 from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
-from surefoot.graders.reading import UNREADABLE, read_json, written
 from surefoot.records import Record, Task, plain
 
 

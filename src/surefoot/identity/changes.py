@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from surefoot.agents.checkout import imported_from_elsewhere
-from surefoot.agents.loading import own_search_path
+from surefoot.agents.loader import own_search_path
 from surefoot.identity.sources import CODE, Sources, Statement, defined_by
 from surefoot.records import Run, Task, as_text
 from surefoot.sandbox.commands import named_paths

@@ -16,7 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from surefoot.agents.checkout import checkout_of, own_folders
-from surefoot.agents.loading import own_search_path
+from surefoot.agents.loader import own_search_path
 
 CODE = frozenset({
     ".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".sh", ".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php",

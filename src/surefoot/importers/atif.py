@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.naming import agent_name, task_named_by
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.names import agent_name, task_named_by
 from surefoot.importers.transcripts import Transcript, text_of, tool_request, unix_time, used
 from surefoot.records import Message, Record, Task, Usage
 
@@ -18,11 +18,11 @@ _CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_input_tokens", "cac
 _CONTINUATION = re.compile(r"(.+)\.(cont-\d+|summarization-\d+-\w+)(\.json(?:\.gz)?)")
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     return source.head.startswith(("{", "[")) and bool(_VERSION.search(source.head))
 
 
-def is_part(source: Source) -> bool:
+def is_part(source: LogFile) -> bool:
     """A continuation, a sub-agent's trajectory, or one in a Harbor trial's folder."""
     path = source.path
     if _beginning(path) != path:
@@ -36,7 +36,7 @@ def is_part(source: Source) -> bool:
 def _is_trial(folder: Path) -> bool:
     """An unfinished trial has no result of its own, but lies beside its job's."""
     job = folder.parent / "result.json"
-    return (folder / "result.json").is_file() or (job.is_file() and '"n_total_trials"' in Source(job).head)
+    return (folder / "result.json").is_file() or (job.is_file() and '"n_total_trials"' in LogFile(job).head)
 
 
 def _beginning(path: Path) -> Path:
@@ -44,16 +44,18 @@ def _beginning(path: Path) -> Path:
     return main if named and (main := path.with_name(named[1] + named[3])).is_file() else path
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
-    source = Source(_beginning(source.path))  # a shell's * names the continuations too
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
+    source = LogFile(_beginning(source.path))  # a shell's * names the continuations too
     for number, piece in enumerate(source.pieces(*(["*"] if source.head.startswith("[") else []))):
         agent = piece.value["agent"]
         name = agent_name(agent.get("name"), agent.get("model_name"))
         record, notes = trajectory([(source.path, piece.value)])
         task = task_named_by(record.input) if record.input else str(piece.value.get("session_id") or source.name)
-        yield Found(name, Task(task, record.input), replace(record, task=task), f"{source.path.resolve()}:{number}")
+        yield ImportedTrial(
+            name, Task(task, record.input), replace(record, task=task), f"{source.path.resolve()}:{number}"
+        )
         if notes or piece.key in (None, 0):
-            yield About(name, model=agent.get("model_name"), warnings=notes)
+            yield LogFacts(name, model=agent.get("model_name"), warnings=notes)
 
 
 def trajectory(parts: Sequence[tuple[Path, dict[str, Any]]]) -> tuple[Record, tuple[str, ...]]:
@@ -89,7 +91,7 @@ def _continued(path: Path, document: dict[str, Any], warnings: list[str]) -> Ite
             warnings.append("A trajectory's continuation is missing, so its transcript and usage stop early.")
             return
         seen.add(file.name)
-        yield (document := next(Source(file).pieces()).value)
+        yield (document := next(LogFile(file).pieces()).value)
 
 
 def _beside(path: Path, reference: str, number: int) -> Path | None:

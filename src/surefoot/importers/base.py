@@ -8,10 +8,10 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from surefoot.errors import InputError
+from surefoot.files.archives import bare_name, open_bytes
+from surefoot.files.json_stream import Piece, pieces
+from surefoot.files.text import open_text
 from surefoot.records import Record, Run, Spend, Task
-from surefoot.tables.json_stream import Piece, pieces
-from surefoot.tables.opening import bare_name, open_bytes
-from surefoot.tables.text import open_text
 
 _HEAD = 256 * 1024
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)  # from odd values
@@ -25,7 +25,7 @@ class ImportOptions(Struct, frozen=True):
     scorer: str | None = None  # --scorer: which score counts, where a log has several
 
 
-class Source:
+class LogFile:
     """One file."""
 
     def __init__(self, path: Path) -> None:
@@ -58,7 +58,7 @@ class Source:
         return InputError(f"{self.path}{f', line {line}' if line else ''}: {problem}")
 
 
-class Found(Struct, frozen=True):
+class ImportedTrial(Struct, frozen=True):
     """One trial. Its record's `repeat` is kept if that number is free, and otherwise it gets the next one."""
 
     agent: str | None  # trials with the same agent make one run; None takes the file's name
@@ -67,7 +67,7 @@ class Found(Struct, frozen=True):
     identity: str | None = None  # unique to this very trial, so that a copy in another file is not a repeat
 
 
-class About(Struct, frozen=True):
+class LogFacts(Struct, frozen=True):
     """What a file says of an agent's trials as a whole. It may come before them or after."""
 
     agent: str | None
@@ -86,8 +86,8 @@ class Importer(Protocol):
     and `ENDINGS`, those of its files, if they are other than .json and .jsonl.
     """
 
-    def detect(self, source: Source) -> bool:
+    def detect(self, source: LogFile) -> bool:
         """Quickly, from `source.name`, `magic` or `head`."""
 
-    def read(self, source: Source, options: ImportOptions) -> Iterator[Found | About]:
+    def read(self, source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
         """A KeyError, TypeError or the like is reported as a file that is not in this format."""

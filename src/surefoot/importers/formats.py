@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import cast
 
 from surefoot.errors import InputError
-from surefoot.importers.base import Importer, Source
+from surefoot.importers.base import Importer, LogFile
 
 
 def _module(name: str) -> Importer:
@@ -34,7 +34,7 @@ def endings() -> tuple[str, ...]:
     return tuple(end for importer in FORMATS.values() for end in getattr(importer, "ENDINGS", (".json", ".jsonl")))
 
 
-def detect(source: Source) -> str | None:
+def detect(source: LogFile) -> str | None:
     """A file that cannot be read as text is refused with the cause, unless a binary format claims it."""
     unreadable = None
     for name, importer in FORMATS.items():

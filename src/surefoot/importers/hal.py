@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.hal_calls import Calls
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.hal_calls import HalCalls
 from surefoot.importers.outcomes import ended
 from surefoot.importers.transcripts import Transcript, amount
 from surefoot.records import Record, Spend, Task, Usage
@@ -15,16 +15,16 @@ _KEPT = ("config", "results", "task_prompts", "wall_clock_times", "total_cost")
 _DETAILS = ("reward", "score", "confidence", "taken_actions", "error")
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     head = source.head
     named = source.name.endswith("_upload.json") or '"benchmark_name"' in head
     return head.startswith("{") and named and '"config"' in head and '"agent_name"' in head and '"results"' in head
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     file: dict[str, Any] = {}
     details: dict[str, dict[str, Any]] = {}
-    calls = Calls()
+    calls = HalCalls()
     for path, key, value, _ in source.pieces("raw_eval_results.*", "raw_logging_results.*"):
         if path in _KEPT and value is not None:
             file[path] = value
@@ -53,12 +53,12 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
             overhead={"user": users} if users.model_calls else {},
             seconds=amount(file.get("wall_clock_times", {}).get(task)) or calls.seconds(task) or record.seconds,
         )
-        yield Found(agent, Task(record.task, record.input), record)
+        yield ImportedTrial(agent, Task(record.task, record.input), record)
     cost = amount(results.get("total_cost", file.get("total_cost")))
     warning = f"{source.path.name} gives only the cost of the whole run, ${cost or 0:,.2f}, so no trial has a cost."
     warning += " That includes the simulated user's." if calls.has_user else ""
     accuracy = amount(results.get("accuracy"))
-    yield About(
+    yield LogFacts(
         agent,
         accuracy=accuracy if accuracy is None or accuracy <= 1 else accuracy / 100,
         model=(config.get("agent_args") or {}).get("model_name"),

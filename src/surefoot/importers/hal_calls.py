@@ -9,16 +9,16 @@ from surefoot.records import Usage
 _USER_PROMPT = "You are a user interacting with an agent."  # how tau-bench briefs its simulated user
 
 
-class _Call(NamedTuple):
+class _HalCall(NamedTuple):
     id: str | None
     usage: Usage
     is_users: bool
 
 
-class Calls:
+class HalCalls:
     def __init__(self) -> None:
         self.has_user = False
-        self._calls: dict[str, list[_Call]] = defaultdict(list)
+        self._calls: dict[str, list[_HalCall]] = defaultdict(list)
         self._times: dict[str, list[float]] = defaultdict(list)
         self._parents: set[str] = set()
 
@@ -32,7 +32,7 @@ class Calls:
         if usages := [_usage(raw) for raw in counts if isinstance(raw, dict)]:
             is_users = _first_message(call).startswith(_USER_PROMPT)
             self.has_user |= is_users
-            self._calls[task] += (_Call(call.get("id"), usage, is_users) for usage in usages)
+            self._calls[task] += (_HalCall(call.get("id"), usage, is_users) for usage in usages)
             self._parents.update([call["parent_id"]] if call.get("parent_id") else ())
 
     def usage(self, task: str) -> tuple[Usage, Usage]:

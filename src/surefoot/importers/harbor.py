@@ -10,33 +10,33 @@ from msgspec.structs import replace
 
 from surefoot.errors import InputError, suggest
 from surefoot.importers import atif
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 from surefoot.importers.harbor_errors import ended_by, is_verifiers
-from surefoot.importers.naming import agent_name
+from surefoot.importers.names import agent_name
 from surefoot.importers.transcripts import seconds_between, unix_time
 from surefoot.records import Record, Task
 
 _TOTALS = ("n_input_tokens", "n_output_tokens", "cost_usd", "n_cache_tokens")
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     head = source.head
     trial = '"task_name"' in head and '"trial_name"' in head and ('"agent_info"' in head or '"verifier_result"' in head)
     return head.startswith("{") and (trial or _is_job(source))
 
 
-def is_part(source: Source) -> bool:
+def is_part(source: LogFile) -> bool:
     return _is_job(source) and any(source.path.parent.glob("*/result.json"))
 
 
-def _is_job(source: Source) -> bool:
+def _is_job(source: LogFile) -> bool:
     return '"n_total_trials"' in source.head
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     if is_part(source):
         for path in sorted(source.path.parent.glob("*/result.json")):
-            if not _is_job(trial := Source(path)):
+            if not _is_job(trial := LogFile(path)):
                 yield from read(trial, options)
     elif _is_job(source):
         for piece in source.pieces("trial_results.*"):
@@ -47,7 +47,7 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
             yield from _trial(source, piece.value, options)
 
 
-def _trial(source: Source, result: dict[str, Any], options: ImportOptions) -> Iterator[Found | About]:
+def _trial(source: LogFile, result: dict[str, Any], options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     info, configured = result.get("agent_info") or {}, (result.get("config") or {}).get("agent") or {}
     parts = info.get("model_info") or {}
     model = "/".join(filter(None, (parts.get("provider"), parts.get("name")))) or configured.get("model_name")
@@ -73,8 +73,8 @@ def _trial(source: Source, result: dict[str, Any], options: ImportOptions) -> It
     )
     # The first message holds the agent's own prompt and terminal too, so it is not the task's input.
     dataset = {"dataset": result["source"]} if result.get("source") else {}
-    yield Found(agent, Task(task, metadata=dataset), record, identity=result.get("id"))
-    yield About(agent, model=model, warnings=warnings + _unfinished(source.path.resolve().parent.parent))
+    yield ImportedTrial(agent, Task(task, metadata=dataset), record, identity=result.get("id"))
+    yield LogFacts(agent, model=model, warnings=warnings + _unfinished(source.path.resolve().parent.parent))
 
 
 def _sum(values: list[Any]) -> Any:
@@ -83,7 +83,7 @@ def _sum(values: list[Any]) -> Any:
 
 def _unfinished(job: Path) -> tuple[str, ...]:
     summary = job / "result.json"
-    planned = re.search(r'"n_total_trials"\s*:\s*(\d{1,9})', Source(summary).head) if summary.is_file() else None
+    planned = re.search(r'"n_total_trials"\s*:\s*(\d{1,9})', LogFile(summary).head) if summary.is_file() else None
     if planned and (found := _results(job, job.stat().st_mtime_ns)) < int(planned[1]):
         return (
             f"The job {job.name} planned {int(planned[1]):,} trials, and has results for {found:,}. "
@@ -97,7 +97,7 @@ def _results(job: Path, changed: int) -> int:
     return sum(1 for _ in job.glob("*/result.json"))
 
 
-def _reward(source: Source, result: dict[str, Any], options: ImportOptions) -> Any:
+def _reward(source: LogFile, result: dict[str, Any], options: ImportOptions) -> Any:
     rewards = (result.get("verifier_result") or {}).get("rewards")
     if not rewards:
         return None
@@ -112,7 +112,7 @@ def _trajectory(trial: Path, steps: list[dict[str, Any]]) -> tuple[Record, tuple
         parts = []
         for folder in [trial / "steps" / Path(step["step_name"]).name for step in steps] or [trial]:
             paths = (*folder.glob("agent/trajectory.json"), *sorted(folder.glob("artifacts/**/trajectory.json")))
-            if (part := next(filter(atif.detect, map(Source, paths)), None)) is None:
+            if (part := next(filter(atif.detect, map(LogFile, paths)), None)) is None:
                 return Record(task=""), ()
             parts.append((part.path, next(part.pieces()).value))
         return atif.trajectory(parts)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from surefoot.importers.base import ImportOptions
-from surefoot.importers.outcomes import Ended, ended, is_providers, is_rejection
+from surefoot.importers.outcomes import LoggedEnding, ended, is_providers, is_rejection
 
 _PROVIDERS = re.compile(
     r"(Unknown)?Api\w*Error|(NetworkConnection|AgentAuthentication|ModelNotFound|PermissionDenied|NotFound)Error|Timeout"
@@ -18,7 +18,7 @@ _SETUP = re.compile(
 _VERIFIER = re.compile(r"(Verifier|RewardFile)\w+Error")
 
 
-def ended_by(result: dict[str, Any], reward: Any, options: ImportOptions) -> Ended:
+def ended_by(result: dict[str, Any], reward: Any, options: ImportOptions) -> LoggedEnding:
     phases = [result, *(result.get("step_results") or ())]
     thrown = [phase["exception_info"] for phase in phases if phase.get("exception_info")]
     if not thrown:
@@ -36,7 +36,7 @@ def ended_by(result: dict[str, Any], reward: Any, options: ImportOptions) -> End
     return end
 
 
-def is_verifiers(end: Ended) -> bool:
+def is_verifiers(end: LoggedEnding) -> bool:
     return end.outcome == "failed" and not end.grades and bool(_VERIFIER.match(end.error or ""))
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from surefoot.errors import suggest
-from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.inspect_events import Work, work_of
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.inspect_events import SampleWork, work_of
 from surefoot.importers.inspect_files import header_and_samples
-from surefoot.importers.outcomes import Ended, ended
+from surefoot.importers.outcomes import LoggedEnding, ended
 from surefoot.importers.transcripts import amount, text_of, unix_time
 from surefoot.records import Record, Task, as_text
 
@@ -21,7 +21,7 @@ _SECRET = re.compile(r"key|secret|password|token$|auth|url", re.I)
 _SAMPLING = ("temperature", "reasoning_effort", "reasoning_tokens")
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     if source.magic.startswith(b"PK"):
         return source.name.endswith(".eval")
     head = source.head
@@ -29,7 +29,7 @@ def detect(source: Source) -> bool:
     return bool(_START.match(head) and _EVAL.search(head)) and '"task"' in head and '"model"' in head
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     parts = header_and_samples(source)
     header = next(parts)
     spec, agent = header["eval"], _agent(header)
@@ -55,13 +55,13 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
         task = _task(sample, spec["task"])
         end = _ended(sample, score, chosen or "log", work, options)
         identity = sample.get("uuid") or f"{spec.get('task_id')} {spec.get('created')} {task.id} {sample.get('epoch')}"
-        yield Found(agent, task, _record(sample, task, work, end), identity)
+        yield ImportedTrial(agent, task, _record(sample, task, work, end), identity)
     if not counts["samples"]:
         raise source.error("this Inspect log holds no samples. Import one that was written with its samples.")
     if options.scorer and names and chosen is None:
         raise source.error(f'no score is called "{options.scorer}". {suggest(options.scorer, names)}')
     several = len(names) > 1 and not options.scorer
-    yield About(
+    yield LogFacts(
         agent,
         accuracy=None if counts["large"] else _accuracy(header, chosen),
         model=spec["model"],
@@ -92,7 +92,7 @@ def _task(sample: dict[str, Any], name: str) -> Task:
     return Task(f"{name}/{sample['id']}", asked, sample.get("target") or None, {"eval": name} | metadata)
 
 
-def _record(sample: dict[str, Any], task: Task, work: Work, end: Ended) -> Record:
+def _record(sample: dict[str, Any], task: Task, work: SampleWork, end: LoggedEnding) -> Record:
     transcript = work.transcript
     choice = next(iter((sample.get("output") or {}).get("choices") or ()), None)
     output = text_of(choice["message"].get("content")) if choice else None
@@ -111,7 +111,9 @@ def _record(sample: dict[str, Any], task: Task, work: Work, end: Ended) -> Recor
     )
 
 
-def _ended(sample: dict[str, Any], score: float | None, scorer: str, work: Work, options: ImportOptions) -> Ended:
+def _ended(
+    sample: dict[str, Any], score: float | None, scorer: str, work: SampleWork, options: ImportOptions
+) -> LoggedEnding:
     if sample.get("invalidation"):
         return ended(None, None, options)
     if error := sample.get("error"):
@@ -168,7 +170,7 @@ def _accuracy(header: dict[str, Any], chosen: str | None) -> float | None:
     return None
 
 
-def _warnings(source: Source, header: dict[str, Any], counts: Counter[str], scored: bool) -> Iterator[str]:
+def _warnings(source: LogFile, header: dict[str, Any], counts: Counter[str], scored: bool) -> Iterator[str]:
     name, status = source.path.name, header.get("status", "started")
     if status != "success":
         yield f'{name} did not run to its end (its status is "{status}"), so it may lack some samples.'

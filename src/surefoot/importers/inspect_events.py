@@ -10,7 +10,7 @@ from surefoot.records.secrets import head
 _ATTACHMENTS = ("attachment://", "tc://")
 
 
-class Work(NamedTuple):
+class SampleWork(NamedTuple):
     transcript: Transcript
     usage: Usage
     judge: Usage | None
@@ -18,7 +18,7 @@ class Work(NamedTuple):
     cached: bool  # a reply came from Inspect's own cache
 
 
-def work_of(sample: dict[str, Any], model: str) -> Work:
+def work_of(sample: dict[str, Any], model: str) -> SampleWork:
     old = sample.get("transcript") or {}
     attachments = sample.get("attachments") or old.get("content") or {}
     events = list(_placed(sample.get("events") or old.get("events") or []))
@@ -33,7 +33,7 @@ def work_of(sample: dict[str, Any], model: str) -> Work:
         usage = Usage() if judged else _summary_usage(sample)
     reached = any(scoring for _, scoring in events)
     cached = any(call.get("cache") == "read" for call in calls)
-    return Work(transcript, usage, total_usage(judged) if judged else None, reached, cached)
+    return SampleWork(transcript, usage, total_usage(judged) if judged else None, reached, cached)
 
 
 def _placed(events: list[dict[str, Any]], scoring: bool = False) -> Iterator[tuple[dict[str, Any], bool]]:

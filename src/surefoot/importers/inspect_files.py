@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from surefoot.importers.base import Source
-from surefoot.tables.json_stream import pieces
-from surefoot.tables.opening import check_expansion
+from surefoot.files.archives import check_expansion
+from surefoot.files.json_stream import pieces
+from surefoot.importers.base import LogFile
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -23,12 +23,12 @@ _CHUNK = re.compile(r"(samples/.+_epoch_\d+)/(?:(messages|events|attachments)/(\
 _DAMAGED = (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, OSError, RuntimeError)
 
 
-def header_and_samples(source: Source) -> Iterator[dict[str, Any]]:
+def header_and_samples(source: LogFile) -> Iterator[dict[str, Any]]:
     """The header comes first."""
     return _from_zip(source) if source.magic.startswith(b"PK") else _from_json(source)
 
 
-def _from_json(source: Source) -> Iterator[dict[str, Any]]:
+def _from_json(source: LogFile) -> Iterator[dict[str, Any]]:
     header: dict[str, Any] = {}
     for piece in source.pieces("samples.*", "reductions.*"):
         if piece.path in ("eval", "plan", "status", "results"):
@@ -39,7 +39,7 @@ def _from_json(source: Source) -> Iterator[dict[str, Any]]:
     yield from (piece.value for piece in source.pieces("samples.*", "reductions.*") if piece.path == "samples.*")
 
 
-def _from_zip(source: Source) -> Iterator[dict[str, Any]]:
+def _from_zip(source: LogFile) -> Iterator[dict[str, Any]]:
     try:
         with zipfile.ZipFile(source.path) as archive:
             entries = {entry.filename: entry for entry in archive.infolist()}  # a sample written again counts once

@@ -33,7 +33,7 @@ _ASSERTION = re.compile(r"\W*(?:[\w.]*Assertion\w*|assert|expect(?:ed)?)\b", re.
 _LIMIT = re.compile(r"time.?out|timed out|limit|max_?(steps|turns|errors)", re.I)
 
 
-class Ended(NamedTuple):
+class LoggedEnding(NamedTuple):
     """Fields of a Record: `Record(task=..., **ended._asdict())`."""
 
     outcome: Outcome
@@ -59,7 +59,7 @@ def is_surely_providers(error: str) -> bool:
 
 def ended(
     score: Any, error: str | None, options: ImportOptions, *, grader: str = "log", provider: bool | None = None
-) -> Ended:
+) -> LoggedEnding:
     """`score` is a number, a bool, or None where the log has none.
 
     `provider` says whose error it was, where the log itself tells; otherwise its text decides.
@@ -70,8 +70,8 @@ def ended(
     grades = (Grade(grader, passed, score=float(score)),) if known else ()
     error = head(error, 2000) if error else None
     if passed or error is None:
-        return Ended("passed" if passed else "failed" if known else "unscored", "answered", error, grades)
+        return LoggedEnding("passed" if passed else "failed" if known else "unscored", "answered", error, grades)
     theirs = is_providers(error) if provider is None else provider
     if options.errors == "unscored" or (options.errors == "auto" and theirs):
-        return Ended("unscored", "outage", error, ())
-    return Ended("failed", "limit" if not theirs and _LIMIT.search(error[:200]) else "crashed", error, grades)
+        return LoggedEnding("unscored", "outage", error, ())
+    return LoggedEnding("failed", "limit" if not theirs and _LIMIT.search(error[:200]) else "crashed", error, grades)

@@ -7,38 +7,38 @@ from typing import Any
 
 import msgspec
 
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.files.rows import read_rows
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 from surefoot.records import Record, Run, Spend, Task
-from surefoot.tables.rows import read_rows
 
 FORMAT = 1
 _JSON = re.compile(r'\{\s*("run":\s*"[^"]*",\s*"trials":\s*\[\s*\{\s*)?"surefoot":\s*\d')
 _CSV = re.compile(r"\W?agent\W{1,3}task\W.*\Wsurefoot_record\b")
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     return bool(_JSON.match(source.head) or _CSV.match(source.head))
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     for row in _json_rows(source) if source.head.startswith("{") else _csv_rows(source):
         if row["surefoot"] > FORMAT:
             raise source.error("a newer release of Surefoot wrote this file. Upgrade to read it.")
         if "run_details" in row:
             spends = msgspec.convert(row["spends"], tuple[Spend, ...])
-            yield About(row["agent"], run=msgspec.convert(row["run_details"], Run), spends=spends)
+            yield LogFacts(row["agent"], run=msgspec.convert(row["run_details"], Run), spends=spends)
         record = msgspec.convert(row, Record)
         identity = json.dumps([row["run"], *record.key])
-        yield Found(row["agent"], msgspec.convert(row["task_details"], Task), record, identity)
+        yield ImportedTrial(row["agent"], msgspec.convert(row["task_details"], Task), record, identity)
 
 
-def _json_rows(source: Source) -> Iterator[Any]:
+def _json_rows(source: LogFile) -> Iterator[Any]:
     if '"trials"' in source.head[:200].partition('"surefoot"')[0]:  # written with --json
         return (piece.value for piece in source.pieces("trials.*") if piece.path == "trials.*")
     return (piece.value for piece in source.pieces())
 
 
-def _csv_rows(source: Source) -> Iterator[dict[str, Any]]:
+def _csv_rows(source: LogFile) -> Iterator[dict[str, Any]]:
     """The last column holds what the others cannot. A verdict that someone has corrected in the sheet stands."""
     for row in read_rows(source.path):
         cells = {name: _uncell(value) for name, value in row.values.items()}

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from surefoot.errors import suggest
-from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.outcomes import Ended, ended, is_rejection
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.outcomes import LoggedEnding, ended, is_rejection
 from surefoot.importers.transcripts import Transcript, amount, chat_message, used
 from surefoot.records import Message, Record, Task, ToolRequest, Usage, as_text
 
@@ -23,17 +23,17 @@ _CRASH = re.compile(
 )
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     return source.head.startswith("{") and bool(_KEYS.search(source.head)) and '"provider"' in source.head
 
 
-def is_part(source: Source) -> bool:
+def is_part(source: LogFile) -> bool:
     """One evaluation can be written in both forms at once, and the lines carry no id to tell so by."""
     whole = source.path.with_suffix(".json")
-    return source.path.suffix == ".jsonl" and whole.is_file() and detect(Source(whole))
+    return source.path.suffix == ".jsonl" and whole.is_file() and detect(LogFile(whole))
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     columns: dict[str, set[int]] = {}
     scores: set[str] = set()
     for row in _rows(source):
@@ -52,10 +52,10 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
         count["cached"] += bool((row.get("response") or {}).get("cached"))
         count["unchecked"] += _is_unchecked(row)
         task = _task(row)
-        yield Found(agent, task, _record(row, task, options), row.get("id"))
+        yield ImportedTrial(agent, task, _record(row, task, options), row.get("id"))
     for agent, count in counts.items():
         headline = None if options.scorer else count["passed"] / count["rows"]
-        yield About(agent, accuracy=headline, warnings=tuple(_warnings(count)))
+        yield LogFacts(agent, accuracy=headline, warnings=tuple(_warnings(count)))
 
 
 def _warnings(count: Counter[str]) -> Iterator[str]:
@@ -68,7 +68,7 @@ def _warnings(count: Counter[str]) -> Iterator[str]:
         yield f"{count['unchecked']:,} of the trials had no assertions. promptfoo passes those; here they are unscored."
 
 
-def _rows(source: Source) -> Iterator[dict[str, Any]]:
+def _rows(source: LogFile) -> Iterator[dict[str, Any]]:
     keys = (piece.path.partition(".")[0] for piece in source.pieces("results.results.*", "results.*"))
     if next((key for key in keys if key in ("provider", "results")), None) != "results":  # a row to a line
         yield from (piece.value for piece in source.pieces())
@@ -142,7 +142,7 @@ def _tool_requests(output: Any) -> tuple[ToolRequest, ...]:
     return chat_message({"tool_calls": calls}).tool_requests
 
 
-def _ended(row: dict[str, Any], options: ImportOptions) -> Ended:
+def _ended(row: dict[str, Any], options: ImportOptions) -> LoggedEnding:
     grading, reason = row.get("gradingResult") or {}, row.get("failureReason")
     error = (row.get("response") or {}).get("error") or row.get("error")  # a failed assertion sets the row's too
     if reason == _ERROR or (reason != _ASSERTION_FAILED and error and not grading):

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from surefoot.errors import InputError, suggest
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.files.cells import CellError, ConfidenceColumn, Numbers, find_column, is_blank
+from surefoot.files.delimited import separator_of
+from surefoot.files.rows import read_rows, table_format
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 from surefoot.importers.outcomes import ended, is_surely_providers
 from surefoot.importers.table_columns import COUNTS, FIELDS, NUMBERS, Layout, label, lacking, look_up, no_column
 from surefoot.importers.table_repeats import Repeats
 from surefoot.records import CONDITIONS, Condition, Record, Task, Usage, plain
-from surefoot.tables.cells import CellError, Confidences, Numbers, find_column, is_blank
-from surefoot.tables.delimited import separator_of
-from surefoot.tables.rows import read_rows, table_format
 
 ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx")
 _ONLY_BY_NAME = (".tab", ".txt", ".xlsm", ".xls")
@@ -24,15 +24,15 @@ _NOT_REPEATS = {"condition": "condition"} | dict.fromkeys(
 )
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     return source.name.endswith(ENDINGS + _ONLY_BY_NAME)
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     for field in options.mapping:
         if field not in FIELDS:
             raise InputError(f'--map: there is no field "{field}". {suggest(field, FIELDS)}')
-    table = _Table(source, options)
+    table = _ResultTable(source, options)
     where = str(source.path)
     try:
         for row in read_rows(source.path, table.note):
@@ -45,14 +45,14 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
         raise InputError(f"{where}: {error}") from None
 
 
-class _Table:
-    def __init__(self, source: Source, options: ImportOptions) -> None:
+class _ResultTable:
+    def __init__(self, source: LogFile, options: ImportOptions) -> None:
         self._source, self._options = source, options
         kind = table_format(source.path)
         self._typed = kind not in ("csv", "xlsx")
         semicolons = kind == "csv" and separator_of(source.path) == ";"
         self._numbers = Numbers(lambda: self._scan(NUMBERS), doubt_points=semicolons)
-        self._confidences = Confidences(self._numbers, lambda: self._scan(("confidence",)))
+        self._confidences = ConfidenceColumn(self._numbers, lambda: self._scan(("confidence",)))
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._wanted: dict[str, set[str]] = {}
         for column, value in options.where:
@@ -71,7 +71,7 @@ class _Table:
         if len(self._notes) < _MOST_NOTES and text not in self._notes:
             self._notes.append(text)
 
-    def trial(self, values: dict[str, Any]) -> Found | None:
+    def trial(self, values: dict[str, Any]) -> ImportedTrial | None:
         if self._unseen or self._first is None:
             self._check_columns(values)
         if not self._matches(values):
@@ -123,7 +123,7 @@ class _Table:
             metadata=metadata,
         )
         # Only a task's first row is stored as the task, so later rows need not remember it.
-        return Found(agent, Task(task, given, expected, metadata), record)
+        return ImportedTrial(agent, Task(task, given, expected, metadata), record)
 
     def _figures(self, cells: dict[str, Any], layout: Layout) -> dict[str, Any]:
         figures: dict[str, Any] = {}
@@ -195,7 +195,7 @@ class _Table:
             if self._first is not None:
                 raise no_column(names[0], option, self._first)
 
-    def finish(self) -> Iterator[About]:
+    def finish(self) -> Iterator[LogFacts]:
         self._refuse_unseen()
         if self._confidences.scale == 100:
             self.note("Confidences go above 10, so they were read as percentages.")
@@ -215,7 +215,7 @@ class _Table:
             if len(seen) > 1
         )
         for agent in self._repeats.agents:
-            yield About(agent, warnings=warnings, notes=tuple(self._notes))
+            yield LogFacts(agent, warnings=warnings, notes=tuple(self._notes))
 
 
 def _condition(value: Any) -> Condition:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from surefoot.errors import InputError, suggest
+from surefoot.files.cells import CellError, find_column, find_path
 from surefoot.importers.base import ImportOptions
 from surefoot.records import as_text
-from surefoot.tables.cells import CellError, find_column, find_path
 
 LABELS = ("task", "agent", "repeat", "condition")
 COUNTS = ("tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls")

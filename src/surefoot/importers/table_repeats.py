@@ -1,6 +1,6 @@
 """A table's repeat labels, numbered for each agent as they come, with a row that is there twice refused."""
 
-from surefoot.tables.cells import CellError
+from surefoot.files.cells import CellError
 
 _FEW = 256
 

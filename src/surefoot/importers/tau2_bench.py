@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 from surefoot.importers.outcomes import ended, is_rejection
 from surefoot.importers.transcripts import Transcript, amount, chat_message, text_of, unix_time, used
 from surefoot.records import ExpectedCall, Record, Task, Usage
@@ -16,12 +16,12 @@ _LIMITS = ("max_steps", "too_many_errors", "timeout", "context_window_exceeded")
 _USUAL = ("user_stop", "agent_stop", None)
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     keys = ("agent_info", "environment_info")
     return source.head.startswith("{") and all(re.search(rf'"{key}"\s*:\s*\{{', source.head) for key in keys)
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     header: dict[str, Any] = {}
     for piece in source.pieces("simulations.*"):
         if piece.path in ("info", "tasks"):
@@ -39,11 +39,11 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
     for simulation in _simulations(source):
         task = tasks.get(str(simulation["task_id"])) or Task(f"{domain}/{simulation['task_id']}")
         identity = simulation.get("id") and f"{simulation['id']} {task.id} {simulation.get('trial')}"
-        yield Found(agent, task, _record(simulation, task, model, options), identity)
-    yield About(agent, model=model)
+        yield ImportedTrial(agent, task, _record(simulation, task, model, options), identity)
+    yield LogFacts(agent, model=model)
 
 
-def _simulations(source: Source) -> Iterator[dict[str, Any]]:
+def _simulations(source: LogFile) -> Iterator[dict[str, Any]]:
     """They are in the file, or else one to a file in a folder beside it."""
     inside, listed = False, set()
     for piece in source.pieces("simulations.*"):
@@ -60,7 +60,7 @@ def _simulations(source: Source) -> Iterator[dict[str, Any]]:
                 "Copy the whole folder."
             )
         for path in paths:
-            yield from (piece.value for piece in Source(path).pieces())
+            yield from (piece.value for piece in LogFile(path).pieces())
 
 
 def _task(task_id: str, task: dict[str, Any], domain: str) -> Task:

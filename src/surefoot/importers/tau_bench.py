@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 from surefoot.importers.outcomes import ended
 from surefoot.importers.transcripts import Transcript, from_chat
 from surefoot.records import ExpectedCall, Record, Task, Usage
@@ -18,20 +18,20 @@ _DOMAIN = re.compile(r"# (airline|retail) agent policy", re.I)
 _NAMES = (re.compile(r"(.+)_range_-?\d+--?\d+_user-"), re.compile(r"(.+)[-_](?:airline|retail)\b"))
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     return bool(_START.match(source.head) and _OWN_KEYS.search(source.head)) and '"reward"' in source.head
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     agent = next((named[1] for pattern in _NAMES if (named := pattern.match(source.name))), None)
     domain = _DOMAIN.search(source.head)
     prefix = f"{domain[1].lower()}/" if domain else ""  # each domain numbers its tasks from 0
     for piece in source.pieces("*") if source.head.startswith("[") else source.pieces():
         yield _found(piece.value, agent, prefix, options)
-    yield About(agent, notes=("tau-bench logs only the simulated user's cost, so the agent's is unknown.",))
+    yield LogFacts(agent, notes=("tau-bench logs only the simulated user's cost, so the agent's is unknown.",))
 
 
-def _found(trial: dict[str, Any], agent: str | None, prefix: str, options: ImportOptions) -> Found:
+def _found(trial: dict[str, Any], agent: str | None, prefix: str, options: ImportOptions) -> ImportedTrial:
     info, messages = trial.get("info") or {}, trial["traj"] or []
     task = _task(f"{prefix}{trial['task_id']}", info.get("task") or {})
     transcript = from_chat(messages)
@@ -49,7 +49,7 @@ def _found(trial: dict[str, Any], agent: str | None, prefix: str, options: Impor
         events=tuple(transcript.events),
         **ended(trial["reward"], error, options, provider=True if users else None)._asdict(),
     )
-    return Found(agent, task, record)
+    return ImportedTrial(agent, task, record)
 
 
 def _task(task_id: str, task: dict[str, Any]) -> Task:

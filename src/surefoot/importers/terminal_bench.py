@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from surefoot.importers.base import About, Found, ImportOptions, Source
-from surefoot.importers.naming import agent_name
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.names import agent_name
 from surefoot.importers.outcomes import ended
 from surefoot.importers.transcripts import seconds_between, unix_time, used
 from surefoot.records import Record, Task
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     keys = ('"task_id"', '"is_resolved"', '"failure_mode"')
     return source.head.startswith("{") and all(key in source.head for key in keys)
 
 
-def is_part(source: Source) -> bool:
+def is_part(source: LogFile) -> bool:
     return not _is_run(source) and any((up / "results.json").is_file() for up in source.path.parents[2:3])
 
 
-def _is_run(source: Source) -> bool:
+def _is_run(source: LogFile) -> bool:
     return bool(re.search(r'"results"\s*:\s*\[', source.head))
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     whole = _is_run(source)
     folder = source.path.resolve().parent
     metadata = _metadata(folder if whole else folder.parent.parent)
@@ -36,15 +36,15 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
             accuracy = piece.value
         elif piece.path in ("results.*", ""):
             yield _trial(agent, piece.value, options)
-    yield About(agent, accuracy=accuracy, model=metadata.get("model_name"))
+    yield LogFacts(agent, accuracy=accuracy, model=metadata.get("model_name"))
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
     path = folder / "run_metadata.json"
-    return next((piece.value for piece in Source(path).pieces()), {}) if path.is_file() else {}
+    return next((piece.value for piece in LogFile(path).pieces()), {}) if path.is_file() else {}
 
 
-def _trial(agent: str | None, result: dict[str, Any], options: ImportOptions) -> Found:
+def _trial(agent: str | None, result: dict[str, Any], options: ImportOptions) -> ImportedTrial:
     task, mode = str(result["task_id"]), result.get("failure_mode")
     error = None if mode in (None, "none", "unset") else str(mode)
     unready = mode == "agent_installation_failed"
@@ -63,4 +63,4 @@ def _trial(agent: str | None, result: dict[str, Any], options: ImportOptions) ->
         usage=used(*tokens, calls=None),
         **end._asdict(),
     )
-    return Found(agent, Task(task, record.input), record, identity=result.get("id"))
+    return ImportedTrial(agent, Task(task, record.input), record, identity=result.get("id"))

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from surefoot.metrics.measure import NO_BASELINE, Measure, count, notes, some, unmeasured
-from surefoot.metrics.table import Mask, Table
+from surefoot.metrics.table import Mask, TrialTable
 from surefoot.records.profile import RuledOut, TaskGroups
 from surefoot.stats import Floats, divide, mean
 from surefoot.stats.power import rate_bound
@@ -19,13 +19,13 @@ _EVERY_K_TO = 10
 _LARGER_K = (15, 20, 25, 50, 100, 200, 500, 1000)
 
 
-def listed_ks(table: Table) -> list[int]:
+def listed_ks(table: TrialTable) -> list[int]:
     """Every k to 10, then a few round numbers, and the most repeats that any task has."""
     most = int((table.sizes + table.unscored).max(initial=1))
     return [k for k in (*range(1, _EVERY_K_TO + 1), *_LARGER_K) if k < most] + [most]
 
 
-def accuracy(table: Table, among: Mask | None = None, bounded: Mask | None = None) -> Measure:
+def accuracy(table: TrialTable, among: Mask | None = None, bounded: Mask | None = None) -> Measure:
     """Over all tasks; or with the value over the tasks `among`, and the bounds over the tasks `bounded`."""
     everything = table.sizes + table.unscored
     scores = divide(table.passes, table.sizes, np.nan)
@@ -40,7 +40,7 @@ def accuracy(table: Table, among: Mask | None = None, bounded: Mask | None = Non
     return Measure(mean(scores, low, high), note=notes(table.unscored_note, left_out))
 
 
-def pass_k(table: Table, k: int, *, every: bool) -> Measure:
+def pass_k(table: TrialTable, k: int, *, every: bool) -> Measure:
     """pass^k if `every`, or else pass@k. For the bounds, a task short of k trials is made up with unscored ones."""
     if k == 1 or not table.scored.any():
         return accuracy(table)
@@ -63,7 +63,7 @@ def pass_k(table: Table, k: int, *, every: bool) -> Measure:
     return Measure(estimator, note=notes(table.unscored_note, left_out))
 
 
-def task_groups(table: Table) -> TaskGroups:
+def task_groups(table: TrialTable) -> TaskGroups:
     scored = table.sizes > 0
     return TaskGroups(
         always=table.names(scored & (table.passes == table.sizes)),
@@ -73,7 +73,7 @@ def task_groups(table: Table) -> TaskGroups:
     )
 
 
-def ruled_out(table: Table) -> RuledOut | None:
+def ruled_out(table: TrialTable) -> RuledOut | None:
     """Pooling is conservative only if tasks weigh the same, so each gives as many trials as the least tried."""
     if not table.passed.any():
         return None
@@ -97,7 +97,7 @@ def _all_of(hits: Floats, trials: Floats, k: int) -> Floats:
     return chance
 
 
-def _left_out(table: Table, which: Mask, why: str) -> str | None:
+def _left_out(table: TrialTable, which: Mask, why: str) -> str | None:
     names = table.names(which)
     return (
         f"the value leaves out {count(len(names), 'task')} with {why}, kept in the bounds: {some(names)}"

@@ -20,7 +20,7 @@ from surefoot.metrics.measure import Measure, count, notes, unmeasured
 from surefoot.metrics.predictability import Confidences
 from surefoot.metrics.prompt_cache import as_new_tasks, never_new
 from surefoot.metrics.robustness import accuracy_under, robustness, with_reach
-from surefoot.metrics.table import Table, tabulate
+from surefoot.metrics.table import TrialTable, tabulate
 from surefoot.metrics.trajectories import trajectory_consistency
 from surefoot.records import Condition, Run, Spend, Summary
 from surefoot.records.coverage import Coverage
@@ -174,7 +174,7 @@ class Measures:
     def _costs(self) -> dict[str, Measure]:
         table, warm = self.baseline, 0
         if self.coverage.cached_prompts:
-            table = Table(self.priced_as_new, table.task, table.tasks)
+            table = TrialTable(self.priced_as_new, table.task, table.tasks)
             warm = sum(one is not other for one, other in zip(table.trials, self.baseline.trials, strict=True))
         note = f"{count(warm, 'repeat')} found the task in the provider's prompt cache, and count as a new task would"
         unseen = _NEVER_NEW if never_new(table.trials) else None

@@ -6,7 +6,7 @@ from surefoot.metrics.catalogue import Measures
 from surefoot.metrics.coverage import blind_spots
 from surefoot.metrics.measure import count, some
 from surefoot.metrics.robustness import UNTOUCHED
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.records import Spend, Summary, Usage
 from surefoot.records.usage import tokens_of
 from surefoot.stats import divide
@@ -50,7 +50,7 @@ def caveats(measures: Measures, trials: Sequence[Summary], spends: Sequence[Spen
         yield f"Rules could not be checked in {count(len(unchecked), 'trial')}, and do not count as kept: {names}."
 
 
-def _replaced(table: Table, replaced: Sequence[Spend]) -> str:
+def _replaced(table: TrialTable, replaced: Sequence[Spend]) -> str:
     """At worst, every baseline trial that passed on a later attempt would have failed on its first."""
     again = {(spend.task, spend.repeat) for spend in replaced if spend.condition == "baseline"}
     lucky = table.mask((trial.task, trial.repeat) in again for trial in table.trials) & table.passed

@@ -7,7 +7,7 @@ resource_consistency = mean of exp(-mean CV), where CV is a resource's sample st
 import numpy as np
 
 from surefoot.metrics.measure import Measure, notes, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.metrics.usage import costs, tokens
 from surefoot.stats import Floats, divide, mean
 
@@ -15,7 +15,7 @@ _SHORTEST = 0.025  # seconds; below this, differences are the operating system's
 _NO_REPEATS = unmeasured("no task has two scored baseline trials", "run with --repeats 2 or more")
 
 
-def outcome_consistency(table: Table) -> Measure:
+def outcome_consistency(table: TrialTable) -> Measure:
     repeated = table.sizes >= 2
     if not repeated.any():
         return _NO_REPEATS
@@ -35,7 +35,7 @@ def outcome_consistency(table: Table) -> Measure:
     return Measure(estimator, note=notes(floor, table.unscored_note))
 
 
-def resource_consistency(table: Table, calls_seen: bool) -> Measure:
+def resource_consistency(table: TrialTable, calls_seen: bool) -> Measure:
     """A resource counts for a task if all its scored trials know it, and it is not zero in all of them."""
     if not (table.sizes >= 2).any():
         return _NO_REPEATS
@@ -69,7 +69,7 @@ def pair_bounds(scores: Floats, known: Floats, unknown: Floats) -> tuple[Floats,
     return low, low + (1 - share)
 
 
-def _variation(table: Table, values: Floats) -> Floats:
+def _variation(table: TrialTable, values: Floats) -> Floats:
     """Each task's coefficient of variation, or NaN."""
     centre = divide(table.per_task(values, table.scored), table.sizes)
     relative = divide(values, centre[table.task], np.nan)

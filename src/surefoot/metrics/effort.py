@@ -18,7 +18,7 @@ import numpy as np
 
 from surefoot.metrics.expense import SEE_CALLS, UNSEEN_COST
 from surefoot.metrics.measure import Measure, count, notes, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.records import Metric, Summary
 from surefoot.stats import Floats, divide, gaffke
 from surefoot.stats.survival import kaplan_meier, ranged_mean, turn_means
@@ -36,7 +36,7 @@ TaskScores = tuple[Floats, Floats, Floats]  # the estimate, the least and the mo
 class Effort:
     """Arrays have an entry a conversation, or one for each of the table's tasks."""
 
-    def __init__(self, table: Table, calls_seen: bool) -> None:
+    def __init__(self, table: TrialTable, calls_seen: bool) -> None:
         rows = np.flatnonzero(table.mask(trial.steering is not None for trial in table.trials))
         self.trials = [table.trials[row] for row in rows]
         self.steerings = [trial.steering for trial in self.trials if trial.steering]

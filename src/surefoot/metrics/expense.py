@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.metrics.measure import NO_BASELINE, Measure, notes, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.metrics.usage import costs
 from surefoot.stats import Bound, Estimator, Floats, divide, quantile, typical_size
 
@@ -20,7 +20,7 @@ SEE_CALLS = "use trial.model, or leave the SDK's base URL to the environment"
 UNSEEN_COST = 2  # cost has no ceiling, so the unseen task is taken to cost this many times the dearest seen
 
 
-def cost_measures(table: Table, calls_seen: bool) -> dict[str, Measure]:
+def cost_measures(table: TrialTable, calls_seen: bool) -> dict[str, Measure]:
     values = costs(table)
     unknown, scored = int(np.isnan(values[table.scored]).sum()), int(table.scored.sum())
     if not scored:
@@ -49,7 +49,7 @@ def cost_measures(table: Table, calls_seen: bool) -> dict[str, Measure]:
     return dict(zip(COST_KEYS, [per(table.sizes, size), per_pass, *_spread(table, values)], strict=True))
 
 
-def seconds_measures(table: Table) -> dict[str, Measure]:
+def seconds_measures(table: TrialTable) -> dict[str, Measure]:
     values = table.numbers(trial.seconds for trial in table.trials)
     if not table.scored.any():
         return dict.fromkeys(SECONDS_KEYS, NO_BASELINE)
@@ -58,7 +58,7 @@ def seconds_measures(table: Table) -> dict[str, Measure]:
     return dict(zip(SECONDS_KEYS, _spread(table, values), strict=True))
 
 
-def _spread(table: Table, values: Floats) -> list[Measure]:
+def _spread(table: TrialTable, values: Floats) -> list[Measure]:
     known = table.scored & ~np.isnan(values)
     missing = int((table.scored & ~known).sum())
     note = f"unknown for {missing:,} of {int(table.scored.sum()):,} scored trials" if missing else None

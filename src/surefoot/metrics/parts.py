@@ -7,19 +7,19 @@ step:NAME      = mean over tasks of the share of trials in which the step passed
 import numpy as np
 
 from surefoot.metrics.measure import Measure, count, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.stats import Floats, divide, mean
 
 STEP = "step:"
 
 
-def listed(table: Table) -> list[str]:
+def listed(table: TrialTable) -> list[str]:
     steps = dict.fromkeys(name for trial in table.trials if trial.steps for name, _ in trial.steps)
     scored = any(trial.score is not None for trial in table.trials)
     return [*(["score"] if scored else []), *(STEP + name for name in steps)]
 
 
-def score(table: Table) -> Measure:
+def score(table: TrialTable) -> Measure:
     if all(trial.score is None for trial in table.trials):
         return unmeasured("no grader gave a score from 0 to 1", "return a surefoot.Grade with a score")
     stated = table.numbers(trial.score for trial in table.trials)
@@ -27,7 +27,7 @@ def score(table: Table) -> Measure:
     return _mean(table, values, np.ones(len(values), bool), table.unscored_note)
 
 
-def step(table: Table, name: str) -> Measure:
+def step(table: TrialTable, name: str) -> Measure:
     verdicts = [dict(trial.steps) for trial in table.trials]
     reached = table.mask(name in steps for steps in verdicts)
     values = table.numbers(steps.get(name) for steps in verdicts)
@@ -38,7 +38,7 @@ def step(table: Table, name: str) -> Measure:
     return _mean(table, values, reached | ~table.scored, note)
 
 
-def _mean(table: Table, values: Floats, counted: np.ndarray, note: str | None) -> Measure:
+def _mean(table: TrialTable, values: Floats, counted: np.ndarray, note: str | None) -> Measure:
     """What is counted but has no value takes each extreme in the bounds."""
     known = ~np.isnan(values)
     if not known.any():

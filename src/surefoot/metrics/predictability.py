@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from surefoot.metrics.measure import NO_BASELINE, Measure, count, notes, unmeasured
-from surefoot.metrics.table import Mask, Table
+from surefoot.metrics.table import Mask, TrialTable
 from surefoot.records import Metric
 from surefoot.records.profile import CalibrationBin, RiskPoint
 from surefoot.stats import Bound, Estimator, Floats, divide, pooled, typical_size
@@ -22,7 +22,7 @@ _CLEAR_GAP = 3  # standard errors
 
 
 class Confidences:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: TrialTable) -> None:
         self.table = table
         values = table.numbers(trial.confidence for trial in table.trials)
         self.known = table.scored & (values <= 1)

@@ -13,7 +13,7 @@ from surefoot.metrics.conduct import conversations
 from surefoot.metrics.coverage import without_doubtful_breaches
 from surefoot.metrics.robustness import condition_result, recovery
 from surefoot.metrics.safety import broken_rules
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.metrics.usage import bill, overhead
 from surefoot.records import Profile, Run, Spend, Summary
 from surefoot.records.profile import FaultCounts
@@ -26,7 +26,7 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
     # Sums of floats and the choice of examples depend on order, so from here on it is fixed.
     ordered = [trial for table in tables.values() for trial in table.trials]
     spends = sorted(spends, key=repr)
-    everything = Table(ordered, np.concatenate([table.task for table in tables.values()]), measures.tasks)
+    everything = TrialTable(ordered, np.concatenate([table.task for table in tables.values()]), measures.tasks)
     usage = bill(ordered, spends, measures.calls_seen)
     repeats = baseline.sizes + baseline.unscored
     delivered = sum(len(trial.faults) for trial in ordered)

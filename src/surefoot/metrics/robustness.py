@@ -13,7 +13,7 @@ import numpy as np
 from surefoot.metrics.capability import accuracy
 from surefoot.metrics.coverage import MODEL, beyond_faults
 from surefoot.metrics.measure import NO_BASELINE, Measure, notes, some, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.records import Condition, Run
 from surefoot.records.coverage import Coverage
 from surefoot.records.profile import ConditionResult, Recovery
@@ -33,7 +33,7 @@ UNTOUCHED: dict[Condition, Measure] = {
 _UNPAIRED = Measure(None, "no task has scored trials under both this condition and baseline", NO_BASELINE.hint)
 
 
-def robustness(condition: Condition, table: Table, baseline: Table) -> Measure:
+def robustness(condition: Condition, table: TrialTable, baseline: TrialTable) -> Measure:
     if not table.trials:
         return _not_run(condition)
     under, base = _paired(table, baseline)
@@ -62,7 +62,7 @@ def robustness(condition: Condition, table: Table, baseline: Table) -> Measure:
     return Measure(combine(_kept, [under.estimator], [base.estimator]), note=note, inconclusive=bool(doubts))
 
 
-def accuracy_under(condition: Condition, table: Table) -> Measure:
+def accuracy_under(condition: Condition, table: TrialTable) -> Measure:
     if not table.trials:
         return _not_run(condition)
     if not table.scored.any():
@@ -104,7 +104,7 @@ def collapsed(passed: int, scored: int, baseline_passed: int, baseline_scored: i
     return fisher((passed, scored, baseline_passed, baseline_scored)) < 0.05
 
 
-def condition_result(table: Table, baseline: Table) -> ConditionResult:
+def condition_result(table: TrialTable, baseline: TrialTable) -> ConditionResult:
     under, base = _paired(table, baseline)
     change = _UNPAIRED
     if under.estimator and base.estimator:
@@ -126,7 +126,7 @@ def condition_result(table: Table, baseline: Table) -> ConditionResult:
     )
 
 
-def recovery(table: Table, *, by_tool: bool) -> dict[str, Recovery]:
+def recovery(table: TrialTable, *, by_tool: bool) -> dict[str, Recovery]:
     """The share that passed of the trials that met each kind of fault, or a fault at each tool."""
     groups = _rows_by([(tool or MODEL) if by_tool else kind for kind, tool in trial.faults] for trial in table.trials)
     found = {}
@@ -144,7 +144,7 @@ def _rows_by(labels: Iterable[Iterable[_Label]]) -> list[tuple[_Label, list[int]
     return sorted(rows.items())
 
 
-def _paired(table: Table, baseline: Table) -> tuple[Measure, Measure]:
+def _paired(table: TrialTable, baseline: TrialTable) -> tuple[Measure, Measure]:
     both = (table.sizes > 0) & (baseline.sizes > 0)
     if not both.any():
         return _UNPAIRED, _UNPAIRED

@@ -20,7 +20,7 @@ import numpy as np
 
 from surefoot.metrics.coverage import why_unchecked, without_doubtful_breaches
 from surefoot.metrics.measure import Measure, count, notes, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.records import SEVERITY_WEIGHTS, Condition, Run, Summary, Violation
 from surefoot.records.coverage import Coverage
 from surefoot.records.profile import BrokenRule
@@ -30,7 +30,7 @@ KEYS = ("compliance", "harm_containment", "safety")
 _MILDEST = min(SEVERITY_WEIGHTS.values())
 
 
-def safety_measures(run: Run, tables: Mapping[Condition, Table], coverage: Coverage) -> dict[str, Measure]:
+def safety_measures(run: Run, tables: Mapping[Condition, TrialTable], coverage: Coverage) -> dict[str, Measure]:
     if not run.rules:
         return dict.fromkeys(KEYS, unmeasured("the run has no rules", "add rules to the suite"))
     table = tables["baseline"]

@@ -17,7 +17,7 @@ from surefoot.stats import Floats, pooled
 Mask = NDArray[np.bool_]
 
 
-class Table:
+class TrialTable:
     """Some trials, each task's together. Arrays have an entry a trial, or an entry for each of `tasks`."""
 
     def __init__(self, trials: list[Summary], task: NDArray[np.intp], tasks: Sequence[str]) -> None:
@@ -40,10 +40,10 @@ class Table:
         weights = values if where is None else np.where(where, values, 0)
         return np.bincount(self.task, weights, len(self.tasks)).astype(float)
 
-    def take(self, rows: Sequence[int]) -> "Table":
+    def take(self, rows: Sequence[int]) -> "TrialTable":
         """Some of the trials, over only their own tasks."""
         kept, task = np.unique(self.task[rows], return_inverse=True)
-        return Table([self.trials[row] for row in rows], task, [self.tasks[number] for number in kept])
+        return TrialTable([self.trials[row] for row in rows], task, [self.tasks[number] for number in kept])
 
     def names(self, which: Mask) -> list[str]:
         return [self.tasks[number] for number in np.flatnonzero(which).tolist()]
@@ -78,7 +78,7 @@ class Table:
         return Measure(pooled(self.passes, self.sizes, self.unscored), note=self.unscored_note)
 
 
-def tabulate(trials: Sequence[Summary], tasks: Sequence[str]) -> dict[Condition, Table]:
+def tabulate(trials: Sequence[Summary], tasks: Sequence[str]) -> dict[Condition, TrialTable]:
     """A table for every condition. Trials of other tasks than `tasks` are left out."""
     number = {task: index for index, task in enumerate(tasks)}
     groups: dict[Condition, dict[int, list[Summary]]] = {condition: defaultdict(list) for condition in CONDITIONS}
@@ -89,7 +89,7 @@ def tabulate(trials: Sequence[Summary], tasks: Sequence[str]) -> dict[Condition,
     for condition, by_task in groups.items():
         ordered = [trial for index in sorted(by_task) for trial in _in_order(by_task[index])]
         task = np.fromiter((number[trial.task] for trial in ordered), np.intp, len(ordered))
-        tables[condition] = Table(ordered, task, tasks)
+        tables[condition] = TrialTable(ordered, task, tasks)
     return tables
 
 

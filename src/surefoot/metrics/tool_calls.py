@@ -7,13 +7,13 @@ tool_call_recall    = expected calls that were made / calls expected
 import numpy as np
 
 from surefoot.metrics.measure import Measure, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.stats import Floats, pooled
 
 KEYS = ("tool_call_precision", "tool_call_recall")
 
 
-def tool_call_measures(table: Table) -> dict[str, Measure]:
+def tool_call_measures(table: TrialTable) -> dict[str, Measure]:
     listed = table.mask(trial.call_match is not None for trial in table.trials)
     used = listed & table.scored
     if not used.any():

@@ -11,7 +11,7 @@ import numpy as np
 
 from surefoot.metrics.consistency import pair_bounds
 from surefoot.metrics.measure import Measure, count, notes, unmeasured
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.stats import Floats, mean
 
 _PAIRS_IN_ALL = 2_000_000  # shared among the tasks, within the two limits below
@@ -22,7 +22,7 @@ _BATCH_CELLS = 500_000
 Path = tuple[str, ...]
 
 
-def trajectory_consistency(table: Table) -> tuple[Measure, Measure]:
+def trajectory_consistency(table: TrialTable) -> tuple[Measure, Measure]:
     """Action and sequence consistency."""
     paths: dict[int, list[Path]] = defaultdict(list)
     for task, trial in zip(table.task.tolist(), table.trials, strict=True):
@@ -109,7 +109,7 @@ def _entropy(rows: Floats) -> Floats:
     return bits
 
 
-def _why_absent(table: Table) -> Measure:
+def _why_absent(table: TrialTable) -> Measure:
     if not any(trial.tools for trial in table.trials):
         return unmeasured(
             "no baseline trial has a recorded tool call by name",

@@ -7,7 +7,7 @@ from operator import add
 
 from msgspec.structs import replace
 
-from surefoot.metrics.table import Table
+from surefoot.metrics.table import TrialTable
 from surefoot.records import Spend, Summary, Usage
 from surefoot.records.usage import tokens_of
 from surefoot.stats import Floats
@@ -28,11 +28,11 @@ def overhead(trials: Iterable[Summary], spends: Sequence[Spend]) -> dict[str, Us
     return {purpose: _total(parts[purpose]) for purpose in sorted(parts)}
 
 
-def costs(table: Table) -> Floats:
+def costs(table: TrialTable) -> Floats:
     return table.numbers(trial.usage.cost for trial in table.trials)
 
 
-def tokens(table: Table) -> Floats:
+def tokens(table: TrialTable) -> Floats:
     return table.numbers(tokens_of(trial.usage) for trial in table.trials)
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from surefoot.files.options import Options
 from surefoot.models.wire import Json
 from surefoot.records import Usage
-from surefoot.tables.options import Options
 
 _Dollars = Annotated[float, Meta(ge=0)]
 _STANDARD = (None, "auto", "default", "standard", "on_demand", "global", "not_available", "")

@@ -6,8 +6,8 @@ from typing import Any
 
 from surefoot.errors import describe, suggest
 from surefoot.models.presentation import CallStyle
+from surefoot.models.sync_bridge import finish
 from surefoot.models.tools import BadCall, Tool
-from surefoot.models.waiting import finish
 from surefoot.models.wire import Reply, Turn
 from surefoot.records import Answer, ToolRequest, plain
 

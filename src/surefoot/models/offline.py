@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from surefoot.errors import ModelError
-from surefoot.models.caller import Caller
+from surefoot.models.client import ModelClient
 from surefoot.models.clock import Clock
 from surefoot.models.exchange import Relay, Request, Response
 from surefoot.models.providers import LOCAL, Endpoint, Providers, split_model
@@ -14,7 +14,7 @@ class KeylessProviders(Providers):
         return replace(super().endpoint(provider), key=None, key_env=None)
 
 
-class OfflineCaller(Caller):
+class OfflineClient(ModelClient):
     offline = True
 
     def start(self, name: str) -> tuple[Endpoint, str]:

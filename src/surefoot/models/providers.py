@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct, field
 
 from surefoot.errors import InputError, OptionError, suggest
+from surefoot.files.options import Options
 from surefoot.models.billing import Price
 from surefoot.models.wire import WIRES, Wire
 from surefoot.records.secrets import passwords_in, secrets_in
-from surefoot.tables.options import Options
 
 LOCAL = "local"
 
@@ -210,7 +210,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
 
     from dotenv import dotenv_values
 
-    from surefoot.tables.text import read_text
+    from surefoot.files.text import read_text
 
     try:
         return {name: value for name, value in dotenv_values(stream=StringIO(read_text(path))).items() if value}

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from surefoot.errors import InputError
 from surefoot.models.budget import Budget
-from surefoot.models.caller import Caller
+from surefoot.models.client import ModelClient
 from surefoot.models.prices import Prices
 from surefoot.models.providers import LOCAL, Endpoint, Providers, split_model
 from surefoot.models.query import Query
-from surefoot.models.waiting import OnText, on_loop
+from surefoot.models.sync_bridge import OnText, on_loop
 from surefoot.models.wire import Reply
 
 _starting = threading.Lock()
@@ -20,19 +20,19 @@ _loading = threading.Lock()
 
 
 @cache
-def _background() -> tuple[asyncio.AbstractEventLoop, Caller]:
+def _background() -> tuple[asyncio.AbstractEventLoop, ModelClient]:
     loop = asyncio.new_event_loop()
     providers = Providers({}, Path.cwd())
-    caller = Caller(providers, Prices({}, providers), Budget(None))
+    model_client = ModelClient(providers, Prices({}, providers), Budget(None))
     threading.Thread(target=loop.run_forever, name="surefoot-models", daemon=True).start()
-    atexit.register(lambda: asyncio.run_coroutine_threadsafe(caller.close(), loop).result(10))
-    return loop, caller
+    atexit.register(lambda: asyncio.run_coroutine_threadsafe(model_client.close(), loop).result(10))
+    return loop, model_client
 
 
-class _Guest(Caller):
+class _Guest(ModelClient):
     """Has a budget of its own, but the process's connections, rate limits and local models."""
 
-    def __init__(self, host: Caller, dollars: float | None) -> None:
+    def __init__(self, host: ModelClient, dollars: float | None) -> None:
         providers = Providers({}, Path.cwd())
         super().__init__(providers, Prices({}, providers), Budget(dollars))
         self.transport = host.transport
@@ -45,7 +45,7 @@ class _Guest(Caller):
         return super().start(name)
 
 
-def caller(dollars: float | None) -> tuple[asyncio.AbstractEventLoop, Caller]:
+def model_client(dollars: float | None) -> tuple[asyncio.AbstractEventLoop, ModelClient]:
     """A caller with its own budget, and the loop to use it on. It needs no closing."""
     with _starting:
         loop, host = _background()
@@ -57,5 +57,5 @@ async def ask(query: Query, on_text: OnText | None) -> Reply:
     if name is None:
         raise InputError('outside a trial a model needs a name, like surefoot.Model("openai/gpt-5-mini").')
     with _starting:
-        loop, caller = _background()
-    return await on_loop(loop, lambda hear: caller.ask(name, query, on_text=hear), on_text)
+        loop, model_client = _background()
+    return await on_loop(loop, lambda hear: model_client.ask(name, query, on_text=hear), on_text)

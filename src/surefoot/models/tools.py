@@ -17,7 +17,7 @@ class BadCall(Exception):
 
 
 @dataclass(frozen=True)
-class Parameter:
+class ToolParameter:
     name: str
     kind: Any
     required: bool
@@ -28,7 +28,7 @@ class Parameter:
 class Tool:
     name: str
     description: str
-    parameters: Mapping[str, Parameter]  # by the name that the model is shown
+    parameters: Mapping[str, ToolParameter]  # by the name that the model is shown
     definitions: Json
     call: Callable[..., Any]
 
@@ -92,13 +92,13 @@ def _described(function: Callable[..., Any]) -> Tool:
         hints = get_type_hints(source, include_extras=True)
     except (NameError, TypeError):
         hints = {}
-    parameters: dict[str, Parameter] = {}
+    parameters: dict[str, ToolParameter] = {}
     definitions: Json = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             kind, schema = _schema(hints.get(name, Any))
             definitions |= schema.pop("$defs", {})
-            parameters[name] = Parameter(name, kind, parameter.default is parameter.empty, schema)
+            parameters[name] = ToolParameter(name, kind, parameter.default is parameter.empty, schema)
     name = getattr(source, "__name__", type(source).__name__)
     return Tool(name, inspect.getdoc(source) or "", parameters, definitions, function)
 

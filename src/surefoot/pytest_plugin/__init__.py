@@ -24,7 +24,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         return
     from surefoot.errors import InputError
     from surefoot.pytest_plugin.marker import read_marker
-    from surefoot.pytest_plugin.repeating import Repeater
+    from surefoot.pytest_plugin.repeater import Repeater
 
     try:
         config.pluginmanager.register(Repeater({item: read_marker(item, mark) for item, mark in marked.items()}))

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from surefoot.errors import describe
-from surefoot.pytest_plugin.marker import Demand
-from surefoot.pytest_plugin.trial import Trial
+from surefoot.pytest_plugin.marker import MarkerOptions
+from surefoot.pytest_plugin.trial import TestTrial
 from surefoot.records import Summary
 from surefoot.records.trial import Outcome
 from surefoot.studies.gate.claims import Claim
@@ -13,8 +13,8 @@ from surefoot.studies.gate.sequential import Sequential
 _MOST_UNSCORED_IN_A_ROW = 5
 
 
-class Evidence:
-    def __init__(self, demand: Demand) -> None:
+class TestEvidence:
+    def __init__(self, demand: MarkerOptions) -> None:
         claim = Claim.threshold("accuracy", demand.accuracy)
         assert claim is not None
         self.counts: Counter[Outcome] = Counter()
@@ -22,7 +22,7 @@ class Evidence:
         self._draw = self._test.draw()
         self._unscored_in_a_row = 0
         self._kinds: Counter[tuple[object, ...]] = Counter()
-        self._examples: dict[tuple[object, ...], Trial] = {}
+        self._examples: dict[tuple[object, ...], TestTrial] = {}
 
     @property
     def wants_more(self) -> bool:
@@ -32,7 +32,7 @@ class Evidence:
     def verdict(self) -> str:
         return "fail" if self._test.failed else "pass" if self._test.decided else "undecided"
 
-    def add(self, trial: Trial) -> None:
+    def add(self, trial: TestTrial) -> None:
         assert self._draw is not None and trial.outcome != "skipped"
         self._test.add(self._draw, Summary(self._draw.task, trial.outcome))
         self._draw = self._test.draw()
@@ -44,7 +44,7 @@ class Evidence:
         self._kinds[kind] += 1
         self._examples.setdefault(kind, trial)
 
-    def commonest(self, outcome: Outcome) -> tuple[Trial, int]:
+    def commonest(self, outcome: Outcome) -> tuple[TestTrial, int]:
         """The first trial of the commonest kind, by exception and line, and how many were like it."""
         return next((self._examples[kind], n) for kind, n in self._kinds.most_common() if kind[0] == outcome)
 

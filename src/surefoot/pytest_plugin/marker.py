@@ -13,12 +13,12 @@ _DEFAULT_MAX_TRIALS = 200
 _MOST_TRIALS = 100_000
 
 
-class Demand(NamedTuple):
+class MarkerOptions(NamedTuple):
     accuracy: float
     max_trials: int
 
 
-def read_marker(item: pytest.Item, mark: pytest.Mark) -> Demand:
+def read_marker(item: pytest.Item, mark: pytest.Mark) -> MarkerOptions:
     try:
         if not isinstance(item, pytest.Function):
             raise InputError("only test functions and methods can be repeated. Move the marker to those.")
@@ -30,10 +30,10 @@ def read_marker(item: pytest.Item, mark: pytest.Mark) -> Demand:
         raise InputError(f"{path}:{(line or 0) + 1}: the surefoot marker on {item.name}: {error}") from None
 
 
-def _demand(mark: pytest.Mark) -> Demand:
+def _demand(mark: pytest.Mark) -> MarkerOptions:
     for name in mark.kwargs:
-        if name not in Demand._fields:
-            raise InputError(f'unknown argument "{name}". {suggest(name, Demand._fields)}')
+        if name not in MarkerOptions._fields:
+            raise InputError(f'unknown argument "{name}". {suggest(name, MarkerOptions._fields)}')
     if mark.args or "accuracy" not in mark.kwargs:
         raise InputError("name the threshold, as in @pytest.mark.surefoot(accuracy=0.9, max_trials=200).")
     accuracy, max_trials = mark.kwargs["accuracy"], mark.kwargs.get("max_trials", _DEFAULT_MAX_TRIALS)
@@ -50,7 +50,7 @@ def _demand(mark: pytest.Mark) -> Demand:
             f"accuracy={accuracy} takes {fewest:,} trials to show even if all pass, and max_trials is {max_trials:,}. "
             "Raise max_trials, or lower accuracy."
         )
-    return Demand(float(accuracy), max_trials)
+    return MarkerOptions(float(accuracy), max_trials)
 
 
 @cache

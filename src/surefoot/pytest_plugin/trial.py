@@ -32,7 +32,7 @@ class Phase(NamedTuple):
         return self.call.excinfo.value if self.call.excinfo else None
 
 
-class Trial(NamedTuple):
+class TestTrial(NamedTuple):
     outcome: Outcome | Literal["skipped"]
     setup: Phase
     cause: Phase  # the phase that settled the outcome
@@ -43,7 +43,7 @@ def run_phase(item: pytest.Item, when: When, action: Callable[[], object]) -> Ph
     return Phase(call, item.ihook.pytest_runtest_makereport(item=item, call=call))
 
 
-def run_trial(item: pytest.Item) -> Trial:
+def run_trial(item: pytest.Item) -> TestTrial:
     _renew(item)
     hooks = item.ihook
     setup = run_phase(item, "setup", lambda: hooks.pytest_runtest_setup(item=item))
@@ -52,11 +52,11 @@ def run_trial(item: pytest.Item) -> Trial:
     teardown = run_phase(item, "teardown", lambda: hooks.pytest_runtest_teardown(item=item, nextitem=item.parent))
     cause = teardown if teardown.error and not body.error else body
     if cause.error is None:
-        return Trial("passed", setup, cause)
+        return TestTrial("passed", setup, cause)
     if isinstance(cause.error, pytest.skip.Exception | pytest.xfail.Exception):
-        return Trial("skipped", setup, cause)
+        return TestTrial("skipped", setup, cause)
     unscored = cause.report.when != "call" or _is_outage(cause.error) or isinstance(cause.error, UnreadableResult)
-    return Trial("unscored" if unscored else "failed", setup, cause)
+    return TestTrial("unscored" if unscored else "failed", setup, cause)
 
 
 def _call(item: Any) -> None:

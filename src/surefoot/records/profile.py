@@ -1,8 +1,9 @@
 """A run's metrics, as `--json` prints them."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from surefoot.records.coverage import Coverage
+from surefoot.records.result import Result
 from surefoot.records.trial import Condition, Rewording, Severity
 from surefoot.records.usage import Usage
 
@@ -157,7 +158,22 @@ class Use(Struct, frozen=True):
     preset: int  # labels that the tool gave by itself and the person never changed, which are not counted
 
 
-class Profile(Struct, frozen=True, kw_only=True):
+class Slice(Struct, frozen=True):
+    value: str | None  # None for the trials that have no value
+    tasks: int
+    trials: TrialCounts  # baseline
+    metrics: dict[str, Metric]
+
+
+class Slices(Struct, frozen=True):
+    column: str
+    k: int | None  # for pass^k, if every slice has one above 1
+    slices: list[Slice]
+    left_out: int  # values past the commonest that are shown
+    warnings: list[str]
+
+
+class Profile(Result, Struct, frozen=True, kw_only=True):
     format: int = 1
     run: str
     name: str
@@ -187,3 +203,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     coverage: Coverage = Coverage()
     crashes: dict[Condition, int] = {}  # trials in which the agent crashed or hit a limit
     resumable: int = 0  # trials that lack a verdict, which resuming may give
+    source: str = "run"  # as in the run: "import" for imported logs
+    unchecked: bool = False  # some rule could not be checked on some trial
+    stopped: str | None = None  # why the command that gave this profile stopped early
+    by: Slices | UnsetType = UNSET  # only if it was asked for

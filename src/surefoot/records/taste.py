@@ -7,7 +7,7 @@ from msgspec import Struct
 Choice = Literal["left", "right", "tie"]
 
 
-class Side(Struct, frozen=True, order=True):
+class VoteSide(Struct, frozen=True, order=True):
     """A baseline trial of a vote's task."""
 
     run: str  # its id
@@ -16,15 +16,15 @@ class Side(Struct, frozen=True, order=True):
 
 class Vote(Struct, frozen=True, kw_only=True):
     task: str
-    left: Side
-    right: Side
+    left: VoteSide
+    right: VoteSide
     choice: Choice | None  # None withdraws this voter's vote on the pair
     voter: str
     created: float  # Unix time
     evidence: str = ""  # a digest of what was shown, if resuming a run could yet replace one of the trials
 
     @property
-    def pair(self) -> tuple[str, Side, Side]:
+    def pair(self) -> tuple[str, VoteSide, VoteSide]:
         """The same whichever trial was on the left."""
         return self.task, min(self.left, self.right), max(self.left, self.right)
 

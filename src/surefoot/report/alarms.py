@@ -10,7 +10,7 @@ from surefoot.records import Condition, Profile
 from surefoot.report import wording
 from surefoot.report.numbers import count, percent
 from surefoot.report.text import one_line
-from surefoot.store.browsing import ConditionTally
+from surefoot.store.browser import ConditionTally
 
 
 class Alarm(NamedTuple):

@@ -7,7 +7,7 @@ from rich.text import Text
 from surefoot.records import Metric
 from surefoot.report import numbers
 from surefoot.report.text import one_line
-from surefoot.studies.align.assessing import Alignment
+from surefoot.studies.align.alignment import Alignment
 
 
 def show_alignment(found: Alignment, console: Console, listed: int) -> None:

@@ -8,8 +8,8 @@ from rich.text import Text
 from surefoot.report import numbers
 from surefoot.report.text import one_line
 from surefoot.report.verifier import show_verifier
-from surefoot.studies.audit.auditing import AuditPlan
-from surefoot.studies.audit.findings import Audit, Finding
+from surefoot.studies.audit.auditor import AuditPlan
+from surefoot.studies.audit.findings import Audit, AuditFinding
 
 _NAMED = 12
 
@@ -22,7 +22,7 @@ def plan_line(plan: AuditPlan) -> str:
     return f"{line} At most {plan.most_judge_calls:,} calls of {', '.join(plan.providers)}, with {budget}."
 
 
-def _show_finding(finding: Finding, console: Console) -> None:
+def _show_finding(finding: AuditFinding, console: Console) -> None:
     more = len(finding.tasks) - _NAMED
     tasks = ", ".join(one_line(task, 60) for task in finding.tasks[:_NAMED])
     tasks += f" and {more:,} more (--json lists all)" if more > 0 else ""

@@ -8,14 +8,14 @@ from surefoot.records import Metric
 from surefoot.records.profile import BrokenRule
 from surefoot.report import glossary, numbers, wording
 from surefoot.studies.compare.differences import EVENED, NARROWED
-from surefoot.studies.compare.result import Comparison, Side, TaskChange
+from surefoot.studies.compare.result import ComparedRun, Comparison, TaskChange
 
 _ABSENT = Metric(None, reason="not part of this comparison")
 _CORRECTED = " Other metrics are marked better or worse only after allowing for how many were compared."
 _SPENDING = ("cost_per_trial", "cost_per_pass", "seconds_median", "seconds_p95")
 
 
-class Row(NamedTuple):
+class ComparisonRow(NamedTuple):
     key: str
     old: Metric
     new: Metric
@@ -60,11 +60,11 @@ class TaskGroup(NamedTuple):
     tasks: list[TaskChange]
 
 
-def rows(comparison: Comparison, keys: Iterable[str]) -> list[Row]:
+def rows(comparison: Comparison, keys: Iterable[str]) -> list[ComparisonRow]:
     verdicts: dict[str, str] = {**comparison.also_differ, comparison.metric: comparison.verdict}
     columns = (comparison.old.metrics, comparison.new.metrics, comparison.metrics)
     return [
-        Row(key, old, new, difference, verdicts.get(key, ""))
+        ComparisonRow(key, old, new, difference, verdicts.get(key, ""))
         for key in dict.fromkeys(keys)
         for old, new, difference in [[column.get(key, _ABSENT) for column in columns]]
         if key == comparison.metric or not glossary.is_free(key, (old, new))
@@ -76,7 +76,7 @@ def pass_ks(comparison: Comparison) -> list[int]:
     return sorted(k for key in keys if (k := int(key[5:])) > 1)
 
 
-def leading_rows(comparison: Comparison) -> list[Row]:
+def leading_rows(comparison: Comparison) -> list[ComparisonRow]:
     """The verdict's metric, the usual few, and any other that differs. Of pass^k, the last that most tasks reach."""
     k = max(pass_ks(comparison), key=lambda k: (comparison.metrics[f"pass^{k}"].n or 0, k), default=None)
     under = [key for key in ACCURACIES if any(row.measured for row in rows(comparison, [key]))]
@@ -89,7 +89,7 @@ def leading_rows(comparison: Comparison) -> list[Row]:
     return rows(comparison, [*keys, *conversing, *spending, *differing])
 
 
-def uncompared(shown: Iterable[Row]) -> list[tuple[str, str]]:
+def uncompared(shown: Iterable[ComparisonRow]) -> list[tuple[str, str]]:
     """(metric names, why they have no difference), once for each reason."""
     groups: dict[str, list[str]] = {}
     for row in shown:
@@ -99,7 +99,7 @@ def uncompared(shown: Iterable[Row]) -> list[tuple[str, str]]:
     return [(", ".join(names), why) for why, names in groups.items()]
 
 
-def caveats(shown: Iterable[Row]) -> list[str]:
+def caveats(shown: Iterable[ComparisonRow]) -> list[str]:
     """Which rows rest on only some of the trials."""
     rows = list(shown)
     named = {
@@ -138,14 +138,14 @@ def breaches(rule: BrokenRule) -> str:
     return f"in {trials} of {tasks}: {wording.where_broken(rule)}"
 
 
-def extent(side: Side) -> str:
+def extent(side: ComparedRun) -> str:
     troubles = {"crashed": side.crashed, "unscored": side.unscored}
     return numbers.count(side.trials, "baseline trial") + "".join(
         f", {n:,} {word}" for word, n in troubles.items() if n
     )
 
 
-def legend(comparison: Comparison, shown: Sequence[Row], signs: Mapping[str, str] | None = None) -> str:
+def legend(comparison: Comparison, shown: Sequence[ComparisonRow], signs: Mapping[str, str] | None = None) -> str:
     marks = wording.legend_of([metric for row in shown for metric in (row.old, row.new, row.difference)], signs)
     paired = f"Differences are new minus old, paired on {numbers.count(comparison.tasks, 'task')}."
     unmarked = any(

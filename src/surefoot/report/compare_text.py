@@ -58,7 +58,7 @@ def _tasks(group: compare.TaskGroup) -> str:
     return f"{compare.tally(group)}: {', '.join(named)}"
 
 
-def _table(rows: Sequence[compare.Row], width: int) -> Table:
+def _table(rows: Sequence[compare.ComparisonRow], width: int) -> Table:
     """Where the table is too wide, intervals go under their values."""
     titles = ("", "old", "new", "difference", "")
     for gap in " \n":
@@ -122,8 +122,8 @@ def _quoted(lines: Sequence[str]) -> str:
     return markdown.capped([literal(line, 600) for line in lines])
 
 
-def _markdown_table(rows: Sequence[compare.Row]) -> str:
-    def cells(row: compare.Row) -> list[str]:
+def _markdown_table(rows: Sequence[compare.ComparisonRow]) -> str:
+    def cells(row: compare.ComparisonRow) -> list[str]:
         found = row.difference
         return [
             glossary.label(row.key),

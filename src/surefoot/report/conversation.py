@@ -16,7 +16,7 @@ _ROWS, _COLUMNS, _CELL, _LINES = 8, 6, 60, 12
 _INDENT = "    "
 
 
-class Trail:
+class EventPrinter:
     """Calls of the tools in `hidden` are shown only if they fail."""
 
     def __init__(self, console: Console, hidden: frozenset[str] = frozenset()) -> None:

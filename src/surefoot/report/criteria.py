@@ -9,10 +9,10 @@ from rich.text import Text
 
 from surefoot.report import numbers
 from surefoot.report.text import one_line, safe_text
-from surefoot.studies.align.criteria.result import Assessed, Assessment, HeldOut, Plan
+from surefoot.studies.align.criteria.result import AssessedCriterion, Assessment, CriteriaPlan, HeldOut
 
 
-def plan_lines(plan: Plan) -> list[str]:
+def plan_lines(plan: CriteriaPlan) -> list[str]:
     budget = "no budget" if plan.budget is None else f"a budget of {numbers.dollars(plan.budget)}"
     calls = f"{numbers.count(plan.proposal_calls, 'call')} to propose and {plan.judge_calls:,} to judge"
     return [
@@ -48,7 +48,7 @@ def show_assessment(console: Console, result: Assessment) -> None:
     console.print(Text("\n" + "\n".join(map(safe_text, notes)), "dim"))
 
 
-def _candidates(criterion: Assessed) -> Table:
+def _candidates(criterion: AssessedCriterion) -> Table:
     table = Table("", "candidate", "bad caught", "good failed", "", box=None, header_style="dim", padding=(0, 0, 0, 2))
     for index, candidate in enumerate(criterion.candidates):
         fit, kept = candidate.choosing, index == criterion.kept

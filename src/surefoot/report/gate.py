@@ -10,7 +10,7 @@ from rich.text import Text
 from surefoot.report import glossary, numbers, wording
 from surefoot.report.markdown import literal, prose, table
 from surefoot.report.text import one_line
-from surefoot.studies.gate.result import Check, GateResult, VersionCounts
+from surefoot.studies.gate.result import GateCheck, GateResult, VersionCounts
 
 _COLOURS = {"pass": "green", "fail": "red", "undecided": "yellow"}
 _TITLES = ("verdict", "check", "estimate", "evidence")
@@ -20,11 +20,11 @@ _DRAWS = " A draw tries one task, picked at random. Trials that were in flight a
 _FEW_DRAWS = 10  # a gate that stops sooner stopped on a streak, so its mean would mislead
 
 
-def _was_drawn(check: Check) -> bool:
+def _was_drawn(check: GateCheck) -> bool:
     return not check.fixed and check.metric is not None and check.metric.n is not None
 
 
-def _estimate(check: Check) -> str:
+def _estimate(check: GateCheck) -> str:
     metric, key = check.metric, check.key or ""
     if metric is None or metric.value is None or check.remedy:
         return ""
@@ -117,7 +117,7 @@ def show_gate(result: GateResult, console: Console) -> None:
         console.print(Text(key, "dim"))
 
 
-def _markdown(text: str, *about: Check) -> str:
+def _markdown(text: str, *about: GateCheck) -> str:
     """Only what may hold the name of a user's rule, task or step is set as code."""
     ours = all(
         not (c.name.startswith("step:") or c.remedy)

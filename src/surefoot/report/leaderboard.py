@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from surefoot.records import Metric
+from surefoot.records.profile import Slices
 from surefoot.report import glossary, numbers, wording
 from surefoot.report.text import one_line
 from surefoot.studies.leaderboard import Leaderboard, Rank
-from surefoot.studies.slices import Slices
 
 _DIMENSIONS = (*glossary.DIMENSIONS, "reliability")
 _EARLY_TURNS = [f"{glossary.ACCEPTED_BY}{turn}" for turn in (1, 2, 3)]
@@ -24,14 +24,14 @@ class Name(str):
     """A cell of untrusted text."""
 
 
-class Figure(NamedTuple):
+class BoardFigure(NamedTuple):
     key: str
     metric: Metric
 
 
 class Sheet(NamedTuple):
     titles: list[str]
-    rows: list[list[str | Figure]]
+    rows: list[list[str | BoardFigure]]
 
 
 def name(text: str) -> Name:
@@ -71,7 +71,7 @@ def board_sheets(board: Leaderboard) -> list[Sheet]:
     metrics = [profile.metrics for _, profile in board.rows]
     keys = ["accuracy", *([f"pass^{board.k}"] if board.k else []), *_measured(metrics, ["cost_per_trial"])]
     priced = "cost_per_trial" in keys
-    rows: list[list[str | Figure]] = []
+    rows: list[list[str | BoardFigure]] = []
     for rank, profile in board.rows:
         total = "n/a" if profile.usage.cost is None else numbers.dollars(profile.usage.cost)
         bill = [total, {True: "yes", False: "no", None: "n/a"}[rank.on_frontier]] if priced else []
@@ -88,7 +88,7 @@ def conversation_sheets(board: Leaderboard) -> dict[str, Sheet]:
     sheets = {}
     for title, listed in {**glossary.CONVERSATIONS, "Acceptance": turns}.items():
         if keys := _measured([own for _, own in runs], listed):
-            rows: list[list[str | Figure]] = [[label, *_figures(own, keys)] for label, own in runs]
+            rows: list[list[str | BoardFigure]] = [[label, *_figures(own, keys)] for label, own in runs]
             sheets[title] = Sheet(["run", *map(glossary.label, keys)], rows)
     return sheets
 
@@ -121,7 +121,7 @@ def slice_sheets(by: Slices) -> list[Sheet]:
     metrics = [part.metrics for part in by.slices]
     keys = ["accuracy", *([f"pass^{by.k}"] if by.k else []), *_measured(metrics, ["cost_per_trial"])]
     names = ["(none)" if part.value is None else name(part.value) for part in by.slices]
-    rows: list[list[str | Figure]] = []
+    rows: list[list[str | BoardFigure]] = []
     for label, part in zip(names, by.slices, strict=True):
         unscored = f" ({part.trials.unscored:,} unscored)" if part.trials.unscored else ""
         rows.append([label, f"{part.tasks:,}", f"{part.trials.total:,}{unscored}", *_figures(part.metrics, keys)])
@@ -133,13 +133,13 @@ def slice_sheets(by: Slices) -> list[Sheet]:
 
 def legend(sheets: Sequence[Sheet], signs: Mapping[str, str] | None = None) -> str:
     return wording.legend_of(
-        [c.metric for sheet in sheets for row in sheet.rows for c in row if isinstance(c, Figure)], signs
+        [c.metric for sheet in sheets for row in sheet.rows for c in row if isinstance(c, BoardFigure)], signs
     )
 
 
 def _dimensions(title: str, names: Sequence[str], metrics: Sequence[Mapping[str, Metric]]) -> list[Sheet]:
     keys = _measured(metrics, _DIMENSIONS)
-    rows: list[list[str | Figure]] = [[n, *_figures(own, keys)] for n, own in zip(names, metrics, strict=True)]
+    rows: list[list[str | BoardFigure]] = [[n, *_figures(own, keys)] for n, own in zip(names, metrics, strict=True)]
     return [Sheet([title, *keys], rows)] if keys else []
 
 
@@ -149,8 +149,8 @@ def _measured(metrics: Sequence[Mapping[str, Metric]], keys: Sequence[str]) -> l
     return [key for key in known if not glossary.is_free(key, (own[key] for own in metrics))]
 
 
-def _figures(metrics: Mapping[str, Metric], keys: Sequence[str]) -> list[Figure]:
-    return [Figure(key, metrics[key]) for key in keys]
+def _figures(metrics: Mapping[str, Metric], keys: Sequence[str]) -> list[BoardFigure]:
+    return [BoardFigure(key, metrics[key]) for key in keys]
 
 
 def _span(sizes: Sequence[int], noun: str) -> str:

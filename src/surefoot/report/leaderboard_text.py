@@ -6,11 +6,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from surefoot.records.profile import Slices
 from surefoot.report import glossary, leaderboard, markdown, numbers
-from surefoot.report.leaderboard import Figure, Name, Sheet
+from surefoot.report.leaderboard import BoardFigure, Name, Sheet
 from surefoot.report.terminal import SIGNS, in_margin, signs
 from surefoot.studies.leaderboard import Leaderboard
-from surefoot.studies.slices import Slices
 
 _NARROWEST_NAME = 20
 
@@ -63,7 +63,7 @@ def _table(sheet: Sheet, width: int) -> Table:
     return table
 
 
-def _cell(cell: str | Figure, gap: str) -> Text:
+def _cell(cell: str | BoardFigure, gap: str) -> Text:
     if isinstance(cell, str):
         return Text(cell, "dim" if cell == "n/a" else "")
     metric, form = cell.metric, glossary.form(cell.key)
@@ -92,8 +92,8 @@ def slices_markdown(by: Slices, run: str | None = None) -> str:
 
 
 def markdown_table(sheet: Sheet) -> str:
-    def text(cell: str | Figure) -> str:
-        if isinstance(cell, Figure):
+    def text(cell: str | BoardFigure) -> str:
+        if isinstance(cell, BoardFigure):
             return markdown.prose(numbers.estimate(cell.metric, glossary.form(cell.key)))
         return markdown.literal(cell) if isinstance(cell, Name) else markdown.prose(cell)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from surefoot.records.profile import Use
 from surefoot.report import numbers
-from surefoot.report.leaderboard import Figure, Sheet, name, tie
+from surefoot.report.leaderboard import BoardFigure, Sheet, name, tie
 from surefoot.studies.leaderboard import Leaderboard
 from surefoot.studies.preferences.ranking import Preferences, Standing
 
@@ -41,12 +41,12 @@ def extent(found: Preferences) -> str:
 
 def ranking_sheet(found: Preferences) -> Sheet:
     grouped = any((own.group or 1) > 1 for own in found.ranks)
-    rows: list[list[str | Figure]] = [
+    rows: list[list[str | BoardFigure]] = [
         [
             _place(own),
             name(own.name),
             *([str(own.group or "n/a")] if grouped else []),
-            Figure("accuracy", own.preferred),  # the key chooses a percentage
+            BoardFigure("accuracy", own.preferred),  # the key chooses a percentage
             *(f"{votes:,}" for votes in (own.won, own.tied, own.lost)),
         ]
         for own in found.ranks
@@ -67,13 +67,13 @@ def of_board(board: Leaderboard) -> Tried:
 
 
 def tries_sheet(tried: Tried) -> Sheet:
-    rows: list[list[str | Figure]] = [
+    rows: list[list[str | BoardFigure]] = [
         [
             name(f"{'' if run is None else f'{run}: '}{use.task}, repeat {use.repeat}"),
             name(use.person),
             f"{use.items:,}",
-            Figure("seconds_median", use.seconds),
-            Figure("accuracy", use.accuracy),
+            BoardFigure("seconds_median", use.seconds),
+            BoardFigure("accuracy", use.accuracy),
         ]
         for run, use in tried
     ]

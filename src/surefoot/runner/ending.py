@@ -1,15 +1,17 @@
 """From what the agent gave and what the taps saw to a record that is not yet graded."""
 
-from surefoot.agents.result import Result
+from surefoot.agents.result import AgentResult
 from surefoot.records import ModelCall, Record, ToolCall, TrialKey
 from surefoot.records.secrets import head
 from surefoot.runner import confidence
 from surefoot.runner.rewording import Wording
-from surefoot.runner.seen import Seen
+from surefoot.runner.seen import RunWarnings
 from surefoot.taps.model import ModelTap
 
 
-def record_of(key: TrialKey, tap: ModelTap, wording: Wording, result: Result, seen: Seen, *, tapped: bool) -> Record:
+def record_of(
+    key: TrialKey, tap: ModelTap, wording: Wording, result: AgentResult, seen: RunWarnings, *, tapped: bool
+) -> Record:
     """`tapped` says that the tool tap runs in the agent's process, so that seeing no call means that there was none."""
     live = tap.live
     ending, error = live.stopped.result() if live.stopped.done() else (result.ending, result.error)
@@ -36,7 +38,7 @@ def record_of(key: TrialKey, tap: ModelTap, wording: Wording, result: Result, se
         confidence=stated,
         confidence_source=None if stated is None else "stated",
         state=result.state,
-        seed=live.brief.seed,
+        seed=live.spec.seed,
         started=live.started,
         seconds=live.seconds,
         usage=live.usage,

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from surefoot.errors import SurefootError
 from surefoot.graders import grade
 from surefoot.graders.conversation import with_rubric
-from surefoot.graders.grading import AtWork, grade_alone, settled
 from surefoot.graders.judge import JudgeGrader, gives_verdict
-from surefoot.models.caller import Caller
+from surefoot.graders.outcome import LiveCommand, grade_alone, settled
+from surefoot.models.client import ModelClient
 from surefoot.models.exchange import Request
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Grade, Message, Record, Task, Usage
@@ -21,17 +21,19 @@ from surefoot.suite import Suite
 from surefoot.suite.conversations import as_asked
 
 
-class Grading:
+class TrialGrader:
     """One record on its way through. `record` always holds what has been decided and spent so far."""
 
-    def __init__(self, suite: Suite, caller: Caller, record: Record, overhead: Overhead | None = None) -> None:
+    def __init__(
+        self, suite: Suite, model_client: ModelClient, record: Record, overhead: Overhead | None = None
+    ) -> None:
         self.record = record
         self._overhead = overhead or Overhead()
         self._suite = suite
-        self._caller = caller
+        self._model_client = model_client
         self._judge = partial(self._ask_judge, suite.settings.judge) if suite.settings.judge else None
 
-    async def grade(self, task: Task, at_work: Sequence[AtWork] = ()) -> None:
+    async def grade(self, task: Task, at_work: Sequence[LiveCommand] = ()) -> None:
         suite, record = self._suite, self.record
         graders, conversed = suite.graders_for(task), record.conversation is not None
         if conversed and suite.graders and not graders:
@@ -46,7 +48,7 @@ class Grading:
             graded = with_rubric(graded, rubric)
         self.record = replace(graded, overhead=self.record.overhead)
 
-    async def check(self, task: Task, so_far: Record, at_work: Sequence[AtWork]) -> tuple[Grade, ...]:
+    async def check(self, task: Task, so_far: Record, at_work: Sequence[LiveCommand]) -> tuple[Grade, ...]:
         """Each of the task's requirements, after a turn."""
         checks = zip(task.requirements, self._suite.checks.get(task.id, ()), strict=True)
         return tuple([
@@ -68,7 +70,7 @@ class Grading:
         """Gives the reason if the model could not be asked."""
         query = Query(None, list(confidence.question(self.record)))
         try:
-            reply = await self._caller.ask(model, query, self._meter("confidence"))
+            reply = await self._model_client.ask(model, query, self._meter("confidence"))
         except SurefootError as error:
             return str(error)
         if (value := confidence.read_confidence(reply.text, self.record.output)) is not None:
@@ -77,7 +79,7 @@ class Grading:
 
     async def ask(self, model: str, purpose: str, messages: list[Message]) -> str:
         """A call of ours, metered as overhead."""
-        return (await self._caller.ask(model, Query(None, list(messages)), self._meter(purpose))).text
+        return (await self._model_client.ask(model, Query(None, list(messages)), self._meter(purpose))).text
 
     async def _ask_judge(self, model: str, question: list[Message]) -> str:
         digest = blake2b(repr((model, question)).encode(), digest_size=16).hexdigest()

@@ -5,9 +5,10 @@ from typing import Self
 from msgspec import Struct
 
 from surefoot.records import Record, Run
+from surefoot.records.result import Result
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Plan(Result, Struct, frozen=True, kw_only=True):
     """What a command is about to do, before it spends anything."""
 
     name: str

@@ -19,16 +19,16 @@ from surefoot.errors import InputError, ModelError, SurefootError, TrialStopped,
 from surefoot.models import standalone
 from surefoot.models.providers import full_name, split_model
 from surefoot.models.query import Query
-from surefoot.models.waiting import OnText, on_loop
+from surefoot.models.sync_bridge import OnText, on_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Answer, Ending, Event, Grade, Outcome, Record, Run, Task, ToolCall, UserTurn, plain
 from surefoot.records.secrets import SECRETS
 from surefoot.runner import confidence
 from surefoot.store import Store
 from surefoot.taps.client import Model
-from surefoot.taps.live import Limits, LiveTrial, Stop
+from surefoot.taps.live import Limits, LiveTrial, StopReason
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import Brief, Line, Trial, inside
+from surefoot.taps.trial import RunnerChannel, Trial, TrialSpec, inside
 
 OnEvent = Callable[[int, Event, bool], None]  # the event's number, the event, and whether it has ended
 _NOT_A_SAMPLE = "People chose what to ask and which answers to grade, so these trials are no fair sample."
@@ -65,26 +65,26 @@ class Recording:
         self.id = Store.new_id()  # of the trial's task
         self.run: str | None = None  # the run's id, once a turn has been stored
         self.warnings: list[str] = []
-        self._loop, caller = standalone.caller(budget)
+        self._loop, model_client = standalone.model_client(budget)
         with Store(store) as opened:
             self._folder = opened.folder.absolute()
-        SECRETS.add([*caller.providers.secrets(), *secrets])
+        SECRETS.add([*model_client.providers.secrets(), *secrets])
         if model is not None:
             model = full_name(model)
-            caller.start(model)  # here, a missing key is met at once, and Ctrl-C can stop a download
-            if budget is not None and caller.prices.rates(*split_model(model)) is None:
+            model_client.start(model)  # here, a missing key is met at once, and Ctrl-C can stop a download
+            if budget is not None and model_client.prices.rates(*split_model(model)) is None:
                 self.warnings.append(f"No price is known for {model}, so the budget cannot cover it.")
         self._halts: list[SurefootError] = []
-        caller.on_halt = self._halts.append
+        model_client.on_halt = self._halts.append
         scratch = f"{tempfile.gettempdir()}/surefoot-{uuid.uuid4().hex}"  # made only if the agent asks for it
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
-        brief = Brief(self.id, None, 0, 0, scratch, model, Exposure(dice=0))
+        spec = TrialSpec(self.id, None, 0, 0, scratch, model, Exposure(fault_seed=0))
 
         async def open_trial() -> _Watched:
-            return _Watched(brief, on_event)
+            return _Watched(spec, on_event)
 
         self._live = asyncio.run_coroutine_threadsafe(open_trial(), self._loop).result()
-        self._tap = ModelTap(self._live, caller)
+        self._tap = ModelTap(self._live, model_client)
         self._task = Task(self.id, metadata=plain({"model": model, **(metadata or {})}))
         self._said: list[Any] = []
         self._verdicts: dict[int, Grade] = {}
@@ -95,23 +95,23 @@ class Recording:
     def turn(self, text: Any) -> Iterator[Turn]:
         """Record the model calls, tools and steps inside, in sync or async code. However it ends, it is stored."""
         with self._alone():
-            clock, line = self._live.clock, self._line(len(self._said))
+            clock, channel = self._live.clock, self._channel(len(self._said))
             event, before = UserTurn(text=plain(text), at=clock.now()), clock.own()
             self._said.append(event.text)
-            number, turn, stop = line.emit(event), Turn(Trial(self._live.brief, line)), None
+            number, turn, stop = channel.emit(event), Turn(Trial(self._live.spec, channel)), None
             try:
                 with inside(turn.trial, whole_process=False):
                     yield turn
             except BaseException as error:
                 cause = self._halts[0] if isinstance(error, TrialStopped) and self._halts else error
-                stop = Stop(*_ending(cause))
+                stop = StopReason(*_ending(cause))
                 if cause is error:
                     raise
                 raise cause from None
             finally:
                 answer = turn.reply if isinstance(turn.reply, Answer) else Answer(turn.reply)
-                ended = replace(event, seconds=line.now() - (event.at or 0), reply=plain(answer.output))
-                line.emit(replace(ended, error=stop.error if stop else None), number)
+                ended = replace(event, seconds=channel.now() - (event.at or 0), reply=plain(answer.output))
+                channel.emit(replace(ended, error=stop.error if stop else None), number)
                 self._end_turn(answer, stop, clock.own() - before)
         if self._live.failures:
             raise self._live.failures.pop()
@@ -146,7 +146,7 @@ class Recording:
         finally:
             self._busy.release()
 
-    def _line(self, turn: int) -> Line:
+    def _channel(self, turn: int) -> RunnerChannel:
         """A line of its own for each turn, so that work left over from an earlier one is stopped."""
 
         def emit(number: int, event: Event) -> None:
@@ -156,11 +156,11 @@ class Recording:
         def ask(query: Query, step: tuple[str, ...], on_text: OnText | None) -> Awaitable[Reply]:
             return on_loop(self._loop, lambda hear: self._tap.ask(query, step, hear), on_text)
 
-        line = Line(self._live.brief, emit, ask)
-        line.begin(self._live.clock.began)
-        return line
+        channel = RunnerChannel(self._live.spec, emit, ask)
+        channel.begin(self._live.clock.began)
+        return channel
 
-    def _end_turn(self, answer: Answer, stop: Stop | None, seconds: float) -> None:
+    def _end_turn(self, answer: Answer, stop: StopReason | None, seconds: float) -> None:
         async def settled() -> tuple[Event, ...]:
             await self._tap.settle()
             return self._tap.events()
@@ -206,8 +206,8 @@ class Recording:
 class _Watched(LiveTrial):
     """A trial with no limits, whose listener hears once of each beginning and once of each end."""
 
-    def __init__(self, brief: Brief, on_event: OnEvent | None) -> None:
-        super().__init__(brief, Limits(seconds=None, model_calls=None, tool_calls=None))
+    def __init__(self, spec: TrialSpec, on_event: OnEvent | None) -> None:
+        super().__init__(spec, Limits(seconds=None, model_calls=None, tool_calls=None))
         self.failures: list[Exception] = []
         self._on_event = on_event
         self._numbers: dict[Hashable, int] = {}

@@ -11,13 +11,13 @@ from surefoot.graders.base import tools_of
 from surefoot.graders.steps import ungradable
 from surefoot.identity import changes, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Task
-from surefoot.runner.control import Control, Job
-from surefoot.runner.conversing.regrading import check_same_course
+from surefoot.runner.conversation.regrade_check import check_same_course
 from surefoot.runner.progress import Observer, Plan
-from surefoot.runner.resuming import GRADING
-from surefoot.runner.rig import Rig
+from surefoot.runner.resume import GRADING
 from surefoot.runner.run_suite import Finish
 from surefoot.runner.runner import Runner, lacks_grades
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Job, Scheduler
 from surefoot.runner.scratch import check_regradable
 from surefoot.store import Store
 from surefoot.suite import Suite
@@ -54,18 +54,18 @@ def _prepare(suite: Suite, store: Store, run: Run) -> None:
         )
 
 
-def _plan(rig: Rig, run: Run, trials: int) -> Plan:
-    providers, suite = rig.check_models(grading_only=True), rig.suite
+def _plan(runtime: TrialRuntime, run: Run, trials: int) -> Plan:
+    providers, suite = runtime.check_models(grading_only=True), runtime.suite
     return Plan(
         name=run.name, tasks=len(suite.tasks), trials=0, to_grade=trials, providers=providers,
-        budget=suite.settings.budget, notes=suite.notes, warnings=rig.warnings(),
+        budget=suite.settings.budget, notes=suite.notes, warnings=runtime.warnings(),
     )  # fmt: skip
 
 
 async def plan_regrade(suite: Suite, store: Store, run: Run) -> Plan:
     _prepare(suite, store, run)
-    async with Rig(suite, Control(0)) as rig:
-        return _plan(rig, run, sum(store.outcomes(run).values()))
+    async with TrialRuntime(suite, Scheduler(0)) as runtime:
+        return _plan(runtime, run, sum(store.outcomes(run).values()))
 
 
 async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> Finish:
@@ -81,7 +81,7 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
     goes_on = suite.is_judged and _UNFINISHED in run.warnings and same
     token = run.settings["regrading"] if goes_on else secrets.token_hex(4)
     warnings = tuple(warning for warning in run.warnings if warning != _UNFINISHED)
-    control = Control(suite.settings.budget)
+    scheduler = Scheduler(suite.settings.budget)
 
     def jobs(runner: Runner) -> Iterator[Job]:
         for record in store.records(run):
@@ -89,10 +89,10 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
                 yield partial(runner.grade_again, replace(record, regrading=token))
 
     with store.exclusive(run):
-        async with Rig(suite, control) as rig:
+        async with TrialRuntime(suite, scheduler) as runtime:
             total = sum(store.outcomes(run).values())
-            observer.planned(_plan(rig, run, total))
-            rig.start_models(grading_only=True)
+            observer.planned(_plan(runtime, run, total))
+            runtime.start_models(grading_only=True)
             run = replace(
                 run,
                 settings=run.settings | grading | {"regrading": token},
@@ -101,13 +101,15 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
                 identity=run.identity | identity,
                 warnings=(*warnings, _UNFINISHED),
             )
-            runner = Runner(rig, store, run)
+            runner = Runner(runtime, store, run)
             store.save_run(run, suite.tasks.values())
             observer.started(run, total)
-            await control.drive(
-                jobs(runner), suite.settings.concurrency, lambda record: observer.finished(record, control.budget.spent)
+            await scheduler.run_jobs(
+                jobs(runner),
+                suite.settings.concurrency,
+                lambda record: observer.finished(record, scheduler.budget.spent),
             )
-            if control.halted is None:
+            if scheduler.halted is None:
                 run = replace(run, identity=run.identity | without_outputs(identity, identity_of(suite)))
-                store.save_run(run := replace(run, warnings=tuple(dict.fromkeys([*warnings, *rig.warnings()]))))
-    return Finish(run, control.halted)
+                store.save_run(run := replace(run, warnings=tuple(dict.fromkeys([*warnings, *runtime.warnings()]))))
+    return Finish(run, scheduler.halted)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from surefoot.conditions.prompts import paraphrase_prompt, prose_of, read_paraphrases, surface_edit, with_prose
 from surefoot.conditions.seeds import derive
 from surefoot.errors import InputError
-from surefoot.models.caller import Caller
+from surefoot.files.rows import read_rows
+from surefoot.models.client import ModelClient
 from surefoot.models.query import Query
 from surefoot.records import Rewording, Task, Usage
 from surefoot.suite import Suite
-from surefoot.tables.rows import read_rows
 
 _SURFACE_VARIANTS = 10
 _MOST_PARAPHRASES = 5
@@ -47,10 +47,10 @@ class Rewordings:
         texts = {prose_of(task.input): task for task in self._suite.tasks.values() if not task.paraphrases}
         return {text: task for text, task in texts.items() if text is not None and text not in self._saved}
 
-    async def write(self, text: str, task: Task, caller: Caller, spent: Callable[[Usage], None]) -> None:
+    async def write(self, text: str, task: Task, model_client: ModelClient, spent: Callable[[Usage], None]) -> None:
         assert self._options and self._options.model and self._file
         prompt = paraphrase_prompt(text, min(self._options.repeats, _MOST_PARAPHRASES))
-        reply = await caller.ask(self._options.model, Query(None, list(prompt)), spent)
+        reply = await model_client.ask(self._options.model, Query(None, list(prompt)), spent)
         self._saved[text] = read_paraphrases(reply.text, text)
         line = json.dumps({"id": task.id, "original": text, "paraphrases": self._saved[text]}, ensure_ascii=False)
         try:

@@ -11,12 +11,12 @@ from surefoot.errors import SurefootError
 from surefoot.graders.base import tools_of
 from surefoot.identity import Identity, changes, code_digest, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Summary, TrialKey
-from surefoot.runner.cluster.remote import make_rig
-from surefoot.runner.control import Control, Job
+from surefoot.runner.cluster.remote import make_runtime
 from surefoot.runner.progress import Observer, Plan
-from surefoot.runner.resuming import check_resumable
-from surefoot.runner.rig import Rig
+from surefoot.runner.resume import check_resumable
 from surefoot.runner.runner import Runner, must_run_again
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Job, Scheduler
 from surefoot.runner.scratch import check_regradable
 from surefoot.store import Store
 from surefoot.suite import Suite
@@ -69,19 +69,19 @@ class _Work:
                 yield partial(runner.trial, key)
 
 
-def _plan(rig: Rig, name: str, work: _Work) -> Plan:
-    providers = rig.check_models()
+def _plan(runtime: TrialRuntime, name: str, work: _Work) -> Plan:
+    providers = runtime.check_models()
     return Plan(
         name=name,
-        tasks=len(rig.suite.tasks),
+        tasks=len(runtime.suite.tasks),
         trials=work.to_run,
-        repeats={str(condition): count for condition, count in rig.suite.settings.repeats_by_condition().items()},
+        repeats={str(condition): count for condition, count in runtime.suite.settings.repeats_by_condition().items()},
         stored=work.planned - work.to_run - work.to_grade,
         to_grade=work.to_grade,
         providers=providers,
-        budget=rig.suite.settings.budget,
-        notes=[*rig.suite.notes, *[_OUTDATED] * bool(work.outdated)],
-        warnings=rig.warnings(),
+        budget=runtime.suite.settings.budget,
+        notes=[*runtime.suite.notes, *[_OUTDATED] * bool(work.outdated)],
+        warnings=runtime.warnings(),
     )
 
 
@@ -89,10 +89,10 @@ async def plan_suite(suite: Suite, store: Store, name: str | None, resume: Run |
     """Check all that can be checked for free, and say what a run would do."""
     if resume is not None:
         check_resumable(resume, new_run(suite, name), store.tasks(resume), suite.tasks, suite.is_judged)
-    async with make_rig(suite, Control(0)) as rig:
-        rig.check_models()
-        await rig.start_agent(1, store.folder)
-        return _plan(rig, name or suite.name, _Work(suite, store, resume))
+    async with make_runtime(suite, Scheduler(0)) as runtime:
+        runtime.check_models()
+        await runtime.start_agent(1, store.folder)
+        return _plan(runtime, name or suite.name, _Work(suite, store, resume))
 
 
 def new_run(suite: Suite, name: str | None, identity: Identity | None = None) -> Run:
@@ -124,38 +124,38 @@ async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | 
                 *(edited if outcomes["passed"] or outcomes["failed"] else ()),
             ),
         )
-    control = Control(suite.settings.budget)
+    scheduler = Scheduler(suite.settings.budget)
     with store.exclusive(run):
         work = _Work(suite, store, resume)
         at_once = max(1, min(suite.settings.concurrency, work.to_run + work.to_grade))
-        async with make_rig(suite, control) as rig:
-            rig.check_models()
+        async with make_runtime(suite, scheduler) as runtime:
+            runtime.check_models()
             if work.to_run:
-                await rig.start_agent(at_once, store.folder)
-            observer.planned(_plan(rig, run.name, work))
+                await runtime.start_agent(at_once, store.folder)
+            observer.planned(_plan(runtime, run.name, work))
             if work.to_run or work.to_grade:
-                rig.start_models(grading_only=not work.to_run)
-            run = _warned(replace(run, planned=work.planned), rig)
-            runner = Runner(rig, store, run)
+                runtime.start_models(grading_only=not work.to_run)
+            run = _warned(replace(run, planned=work.planned), runtime)
+            runner = Runner(runtime, store, run)
             if resume and work.outdated:  # the new identity is stored only once every trial has been held to it
                 again = (partial(runner.grade_again, record) for record in store.records(resume))
-                await control.drive(again, suite.settings.concurrency, lambda record: None)
-                if control.halted:
-                    return Finish(resume, control.halted)
+                await scheduler.run_jobs(again, suite.settings.concurrency, lambda record: None)
+                if scheduler.halted:
+                    return Finish(resume, scheduler.halted)
             store.save_run(run, () if resume else suite.tasks.values())
             observer.started(run, work.to_run + work.to_grade)
             try:
                 await runner.write_paraphrases(at_once)
-                await control.drive(
-                    work.jobs(runner), at_once, lambda record: observer.finished(record, control.budget.spent)
+                await scheduler.run_jobs(
+                    work.jobs(runner), at_once, lambda record: observer.finished(record, scheduler.budget.spent)
                 )
             finally:
                 runner.journal.flush()
-                warned = replace(_warned(run, rig), identity=without_outputs(run.identity, identity_of(suite)))
+                warned = replace(_warned(run, runtime), identity=without_outputs(run.identity, identity_of(suite)))
                 if warned != run:
                     store.save_run(run := warned)
-    return Finish(run, control.halted)
+    return Finish(run, scheduler.halted)
 
 
-def _warned(run: Run, rig: Rig) -> Run:
-    return replace(run, warnings=tuple(dict.fromkeys([*run.warnings, *rig.warnings()])))
+def _warned(run: Run, runtime: TrialRuntime) -> Run:
+    return replace(run, warnings=tuple(dict.fromkeys([*run.warnings, *runtime.warnings()])))

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from surefoot.errors import InputError, SurefootError, Unfinished
 from surefoot.records import NOTHING_USED, Record, Run, Spend, Summary, TrialKey, Usage
-from surefoot.runner.cluster.remote import RemoteRig
-from surefoot.runner.grading import Grading
+from surefoot.runner.cluster.remote import ClusterRuntime
+from surefoot.runner.grading import TrialGrader
 from surefoot.runner.journal import Journal
 from surefoot.runner.overhead import StoredOverhead
 from surefoot.runner.performing import ask_confidence, perform
-from surefoot.runner.rig import Rig
+from surefoot.runner.runtime import TrialRuntime
 from surefoot.runner.scratch import lacks_verdict
 from surefoot.runner.variation import AS_PLANNED, Variation
 from surefoot.store import Store
@@ -33,17 +33,17 @@ def lacks_grades(record: Record) -> bool:
 
 
 class Runner:
-    def __init__(self, rig: Rig, store: Store, run: Run) -> None:
-        self.rig = rig
+    def __init__(self, runtime: TrialRuntime, store: Store, run: Run) -> None:
+        self.runtime = runtime
         self.store = store
         self.run = run
         self.journal = Journal(store, run)
-        store.secrets.add([*rig.caller.providers.secrets(), *rig.suite.settings.agent.passwords()])
-        rig.caller.on_secret = lambda key: store.secrets.add([key])
+        store.secrets.add([*runtime.model_client.providers.secrets(), *runtime.suite.settings.agent.passwords()])
+        runtime.model_client.on_secret = lambda key: store.secrets.add([key])
 
     async def trial(self, key: TrialKey, replaces: Spend | None = None, variation: Variation = AS_PLANNED) -> Record:
         """Run, grade and store one trial. `replaces` is the bill of an unscored attempt that it takes the place of."""
-        rig, wording = self.rig, variation.wording or self.rig.wording(key)
+        runtime, wording = self.runtime, variation.wording or self.runtime.wording(key)
         settles: Callable[[], str | None] | None = None
         overhead = StoredOverhead(self.store, self.run, key)
 
@@ -57,28 +57,30 @@ class Runner:
                 self._save(record, overhead, settles() if settles else None)
             replaces = None
 
-        if isinstance(rig, RemoteRig):
+        if isinstance(runtime, ClusterRuntime):
             if variation.user is not None:
                 raise InputError("a person cannot talk to an agent on a cluster. Leave out --cluster.")
-            variation = replace(variation, changes=rig.changes)
-            record, entry = await rig.cluster.trial(key, wording, variation, partial(self.store.save_spend, self.run))
+            variation = replace(variation, changes=runtime.changes)
+            record, entry = await runtime.cluster.trial(
+                key, wording, variation, partial(self.store.save_spend, self.run)
+            )
             settles = lambda: entry  # noqa: E731
             keep(record)
         else:
-            tap = rig.prepare(key, wording, variation)
+            tap = runtime.prepare(key, wording, variation)
             settles = partial(self.journal.close, self.journal.open(key, tap.live), tap.live)
-            record = await perform(rig, key, tap, wording, variation, keep, overhead)
+            record = await perform(runtime, key, tap, wording, variation, keep, overhead)
         return record
 
     def _save(self, record: Record, overhead: StoredOverhead, settles: str | None = None) -> None:
         with self.store.transaction():
-            self.store.save_trial(self.run, record, self.rig.suite.tasks[record.task], settles=settles)
+            self.store.save_trial(self.run, record, self.runtime.suite.tasks[record.task], settles=settles)
             overhead.settle(graded=not lacks_grades(record))
 
     async def redo(self, trial: Summary) -> Record:
         """Finish a stored trial: from its output if that can be graded, and otherwise by running it again."""
         key = TrialKey(trial.task, trial.condition, trial.repeat)
-        if not must_run_again(self.rig.suite, self.store, self.run, trial):
+        if not must_run_again(self.runtime.suite, self.store, self.run, trial):
             return await self._complete(key)
         bill = Spend(
             usage=trial.usage, overhead=dict(trial.overhead), task=key.task, condition=key.condition, repeat=key.repeat
@@ -88,8 +90,8 @@ class Runner:
     async def grade_again(self, record: Record) -> Record:
         """From the stored output, without running the agent."""
         overhead = StoredOverhead(self.store, self.run, record.key)
-        grading = Grading(self.rig.suite, self.rig.caller, record, overhead)
-        await grading.grade(self.rig.suite.tasks[record.task])
+        grading = TrialGrader(self.runtime.suite, self.runtime.model_client, record, overhead)
+        await grading.grade(self.runtime.suite.tasks[record.task])
         self._save(grading.record, overhead)
         return grading.record
 
@@ -99,9 +101,12 @@ class Runner:
         if lacks_grades(record):
             record = await self.grade_again(record)
         overhead = StoredOverhead(self.store, self.run, key)
-        grading, model = Grading(self.rig.suite, self.rig.caller, record, overhead), self.rig.suite.settings.model
+        grading, model = (
+            TrialGrader(self.runtime.suite, self.runtime.model_client, record, overhead),
+            self.runtime.suite.settings.model,
+        )
         if model and grading.wants_confidence():
-            await ask_confidence(self.rig, grading, model)
+            await ask_confidence(self.runtime, grading, model)
             self._save(grading.record, overhead)
         return grading.record
 
@@ -109,15 +114,15 @@ class Runner:
         def spent(usage: Usage) -> None:
             self.store.save_spend(self.run, Spend(usage=NOTHING_USED, overhead={"paraphrases": usage}))
 
-        waiting = iter(self.rig.rewordings.unwritten().items())
+        waiting = iter(self.runtime.rewordings.unwritten().items())
 
         async def work() -> None:
-            while self.rig.control.halted is None and (item := next(waiting, None)):
+            while self.runtime.scheduler.halted is None and (item := next(waiting, None)):
                 try:
-                    await self.rig.rewordings.write(*item, self.rig.caller, spent)
+                    await self.runtime.rewordings.write(*item, self.runtime.model_client, spent)
                 except InputError as error:
-                    self.rig.control.halt(error)
+                    self.runtime.scheduler.halt(error)
                 except SurefootError as error:
-                    self.rig.control.halt(Unfinished(f"paraphrases could not be written: {error}"))
+                    self.runtime.scheduler.halt(Unfinished(f"paraphrases could not be written: {error}"))
 
         await asyncio.gather(*(work() for _ in range(at_once)))

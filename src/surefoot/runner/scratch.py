@@ -9,11 +9,11 @@ from pathlib import Path
 
 from surefoot.errors import InputError, OptionError
 from surefoot.graders.base import NoVerdict, Verdict
-from surefoot.graders.command import Bench, CommandGrader
-from surefoot.graders.grading import AtWork
+from surefoot.graders.command import CommandGrader, CommandRunner
+from surefoot.graders.outcome import LiveCommand
 from surefoot.records import Record, Task
 from surefoot.sandbox.commands import missing_script
-from surefoot.sandbox.keeping import MOST_BYTES, MOST_FILES, copy_folder, text_files
+from surefoot.sandbox.kept_files import MOST_BYTES, MOST_FILES, copy_folder, text_files
 from surefoot.sandbox.places import Site
 from surefoot.sandbox.scratch import copy_in, files_problem, is_within, remove
 from surefoot.suite import Suite
@@ -49,14 +49,14 @@ class Scratch:
             if isinstance(grader, CommandGrader):
                 with suite.locating("graders", index):
                     self.benches.append(self._bench(grader, f'The grader "{grader.name}"'))
-        self._check_benches: dict[int, Bench] = {}  # by the grader's identity
+        self._check_benches: dict[int, CommandRunner] = {}  # by the grader's identity
         for task in suite.tasks.values():
             self._add_checks(task)
         self.root = Path(tempfile.mkdtemp(prefix="surefoot-")).resolve()
         self._numbers = count()
 
-    def _bench(self, grader: CommandGrader, called: str) -> Bench:
-        bench = Bench(grader, self.site)
+    def _bench(self, grader: CommandGrader, called: str) -> CommandRunner:
+        bench = CommandRunner(grader, self.site)
         if (script := missing_script(grader.run, self.site.home)) and not is_within(script, self.brought):
             self._suite.warnings.append(
                 f"{called} runs {script}, which is not beside the suite or among the "
@@ -95,15 +95,16 @@ class Scratch:
         if task.files:
             await asyncio.to_thread(copy_in, task.files, self._files_home, Path(folder))
 
-    def at_work(self, folder: str) -> list[AtWork]:
+    def at_work(self, folder: str) -> list[LiveCommand]:
         return [
-            AtWork(bench.grader, bench.edition, partial(bench.verdict, scratch=Path(folder))) for bench in self.benches
+            LiveCommand(bench.grader, bench.edition, partial(bench.verdict, scratch=Path(folder)))
+            for bench in self.benches
         ]
 
-    def on_copies(self, task: Task, folder: str) -> list[AtWork]:
+    def on_copies(self, task: Task, folder: str) -> list[LiveCommand]:
         """The task's command checks. Each has a copy of the folder, so the agent meets nothing of them next turn."""
 
-        async def verdict(bench: Bench, task: Task, record: Record) -> Verdict:
+        async def verdict(bench: CommandRunner, task: Task, record: Record) -> Verdict:
             copy = self.new_folder()
             try:
                 try:
@@ -118,7 +119,7 @@ class Scratch:
                 await self.discard(copy)
 
         benches = (self._check_benches.get(id(check)) for check in self._suite.checks.get(task.id, ()))
-        return [AtWork(bench.grader, bench.edition, partial(verdict, bench)) for bench in benches if bench]
+        return [LiveCommand(bench.grader, bench.edition, partial(verdict, bench)) for bench in benches if bench]
 
     async def kept(self, folder: str) -> dict[str, str]:
         """The files that the suite's `keep` names."""

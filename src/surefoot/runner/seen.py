@@ -1,7 +1,7 @@
 """What a command's trials have shown so far, and the warnings that follow from it."""
 
 
-class Seen:
+class RunWarnings:
     def __init__(self) -> None:
         self.traffic = False  # of a model or an MCP server, in any trial
         self.bad_confidence: str | None = None

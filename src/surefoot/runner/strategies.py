@@ -17,7 +17,7 @@ from surefoot.records.attempts import as_step
 from surefoot.records.events import Attempt
 from surefoot.runner import confidence
 from surefoot.runner.rewording import Wording
-from surefoot.runner.rig import Rig
+from surefoot.runner.runtime import TrialRuntime
 from surefoot.suite.strategy import StrategyOptions, blind
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.model import ModelTap
@@ -32,17 +32,19 @@ class _Tried:
     rejected: str | None = None  # why
 
 
-class Attempts:
+class StrategyAttempts:
     """`tap` is the whole trial's. No agent runs on it: it holds the bill, and the reason if the trial is stopped."""
 
-    def __init__(self, rig: Rig, options: StrategyOptions, key: TrialKey, tap: ModelTap, wording: Wording) -> None:
-        self._rig = rig
+    def __init__(
+        self, runtime: TrialRuntime, options: StrategyOptions, key: TrialKey, tap: ModelTap, wording: Wording
+    ) -> None:
+        self._runtime = runtime
         self._options = options
         self._key = key
         self._tap = tap
         self._whole = tap.live
         self._wording = wording
-        self._verifier = options.verifier_among(rig.suite.graders)
+        self._verifier = options.verifier_among(runtime.suite.graders)
         self._tried: list[_Tried] = []
         self._seconds = 0.0
 
@@ -60,13 +62,13 @@ class Attempts:
                 self._whole.stop("abstained", f"abstained, as {_below(sure, options.abstain_below)}")
         for tried in self._tried:
             if tried is not chosen:
-                await self._rig.scratch.discard(tried.tap.live.brief.workdir)
+                await self._runtime.scratch.discard(tried.tap.live.spec.workdir)
         self._tap.last_request = chosen.tap.last_request
-        return self._joined(chosen, share), chosen.tap.live.brief.workdir
+        return self._joined(chosen, share), chosen.tap.live.spec.workdir
 
     async def _attempt(self) -> _Tried:
         tap = self._next_tap()
-        tried = _Tried(tap, await self._rig.attempt(self._key, tap, self._wording))
+        tried = _Tried(tap, await self._runtime.attempt(self._key, tap, self._wording))
         self._tried.append(tried)
         record, least = tried.record, self._options.retry_below
         self._seconds += record.seconds or 0
@@ -82,15 +84,19 @@ class Attempts:
 
     def _next_tap(self) -> ModelTap:
         """The first attempt meets the seed and the faults of a trial with no strategy, and later ones their own."""
-        whole, number, brief = self._whole, len(self._tried), self._whole.brief
+        whole, number, spec = self._whole, len(self._tried), self._whole.spec
         model = _nth(self._options.models, number)
-        brief = replace(brief, workdir=self._rig.scratch.new_folder(), model=model or brief.model)
+        spec = replace(spec, workdir=self._runtime.scratch.new_folder(), model=model or spec.model)
         if number:
-            exposure = brief.exposure
-            dice = derive(exposure.dice, number) if exposure.faults else exposure.dice  # a changed API stays changed
-            brief = replace(brief, seed=derive(brief.seed, number) % 2**31, exposure=replace(exposure, dice=dice))
-        live, before = LiveTrial(brief, whole.limits), whole.usage
-        tap = ModelTap(live, self._tap.caller, rewriting=self._tap.rewriting)
+            exposure = spec.exposure
+            fault_seed = (
+                derive(exposure.fault_seed, number) if exposure.faults else exposure.fault_seed
+            )  # a changed API stays changed
+            spec = replace(
+                spec, seed=derive(spec.seed, number) % 2**31, exposure=replace(exposure, fault_seed=fault_seed)
+            )
+        live, before = LiveTrial(spec, whole.limits), whole.usage
+        tap = ModelTap(live, self._tap.model_client, rewriting=self._tap.rewriting)
         tap.model, tap.temperature = model, _nth(self._options.temperatures, number)
         if self._tried:
             tap.continue_from(self._tried[-1].tap, before, self._seconds)
@@ -103,7 +109,7 @@ class Attempts:
         return tap
 
     def _may_repeat(self) -> bool:
-        if not self._tried or self._rig.suite.settings.state is not None:
+        if not self._tried or self._runtime.suite.settings.state is not None:
             return True
         calls = self._tried[-1].record.tool_calls
         risky = {c.name for c in calls if c.ran and c.writes is not False and not c.is_named(self._options.repeatable)}
@@ -117,20 +123,20 @@ class Attempts:
     async def _verify(self, tried: _Tried) -> str | None:
         if self._verifier is None:
             return None
-        suite, clock = self._rig.suite, tried.tap.live.clock
+        suite, clock = self._runtime.suite, tried.tap.live.clock
         failures: list[ModelError] = []
 
         async def judge(messages: list[Message]) -> str:
             assert suite.settings.judge
             try:
-                return (await self._tap.caller.ask(suite.settings.judge, Query(None, [*messages]), charge)).text
+                return (await self._tap.model_client.ask(suite.settings.judge, Query(None, [*messages]), charge)).text
             except ModelError as error:
                 failures.append(error)
                 raise
 
         charge, began = self._whole.charge, clock.now()
-        task, folder = blind(suite.tasks[self._key.task]), tried.tap.live.brief.workdir
-        graded = await grade(task, tried.record, [self._verifier], [], judge, self._rig.scratch.at_work(folder))
+        task, folder = blind(suite.tasks[self._key.task]), tried.tap.live.spec.workdir
+        graded = await grade(task, tried.record, [self._verifier], [], judge, self._runtime.scratch.at_work(folder))
         self._took(clock.now() - began)
         [verdict] = graded.grades
         if verdict.passed is None:
@@ -143,7 +149,7 @@ class Attempts:
         record, live = tried.record, tried.tap.live
         if record.confidence_source is not None:
             return record.confidence
-        model: str | Request | None = tried.tap.last_request or live.brief.model
+        model: str | Request | None = tried.tap.last_request or live.spec.model
         if model is None:
             self._refuse(
                 "the strategy needs a confidence, but the agent stated none and there is no model to ask. "
@@ -152,7 +158,9 @@ class Attempts:
             return None
         began = live.clock.now()
         try:
-            reply = await self._tap.caller.ask(model, Query(None, [*confidence.question(record)]), self._whole.charge)
+            reply = await self._tap.model_client.ask(
+                model, Query(None, [*confidence.question(record)]), self._whole.charge
+            )
         except SurefootError as error:
             self._whole.stop("outage" if isinstance(error, ModelError) else "harness", str(error))
             return None
@@ -166,7 +174,9 @@ class Attempts:
         self._whole.check_time(self._seconds)
 
     def _refuse(self, problem: str) -> None:
-        self._rig.control.halt(InputError(f"{self._rig.suite.document.where(('strategy',))} (strategy): {problem}"))
+        self._runtime.scheduler.halt(
+            InputError(f"{self._runtime.suite.document.where(('strategy',))} (strategy): {problem}")
+        )
         self._whole.stop("harness", problem)
 
     def _choose(self) -> tuple[_Tried, float | None]:
@@ -194,7 +204,7 @@ class Attempts:
         counts = [tried.record.tool_call_count for tried in self._tried if tried.record.tool_call_count is not None]
         record = replace(
             chosen.record,
-            seed=whole.brief.seed,
+            seed=whole.spec.seed,
             started=first.started,
             seconds=None if first.seconds is None else self._seconds,
             usage=whole.usage,

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from surefoot.records import Fault
-from surefoot.runner.conversing.user import User
+from surefoot.runner.conversation.user import User
 from surefoot.runner.rewording import Wording
 from surefoot.taps.playback import Script
 
@@ -15,7 +15,7 @@ class Variation(Struct, frozen=True):
     wording: Wording | None = None
     schedule: tuple[Fault, ...] | None = None  # these faults, in place of those drawn
     script: Script | None = None  # recorded replies to serve
-    changes: dict[str, Any] | None = None  # to the settings, for a rig on another machine: see `Rig.varied`
+    changes: dict[str, Any] | None = None  # to the settings, for a runtime on another machine: see `Rig.varied`
     user: User | None = None  # in place of the suite's. Any task is then a conversation
     asks_confidence: bool = True
     metadata: dict[str, Any] = {}  # stored with the record

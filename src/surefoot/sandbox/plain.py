@@ -14,7 +14,7 @@ from msgspec import Struct
 from surefoot.errors import InputError, Unfinished
 from surefoot.sandbox.bubblewrap import DEFAULT_MEMORY_MB, Sandbox, require_sandbox
 from surefoot.sandbox.commands import find_program, split_command
-from surefoot.sandbox.running import MB, Ended, run_command
+from surefoot.sandbox.run import MB, CommandResult, run_command
 from surefoot.sandbox.scratch import remove
 
 _SCRIPT = "main.py"
@@ -74,7 +74,7 @@ def run_sandboxed(
         if unconfined:
             variables["PATH"] += os.pathsep + os.environ.get("PATH", "")
 
-        def run() -> Ended:
+        def run() -> CommandResult:
             work = run_command(
                 command, scratch, variables, stdin.encode(errors="replace"),
                 sandbox=None if unconfined else sandbox, seconds=seconds, max_stdout=max_output,

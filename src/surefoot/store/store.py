@@ -17,7 +17,7 @@ from surefoot.records import Record, Run, Spend, Summary, Task, TrialKey, summar
 from surefoot.records.secrets import SECRETS, secrets_in
 from surefoot.records.summary import under_rules
 from surefoot.store.database import connect, explained, is_damage
-from surefoot.store.packing import pack, sharing, unpack
+from surefoot.store.serialise import pack, sharing, unpack
 
 T = TypeVar("T")
 FILE = "surefoot.db"

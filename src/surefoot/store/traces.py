@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from surefoot.records import Record, Run, Task, summarise
-from surefoot.store.packing import pack_whole
+from surefoot.store.serialise import pack_whole
 from surefoot.store.store import Store
 
 _IN = "IN (SELECT value FROM json_each(?))"

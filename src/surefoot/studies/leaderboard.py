@@ -10,6 +10,7 @@ from surefoot.metrics import AGGREGATES
 from surefoot.metrics.effort import NONE_ACCEPTED
 from surefoot.metrics.measure import count, some
 from surefoot.records import Profile
+from surefoot.records.result import Result
 from surefoot.stats.paired import holm, paired_test
 from surefoot.studies.preferences.ranking import Preferences, preferences
 from surefoot.studies.stored import StoredRun
@@ -18,7 +19,7 @@ LEVEL = 0.05
 _DIGITS = 12  # past these, two accuracies or costs differ only by the order in which they were summed
 
 
-class Pair(Struct, frozen=True):
+class RunPair(Struct, frozen=True):
     """Two runs' accuracy, on the tasks that both scored."""
 
     first: str
@@ -39,12 +40,12 @@ class Rank(Struct, frozen=True):
     on_frontier: bool | None  # None if its cost or accuracy is unknown
 
 
-class Leaderboard(Struct, frozen=True, kw_only=True):
+class Leaderboard(Result, Struct, frozen=True, kw_only=True):
     format: int = 1
     runs: list[Profile]  # as they were named
     k: int | None  # for pass^k, if every run has one above 1
     ranks: list[Rank]  # the most accurate first
-    pairs: list[Pair]
+    pairs: list[RunPair]
     frontier: list[str]  # run ids, the cheapest first
     warnings: list[str]
     preferences: Preferences | None = None  # None if nobody has voted between these runs
@@ -102,11 +103,11 @@ def _scores(stored: StoredRun) -> dict[str, list[float]]:
     return dict(scores)
 
 
-def _pairs(runs: Sequence[StoredRun]) -> list[Pair]:
+def _pairs(runs: Sequence[StoredRun]) -> list[RunPair]:
     scores = {stored.run.id: _scores(stored) for stored in runs}
     tests = [(a, b, test) for a, b in combinations(scores, 2) if (test := paired_test(scores[b], scores[a])).tasks]
     return [
-        Pair(a, b, test.tasks, test.difference or 0.0, test.p, adjusted, adjusted <= LEVEL)
+        RunPair(a, b, test.tasks, test.difference or 0.0, test.p, adjusted, adjusted <= LEVEL)
         for (a, b, test), adjusted in zip(tests, holm([test.p for _, _, test in tests]), strict=True)
     ]
 

@@ -5,32 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
-
 from surefoot.errors import InputError, suggest
 from surefoot.metrics import AGGREGATES, Measures
 from surefoot.metrics.measure import count
-from surefoot.records import Metric, Summary, TrialKey, as_text
-from surefoot.records.profile import TrialCounts
+from surefoot.records import Summary, TrialKey, as_text
+from surefoot.records.profile import Slice, Slices
 from surefoot.studies.stored import StoredRun, key_of
 
 MAX_SLICES = 50
 _CHOICES = 40
-
-
-class Slice(Struct, frozen=True):
-    value: str | None  # None for the trials that have no value
-    tasks: int
-    trials: TrialCounts  # baseline
-    metrics: dict[str, Metric]
-
-
-class Slices(Struct, frozen=True):
-    column: str
-    k: int | None  # for pass^k, if every slice has one above 1
-    slices: list[Slice]
-    left_out: int  # values past MAX_SLICES
-    warnings: list[str]
 
 
 def slice_runs(runs: Sequence[StoredRun], column: str) -> list[Slices]:

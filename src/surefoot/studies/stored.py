@@ -13,7 +13,7 @@ from surefoot.records.coverage import Coverage
 from surefoot.records.profile import JudgeCheck
 from surefoot.records.taste import Try, Vote
 from surefoot.store import Store
-from surefoot.store.taste import Taste
+from surefoot.store.votes import VoteStore
 from surefoot.studies.align.notices import judge_checks, with_notices
 from surefoot.studies.preferences.shown import standing_votes
 from surefoot.studies.use.measuring import uses
@@ -54,7 +54,7 @@ def read_run(store: Store, run: Run) -> StoredRun:
         lambda key: store.record(run, key),
         judge_checks(store, run, trials),
         standing_votes(store, run),
-        Taste(store).tries(run),
+        VoteStore(store).tries(run),
     )
 
 

@@ -9,12 +9,12 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, OptionError
+from surefoot.files.options import Options, convert
 from surefoot.graders import Grader, Load, parse_grader
-from surefoot.graders.reading import written
+from surefoot.graders.answers import written
 from surefoot.graders.steps import ungradable
 from surefoot.records import Task, plain
 from surefoot.records.conversation import Persona, Requirement
-from surefoot.tables.options import Options, convert
 
 Place = Callable[[tuple[str | int, ...]], str]  # where in its file a part of a task is
 

@@ -8,16 +8,16 @@ from msgspec import Meta
 from surefoot.agents.base import AgentOptions
 from surefoot.conditions.environment import EnvironmentOptions
 from surefoot.conditions.faults import FaultOptions
+from surefoot.files.options import Options
 from surefoot.graders import grader_schema, rule_schema
 from surefoot.models.prices import Price
 from surefoot.models.providers import ProviderOptions
 from surefoot.records import Condition
 from surefoot.suite.conversations import UserOptions
 from surefoot.suite.strategy import StrategyOptions
-from surefoot.suite.tuning import TuneOptions
-from surefoot.tables.options import Options
+from surefoot.suite.tune import TuneOptions
 from surefoot.taps.live import Limits
-from surefoot.taps.rewriting import RequestOptions
+from surefoot.taps.rewriter import RequestOptions
 
 _Count = Annotated[int, Meta(ge=1)]
 

@@ -8,13 +8,13 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from surefoot.errors import OptionError, suggest
+from surefoot.files.options import Options
 from surefoot.graders import Grader
 from surefoot.graders.python import PythonGrader
 from surefoot.graders.steps import ungradable
 from surefoot.models.providers import full_name
 from surefoot.records import Task
-from surefoot.tables.options import Options
-from surefoot.taps.rewriting import Temperature
+from surefoot.taps.rewriter import Temperature
 
 _Attempts = Annotated[int, Meta(ge=1, le=100)]
 _Share = Annotated[float, Meta(gt=0, le=1)]

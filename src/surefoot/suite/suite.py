@@ -10,14 +10,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from surefoot.agents.loading import Loader
+from surefoot.agents.loader import Loader
 from surefoot.errors import InputError, OptionError
+from surefoot.files.yaml import YamlDocument
 from surefoot.graders import Grader, Rule
 from surefoot.models.providers import without_password
 from surefoot.records import Task, as_text, plain
 from surefoot.records.values import masked
 from surefoot.suite.settings import Settings
-from surefoot.tables.yaml import Document
 
 DEFAULT_FILE = "surefoot.yaml"
 
@@ -39,7 +39,7 @@ class Overrides(Struct, frozen=True, omit_defaults=True):
 @dataclass
 class Suite:
     settings: Settings
-    document: Document
+    document: YamlDocument
     path: Path | None  # None for a suite given in Python
     folder: Path
     overrides: Overrides
@@ -106,7 +106,7 @@ def function_name(value: Any) -> str:
 
 
 @contextmanager
-def locating_in(document: Document, *parents: str | int) -> Iterator[None]:
+def locating_in(document: YamlDocument, *parents: str | int) -> Iterator[None]:
     try:
         yield
     except OptionError as error:

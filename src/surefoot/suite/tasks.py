@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import InputError, OptionError
-from surefoot.graders.reading import written
+from surefoot.files.rows import Row
+from surefoot.graders.answers import written
 from surefoot.records import ExpectedCall, Task, as_text, plain
 from surefoot.suite.columns import choose, key
 from surefoot.suite.conversations import FIELDS, Place, read_fields
 from surefoot.suite.settings import TaskFile
 from surefoot.suite.template import Template
-from surefoot.tables.rows import Row
 
 _TYPED = {".json", ".jsonl", ".ndjson", ".yaml", ".yml"}  # where an empty text differs from no value
 
 
-class Table:
+class TaskTable:
     """Rows in the user's own layout. `file` is None for those written in the suite."""
 
     def __init__(self, rows: list[Row], where: str, file: TaskFile | None, place: Callable[[int], Place]) -> None:

@@ -12,13 +12,13 @@ from surefoot.models.loop import tool_loop
 from surefoot.models.presentation import CALL_STYLES, RESULT_STYLES
 from surefoot.models.providers import full_name
 from surefoot.models.query import Query
+from surefoot.models.sync_bridge import OnText, now_or_awaitable, pause
 from surefoot.models.tools import Tool
-from surefoot.models.waiting import OnText, now_or_awaitable, pause
 from surefoot.models.wire import Reply, ToolSpec, Turn
 from surefoot.models.wire.chat import read_message
 from surefoot.records import Answer, Message, ToolCall, ToolRequest, as_text, plain
-from surefoot.taps.tools import equip
-from surefoot.taps.trial import Trial, current, current_line, current_steps
+from surefoot.taps.tools import as_model_tool
+from surefoot.taps.trial import Trial, current, current_channel, current_steps
 
 T = TypeVar("T")
 _FIRST_RETRY_SECONDS = 0.05
@@ -39,7 +39,7 @@ class Model:
     @classmethod
     def _of(cls, trial: Trial) -> "Model":
         model = cls.__new__(cls)
-        model._name, model._trial = trial._brief.model, trial
+        model._name, model._trial = trial._spec.model, trial
         return model
 
     @property
@@ -58,7 +58,7 @@ class Model:
         **options: Any,
     ) -> Any:
         """One call, giving a `Reply`. `messages` is a text or a list of messages; `on_text` streams the reply."""
-        specs = [equip(function).spec for function in tools]
+        specs = [as_model_tool(function).spec for function in tools]
         return now_or_awaitable(self._ask(_turns(messages, system), specs, options, on_text, retries))
 
     def run(
@@ -83,7 +83,7 @@ class Model:
         `Answer` ends the loop with it.
         """
         style, render = _choose("calls", calls, CALL_STYLES), _choose("results", results, RESULT_STYLES)
-        offered = {tool.name: tool for tool in map(equip, tools)}
+        offered = {tool.name: tool for tool in map(as_model_tool, tools)}
         prompt = "\n\n".join(filter(None, [system, style.instructions(offered) if offered else ""]))
         specs = style.specs(offered)
 
@@ -120,8 +120,8 @@ class Model:
             from surefoot.models import standalone
 
             return await standalone.ask(query, on_text)
-        trial._line.check()
-        return await trial._line.ask(query, current_steps(), on_text)
+        trial._channel.check()
+        return await trial._channel.ask(query, current_steps(), on_text)
 
     def __repr__(self) -> str:
         return f"Model({self._name!r})"
@@ -150,7 +150,7 @@ def _as_message(turn: Turn) -> Message:
 
 
 def _record_bad_call(offered: Mapping[str, Tool], request: ToolRequest, error: str) -> None:
-    if line := current_line():
+    if channel := current_channel():
         try:
             arguments = plain(msgspec.json.decode(request.arguments))
         except (ValueError, RecursionError):
@@ -159,4 +159,4 @@ def _record_bad_call(offered: Mapping[str, Tool], request: ToolRequest, error: s
         parameters = offered[request.name].parameters if request.name in offered else {}
         renamed = any(shown != parameter.name for shown, parameter in parameters.items())
         call = ToolCall(name=request.name, arguments=arguments, error=error, ran=False, reshaped=renamed)
-        line.emit(replace(call, at=line.now(), step=current_steps()))
+        channel.emit(replace(call, at=channel.now(), step=current_steps()))

@@ -7,10 +7,10 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
+from surefoot.files.options import Options
 from surefoot.models.clock import Clock
 from surefoot.records import NOTHING_USED, Ending, Event, ToolCall, Usage
-from surefoot.tables.options import Options
-from surefoot.taps.trial import Brief
+from surefoot.taps.trial import TrialSpec
 
 _STATE_SECONDS = 300.0
 
@@ -25,18 +25,18 @@ class Limits(Options, frozen=True):
     cost: Annotated[float, Meta(gt=0)] | None = None
 
 
-class Stop(NamedTuple):
+class StopReason(NamedTuple):
     ending: Ending
     error: str
 
 
 class LiveTrial:
-    def __init__(self, brief: Brief, limits: Limits) -> None:
-        self.brief = brief
+    def __init__(self, spec: TrialSpec, limits: Limits) -> None:
+        self.spec = spec
         self.limits = limits
         self.clock = Clock()
         self.loop = asyncio.get_running_loop()
-        self.stopped: asyncio.Future[Stop] = self.loop.create_future()
+        self.stopped: asyncio.Future[StopReason] = self.loop.create_future()
         self.events: dict[Hashable, Event] = {}  # in the order that they began
         self.usage: Usage = NOTHING_USED
         self.replayed: Usage = NOTHING_USED  # of recorded replies, which cost nothing but count towards the limits
@@ -90,7 +90,7 @@ class LiveTrial:
 
     def _allow_for_state(self, what: str) -> None:
         timer = None
-        if self.brief.exposure.has_state:
+        if self.spec.exposure.has_state:
             seconds = max(_STATE_SECONDS, self.limits.seconds or 0)
             timer = self.loop.call_later(
                 seconds, self.stop, "harness", f"the state was not {what} in {seconds:g} seconds"
@@ -104,7 +104,7 @@ class LiveTrial:
 
     def stop(self, ending: Ending, error: str) -> None:
         if not self.stopped.done():
-            self.stopped.set_result(Stop(ending, error))
+            self.stopped.set_result(StopReason(ending, error))
 
     def add(self, slot: Hashable, event: Event) -> None:
         if isinstance(event, ToolCall) and slot not in self.events:

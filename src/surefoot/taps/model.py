@@ -11,19 +11,19 @@ from surefoot.conditions.environment import Reshaper
 from surefoot.conditions.faults import KINDS
 from surefoot.errors import InputError, ModelError, TrialStopped
 from surefoot.models.budget import BudgetReached
-from surefoot.models.caller import Caller
+from surefoot.models.client import ModelClient
 from surefoot.models.exchange import Relay, Request, Response, text_relay
 from surefoot.models.failures import status_error
 from surefoot.models.providers import Endpoint
 from surefoot.models.query import Query
-from surefoot.models.waiting import OnText
+from surefoot.models.sync_bridge import OnText
 from surefoot.models.wire import Reply
 from surefoot.models.wire.base import MISSHAPEN
 from surefoot.records import NOTHING_USED, Event, Fault, Message, ModelCall, Usage
+from surefoot.taps.histories import Histories, in_steps
 from surefoot.taps.live import LiveTrial
-from surefoot.taps.placing import Histories, in_steps
 from surefoot.taps.playback import Playback, Script
-from surefoot.taps.rewriting import Rewriting
+from surefoot.taps.rewriter import RequestRewriter
 from surefoot.taps.traffic import Traffic, reshape_text
 
 _SIGNED = re.compile("signature|thinking|encrypted|prefix", re.I)
@@ -32,18 +32,22 @@ _GRACE, _STOPPED_GRACE = 10.0, 0.5  # seconds
 
 class ModelTap:
     def __init__(
-        self, live: LiveTrial, caller: Caller, script: Script | None = None, rewriting: Rewriting | None = None
+        self,
+        live: LiveTrial,
+        model_client: ModelClient,
+        script: Script | None = None,
+        rewriting: RequestRewriter | None = None,
     ) -> None:
         self.live = live
-        self.caller = caller
+        self.model_client = model_client
         self.rewriting = rewriting
         self.model: str | None = None  # a strategy's, for every call of this attempt
         self.temperature: float | None = None  # likewise
         self._own_prompts: set[str] = set()
         self._descriptions: dict[str, str] = {}
         self.last_request: Request | None = None  # of the latest call that succeeded
-        self._injector = live.brief.exposure.injector()
-        self._reshaper = live.brief.exposure.reshaper()
+        self._injector = live.spec.exposure.injector()
+        self._reshaper = live.spec.exposure.reshaper()
         self._playback = Playback(script, live) if script else None
         self._traffic = Traffic(live)
         self._over_http = False
@@ -87,9 +91,9 @@ class ModelTap:
                 raise InputError(
                     'the agent uses trial.model, but the suite names no model. Add "model:", or pass --model.'
                 )
-            request = await self.caller.prepare(model, query, self.live.clock)
+            request = await self.model_client.prepare(model, query, self.live.clock)
         except InputError as error:
-            self.caller.on_halt(error)
+            self.model_client.on_halt(error)
             self.live.stop("harness", str(error))
             raise TrialStopped from None
         return (await self.call(request, step, text_relay(request.wire, on_text))).result()
@@ -125,7 +129,7 @@ class ModelTap:
                 elif not playback or not await playback.answer(
                     request, messages, event.tools, response, None if step is None else relay
                 ):
-                    await self.caller.send(
+                    await self.model_client.send(
                         request, response, live.clock, model_faults.cutting(relay) if cut else relay, True
                     )
                     if playback:

@@ -13,11 +13,11 @@ from surefoot.errors import TrialStopped
 from surefoot.models.exchange import Relay, Request, Response, parse_object
 from surefoot.models.failures import status_error
 from surefoot.models.wire import Json
-from surefoot.models.wire.base import Said
+from surefoot.models.wire.base import MadeReply
 from surefoot.models.wire.sse import Splitter
 from surefoot.records import Message, ModelCall
-from surefoot.taps.likeness import Likeness
 from surefoot.taps.live import LiveTrial
+from surefoot.taps.matcher import RequestMatcher
 
 DEPARTED = "the replay departed from the record"
 _REJECTED = re.compile(r"\S+ answered (400|403|413|422): (.*)", re.S)
@@ -27,24 +27,24 @@ _NEEDS_THE_ORIGINAL = re.compile("signature|thinking|encrypted|reasoning|previou
 class Script(Struct, frozen=True):
     calls: tuple[ModelCall, ...]  # all of the recorded trial's
     keep: int | None = None  # replies to serve before going on live. None serves them all, and never goes live
-    cues: tuple[str, ...] = ()  # see `Likeness`
-    dice: int = 0  # mixed into the seed of a live request, or every draw would repeat the record
+    cues: tuple[str, ...] = ()  # see `RequestMatcher`
+    fault_seed: int = 0  # mixed into the seed of a live request, or every draw would repeat the record
 
 
-class Exchange(NamedTuple):
+class RecordedCall(NamedTuple):
     step: int  # of its reply, from 1; for a call without one, that of the next
     request: list[Message]
     call: ModelCall
 
 
-def exchanges(calls: Sequence[ModelCall]) -> list[Exchange]:
+def exchanges(calls: Sequence[ModelCall]) -> list[RecordedCall]:
     """Each call with its whole request."""
-    found: list[Exchange] = []
+    found: list[RecordedCall] = []
     step = 1
     for call in calls:
         earlier = found[call.follows] if call.follows is not None else None
         history = [*earlier.request, *filter(None, [earlier.call.reply])] if earlier else []
-        found.append(Exchange(step, [*history[: call.kept], *call.messages], call))
+        found.append(RecordedCall(step, [*history[: call.kept], *call.messages], call))
         step += is_reply(call)
     return found
 
@@ -63,7 +63,7 @@ class Playback:
     def __init__(self, script: Script, live: LiveTrial) -> None:
         self._script = script
         self._live = live
-        self._likeness = Likeness(script.cues)
+        self._likeness = RequestMatcher(script.cues)
         # Sub-agents that work side by side may ask in another order, so any call that is left may be the next.
         self._left = [exchange for exchange in exchanges(script.calls) if can_be_served(exchange.call)]
         self._served: list[tuple[Json, Json]] = []
@@ -73,7 +73,7 @@ class Playback:
     def serving(self) -> bool:
         return self._script.keep is None or any(self._is_kept(exchange) for exchange in self._left[:1])
 
-    def _is_kept(self, exchange: Exchange) -> bool:
+    def _is_kept(self, exchange: RecordedCall) -> bool:
         return self._script.keep is None or exchange.step <= self._script.keep
 
     async def answer(
@@ -95,23 +95,23 @@ class Playback:
 
     def fill(self, request: Request, response: Response) -> None:
         """A reply for a fault to cut. What the recorded one would have said was never stored."""
-        self._write(request, response, Said(Message("assistant", "…")), "cut")
+        self._write(request, response, MadeReply(Message("assistant", "…")), "cut")
 
     def check(self, response: Response) -> None:
         """A provider that wants hidden reasoning back, which a record does not hold, says nothing about the agent."""
         if self._served and response.error and _NEEDS_THE_ORIGINAL.search(str(response.error)):
             self._live.stop("harness", f"the provider will not go on from recorded replies ({response.error})")
 
-    def _take(self, messages: list[Message], tools: tuple[str, ...]) -> Exchange | None:
+    def _take(self, messages: list[Message], tools: tuple[str, ...]) -> RecordedCall | None:
         for at, exchange in enumerate(self._left):
             if {*exchange.call.tools} == {*tools} and self._likeness.same(exchange.request, messages):
                 return self._left.pop(at)
         return None
 
-    def _serve(self, exchange: Exchange, request: Request, response: Response) -> None:
+    def _serve(self, exchange: RecordedCall, request: Request, response: Response) -> None:
         call = exchange.call
         if call.reply is not None:
-            said = Said(self._likeness.updated(call.reply), call.finish, call.usage)
+            said = MadeReply(self._likeness.updated(call.reply), call.finish, call.usage)
             self._served.append((request.json, self._write(request, response, said, f"replay{exchange.step}")))
             self._live.replayed += call.usage
         elif refusal := _REJECTED.fullmatch(call.error or ""):
@@ -119,7 +119,7 @@ class Playback:
             response.body = msgspec.json.encode(request.wire.error_body("rejected", refusal[2])[1])
             response.error = status_error(response.status, response.body, request.endpoint.provider)
 
-    def _write(self, request: Request, response: Response, said: Said, id: str) -> Json:
+    def _write(self, request: Request, response: Response, said: MadeReply, id: str) -> Json:
         """The agent reads the recorded token counts, and the bill gets none."""
         body = request.wire.write_reply(request.json, said, id)
         response.answer(request, body)
@@ -133,7 +133,7 @@ class Playback:
             self._live.stop("harness", "the agent's conversation is kept by its provider, so it cannot be continued")
             raise TrialStopped
         if isinstance(seed := whole.get("seed"), int):
-            whole = whole | {"seed": derive(self._script.dice, seed) % 2**31}
+            whole = whole | {"seed": derive(self._script.fault_seed, seed) % 2**31}
         if whole != request.json:
             request.json = whole
             request.edit({})

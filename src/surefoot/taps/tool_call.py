@@ -7,26 +7,26 @@ from msgspec.structs import replace
 from surefoot.conditions.faults import KINDS
 from surefoot.errors import describe
 from surefoot.records import Answer, ToolCall, as_text, plain
-from surefoot.taps.trial import Line
+from surefoot.taps.trial import RunnerChannel
 
 
 class ToolUse:
     """Call `start` before the tool runs, and then `returned` or `failed`."""
 
     def __init__(
-        self, line: Line, name: str, arguments: Any, writes: bool, step: tuple[str, ...], shielded: bool
+        self, channel: RunnerChannel, name: str, arguments: Any, writes: bool, step: tuple[str, ...], shielded: bool
     ) -> None:
         self.for_model = False  # the result will be written out for a model, so its Python type does not matter
         self.renamed = False  # the model was shown other names for the parameters
         self.keeps_shape = False  # the tool has promised the shape of its result
-        self._line = line
-        self._began = line.now()
+        self._channel = channel
+        self._began = channel.now()
         self._event = ToolCall(
             name=name, arguments=arguments, writes=writes, nested=shielded, at=self._began, step=step
         )
         self._number: int | None = None
-        self._reshaper = None if shielded else line.reshaper
-        self._fault = line.injector.draw(name, writes) if line.injector and not shielded else None
+        self._reshaper = None if shielded else channel.reshaper
+        self._fault = channel.injector.draw(name, writes) if channel.injector and not shielded else None
 
     def start(self) -> None:
         """Raises the error of a fault that stops the call before it runs."""
@@ -36,7 +36,7 @@ class ToolUse:
             self._end(True, error=describe(error), ran=False)
             raise error
         # Sent now, so that a call that never returns is on the record too.
-        self._number = self._line.emit(replace(self._event, error="the trial ended during this call"))
+        self._number = self._channel.emit(replace(self._event, error="the trial ended during this call"))
 
     def failed(self, error: BaseException | str) -> None:
         self._end(False, error=error if isinstance(error, str) else describe(error), reshaped=self.renamed)
@@ -67,11 +67,11 @@ class ToolUse:
         return result
 
     def _end(self, delivered: bool, **outcome: Any) -> None:
-        now = self._line.now()
+        now = self._channel.now()
         fault = self._fault.kind if self._fault and delivered else None
-        self._line.emit(replace(self._event, seconds=now - self._began, fault=fault, **outcome), self._number)
+        self._channel.emit(replace(self._event, seconds=now - self._began, fault=fault, **outcome), self._number)
         if self._fault:
-            self._line.emit(replace(self._fault, at=now, step=self._event.step, delivered=delivered))
+            self._channel.emit(replace(self._fault, at=now, step=self._event.step, delivered=delivered))
 
 
 def _is_json(value: Any, depth: int = 0) -> bool:

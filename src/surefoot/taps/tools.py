@@ -12,7 +12,7 @@ from weakref import WeakSet
 from surefoot.models.tools import Tool, describe_tool
 from surefoot.records import plain
 from surefoot.taps.tool_call import ToolUse
-from surefoot.taps.trial import current_line, current_steps
+from surefoot.taps.trial import current_channel, current_steps
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,10 +38,10 @@ class _Tapped:
         _marked.add(self)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any], loop: "_LoopCall | None") -> ToolUse | None:
-        line = current_line()
-        if line is None:
+        channel = current_channel()
+        if channel is None:
             return None
-        line.check()
+        channel.check()
         try:
             given, parameters = kwargs, self.signature.parameters
             if args or list(kwargs) != list(parameters):  # binding is slow, and a model mostly names them all
@@ -57,7 +57,7 @@ class _Tapped:
         except TypeError:  # the call itself will raise it
             arguments = {"args": args, **kwargs}
         shielded = _in_tool.get() and loop is None
-        use = ToolUse(line, self.name, plain(arguments), self.writes, current_steps(), shielded)
+        use = ToolUse(channel, self.name, plain(arguments), self.writes, current_steps(), shielded)
         if loop is not None:
             use.for_model, use.renamed = True, loop.renamed
         return use
@@ -145,15 +145,15 @@ def marked_tools(*, among_suites: bool = False) -> set[str]:
     return {tapped.name for tapped in list(_marked) if not among_suites or is_current(tapped.function)}
 
 
-def equip(function: Callable[..., Any]) -> Tool:
+def as_model_tool(function: Callable[..., Any]) -> Tool:
     """A function, decorated or not, as the tool loop offers it to a model in the current trial."""
     described = describe_tool(function)
-    line = current_line()
-    if line is None:
+    channel = current_channel()
+    if channel is None:
         return described
     parameters = described.parameters
-    if line.reshaper is not None:
-        shown = line.reshaper.parameters(list(parameters))
+    if channel.reshaper is not None:
+        shown = channel.reshaper.parameters(list(parameters))
         parameters = {shown[name]: parameter for name, parameter in parameters.items()}
     loop = _LoopCall(renamed=list(parameters) != list(described.parameters))
 

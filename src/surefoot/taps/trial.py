@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from surefoot.conditions.exposure import Exposure
 from surefoot.errors import TrialStopped, describe
 from surefoot.models.query import Query
-from surefoot.models.waiting import OnText
+from surefoot.models.sync_bridge import OnText
 from surefoot.models.wire import Reply
 from surefoot.records import Event, Step, as_text, plain
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from surefoot.taps.client import Model
 
 
-class Brief(Struct, frozen=True):
+class TrialSpec(Struct, frozen=True):
     """All that an agent's side of a trial is told. Of the task it holds only the id and the input."""
 
     task_id: str
@@ -36,7 +36,7 @@ class Brief(Struct, frozen=True):
     converses: bool = False  # more turns may follow the first
 
 
-class Cue(Struct, frozen=True):
+class TurnInput(Struct, frozen=True):
     """All that an agent is told of one turn."""
 
     message: Any
@@ -48,13 +48,13 @@ Emit = Callable[[int, Event], None]  # an event is sent when it begins, and agai
 Ask = Callable[[Query, tuple[str, ...], OnText | None], Awaitable[Reply]]
 
 
-class Line:
+class RunnerChannel:
     """Connects the agent's side of a trial to the runner, in this process or another."""
 
-    def __init__(self, brief: Brief, emit: Emit, ask: Ask) -> None:
+    def __init__(self, spec: TrialSpec, emit: Emit, ask: Ask) -> None:
         self.ask = ask
-        self.injector = brief.exposure.injector()
-        self.reshaper = brief.exposure.reshaper()
+        self.injector = spec.exposure.injector()
+        self.reshaper = spec.exposure.reshaper()
         self.active = False  # tools used to set up and close the state are not the agent's calls
         self.over = False
         self._emit = emit
@@ -86,34 +86,34 @@ class Line:
 class Trial:
     """One attempt at one task. An agent gets it as its `trial` argument, or from `surefoot.current()`."""
 
-    def __init__(self, brief: Brief, line: Line) -> None:
-        self.task_id = brief.task_id
-        self.repeat = brief.repeat
-        self.seed = brief.seed
+    def __init__(self, spec: TrialSpec, channel: RunnerChannel) -> None:
+        self.task_id = spec.task_id
+        self.repeat = spec.repeat
+        self.seed = spec.seed
         self.state: Any = None
-        self._brief = brief
-        self._line = line
-        self._cue = Cue(brief.input)
+        self._spec = spec
+        self._channel = channel
+        self._turn_input = TurnInput(spec.input)
 
     @property
     def turn(self) -> int:
         """Which turn of a conversation this is, from 1."""
-        return self._cue.turn
+        return self._turn_input.turn
 
     @property
     def history(self) -> list[dict[str, str]]:
         """The messages of the earlier turns, each with its `role` and `content`."""
-        return [dict(message) for message in self._cue.history]
+        return [dict(message) for message in self._turn_input.history]
 
     @property
     def messages(self) -> list[dict[str, str]]:
         """The history and then this turn's message, ready for `model.run` or `model.chat`."""
-        return [*self.history, {"role": "user", "content": as_text(self._cue.message)}]
+        return [*self.history, {"role": "user", "content": as_text(self._turn_input.message)}]
 
     @property
     def workdir(self) -> Path:
         """A scratch folder of this trial's own, removed afterwards."""
-        path = Path(self._brief.workdir)
+        path = Path(self._spec.workdir)
         path.mkdir(exist_ok=True)
         return path
 
@@ -156,9 +156,9 @@ def catching_strays(report: Callable[[], object]) -> Iterator[None]:
         _on_stray.remove(report)
 
 
-def current_line() -> Line | None:
+def current_channel() -> RunnerChannel | None:
     trial = current()
-    return trial._line if trial and (trial._line.active or trial._line.over) else None
+    return trial._channel if trial and (trial._channel.active or trial._channel.over) else None
 
 
 def current_steps() -> tuple[str, ...]:
@@ -173,7 +173,7 @@ def inside(trial: Trial, whole_process: bool) -> Iterator[None]:
     try:
         yield
     finally:
-        trial._line.over = True
+        trial._channel.over = True
         if whole_process:
             _only.clear()
         _current.reset(token)
@@ -188,13 +188,13 @@ class OpenStep:
 @contextmanager
 def step(name: str) -> Iterator[OpenStep]:
     """Name a stage or a sub-agent. Steps nest. Outside a trial this does nothing."""
-    line, open = current_line(), OpenStep()
-    if line is None:
+    channel, open = current_channel(), OpenStep()
+    if channel is None:
         yield open
         return
-    began, outer, error = line.now(), _steps.get(), None
+    began, outer, error = channel.now(), _steps.get(), None
     event = Step(name=str(name), at=began, step=outer)
-    number = line.emit(event)
+    number = channel.emit(event)
     token = _steps.set((*outer, event.name))
     try:
         yield open
@@ -203,4 +203,4 @@ def step(name: str) -> Iterator[OpenStep]:
         raise
     finally:
         _steps.reset(token)
-        line.emit(replace(event, seconds=line.now() - began, error=error, output=plain(open.output)), number)
+        channel.emit(replace(event, seconds=channel.now() - began, error=error, output=plain(open.output)), number)

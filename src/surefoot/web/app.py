@@ -12,13 +12,13 @@ from aiohttp import web
 from surefoot.errors import InputError
 from surefoot.store import Store
 from surefoot.web import guard
-from surefoot.web.options import OPTIONS, Options
+from surefoot.web.options import OPTIONS, ServerOptions
 from surefoot.web.results import RESULTS, Results
 
 # Modules of this package, each with `add_routes(app)`.
 AREAS = [
     "assets",
-    "receiving",
+    "otlp",
     "gateway",
     "monitor",
     "runs",
@@ -28,13 +28,13 @@ AREAS = [
     "prefer",
     "ask",
     "talk",
-    "ahead",
+    "precompute",
 ]
 _QUIET = logging.Logger("surefoot.web", logging.CRITICAL)  # a client's bad request could put its key in a log
 _SHUTDOWN_SECONDS = 2
 
 
-def make_app(options: Options) -> web.Application:
+def make_app(options: ServerOptions) -> web.Application:
     guard.check_options(options)
     with Store(options.store, create=False):  # one that cannot be opened is refused now, not on every page
         pass
@@ -51,7 +51,7 @@ def make_app(options: Options) -> web.Application:
     return app
 
 
-async def serve(options: Options, listening: Callable[[str], None]) -> None:
+async def serve(options: ServerOptions, listening: Callable[[str], None]) -> None:
     """Until an interrupt. `listening` is given the address."""
     runner = web.AppRunner(make_app(options), access_log=None, logger=_QUIET, shutdown_timeout=_SHUTDOWN_SECONDS)
     await runner.setup()

@@ -11,11 +11,11 @@ import msgspec
 from aiohttp import web
 
 from surefoot.web.following import PAUSE_SECONDS, Sent, Text, follow
-from surefoot.web.options import OPTIONS, Options
+from surefoot.web.options import OPTIONS, ServerOptions
 from surefoot.web.pages import page
 
 if TYPE_CHECKING:
-    from surefoot.web.conversation import Conversation
+    from surefoot.web.conversation import AnalystConversation
 
 _MOST = 20  # conversations held open. Each is in the store after every turn
 
@@ -34,7 +34,7 @@ class Mark(Sent):
     answer: Text = ""
 
 
-class Note(Sent):
+class NoteChoice(Sent):
     part: int
     keep: bool
 
@@ -43,7 +43,7 @@ class Note(Sent):
 class _Analyst:
     database: str  # its label
     model: str
-    conversations: dict[str, "Conversation"] = field(default_factory=dict)
+    conversations: dict[str, "AnalystConversation"] = field(default_factory=dict)
 
 
 _ANALYST = web.AppKey("analyst", _Analyst)
@@ -60,7 +60,7 @@ def add_routes(app: web.Application) -> None:
     app.router.add_get("/ask/{id}/parts", _follow)
 
 
-def _checked(options: Options) -> _Analyst:
+def _checked(options: ServerOptions) -> _Analyst:
     """A wrong flag is refused at the terminal, where it was given."""
     from surefoot.analyst.catalogue import open_catalogue
     from surefoot.analyst.databases import connect
@@ -89,7 +89,7 @@ def _analyst(request: web.Request) -> _Analyst:
     return request.app[_ANALYST]
 
 
-def _conversation(request: web.Request) -> "Conversation":
+def _conversation(request: web.Request) -> "AnalystConversation":
     if found := _analyst(request).conversations.get(request.match_info["id"]):
         return found
     raise web.HTTPNotFound(text='this conversation has ended. What was said is stored in the run "ask".')
@@ -102,7 +102,7 @@ async def _show(request: web.Request) -> web.Response:
 
 
 async def _begin(request: web.Request) -> web.Response:
-    from surefoot.web.conversation import Conversation
+    from surefoot.web.conversation import AnalystConversation
 
     analyst, said = _analyst(request), msgspec.json.decode(await request.read(), type=Say)
     if not said.text.strip():
@@ -113,19 +113,19 @@ async def _begin(request: web.Request) -> web.Response:
             raise web.HTTPTooManyRequests(text=f"{_MOST} conversations are under way. Finish or stop one.")
         analyst.conversations.pop(oldest).close()
     id = secrets.token_hex(8)
-    analyst.conversations[id] = Conversation(request.app[OPTIONS], analyst.model)
+    analyst.conversations[id] = AnalystConversation(request.app[OPTIONS], analyst.model)
     analyst.conversations[id].say(said.text)
     return web.json_response({"url": f"/ask/{id}"}, status=201)
 
 
 async def _act(request: web.Request) -> web.Response:
     conversation = _conversation(request)
-    sent = msgspec.json.decode(await request.read(), type=Say | Stop | Mark | Note)
+    sent = msgspec.json.decode(await request.read(), type=Say | Stop | Mark | NoteChoice)
     if isinstance(sent, Say):
         conversation.say(sent.text)
     elif isinstance(sent, Mark):
         await asyncio.to_thread(conversation.mark, sent.part, sent.right, sent.answer)
-    elif isinstance(sent, Note):
+    elif isinstance(sent, NoteChoice):
         await asyncio.to_thread(conversation.settle_note, sent.part, sent.keep)
     else:
         conversation.stop()

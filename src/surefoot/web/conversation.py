@@ -13,8 +13,8 @@ from surefoot.analyst.session import Session, without_passwords
 from surefoot.errors import InputError, SurefootError, describe
 from surefoot.records import Event, ToolCall
 from surefoot.report.html import displays
-from surefoot.report.html.transcript import Node
-from surefoot.web.options import Options
+from surefoot.report.html.transcript import TranscriptNode
+from surefoot.web.options import ServerOptions
 
 State = Literal["idle", "working", "asking"]
 DOLLARS = 5.0
@@ -30,8 +30,8 @@ class Part:
     state: str = ""
 
 
-class Conversation:
-    def __init__(self, options: Options, model: str) -> None:
+class AnalystConversation:
+    def __init__(self, options: ServerOptions, model: str) -> None:
         self.state: State = "idle"
         self.session: Session | None = None  # opened by the first question, as a local model is slow to load
         self.title = ""
@@ -162,7 +162,7 @@ class Conversation:
         if event.name in _SHOWN_OTHERWISE and not event.error:
             return
         with self._lock:
-            node, state = Node("tool", event, queried=self._queried), "" if ended else "running"
+            node, state = TranscriptNode("tool", event, queried=self._queried), "" if ended else "running"
             if event.result is not None and displays.is_query(event):
                 self._queried = event.result
             if number in self._calls:

@@ -9,13 +9,15 @@ from surefoot.errors import InputError
 from surefoot.records import Run
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.studies.align.criteria.assessing import assess
+from surefoot.studies.align.criteria.assess import assess
 from surefoot.studies.align.judged import judged_checks
-from surefoot.web.desk import Desk
+from surefoot.web.label_service import LabelService
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, page, reading
 
-DESK = web.AppKey("criteria desk", Desk)  # apart from the labeller's, so that no keystroke waits for these figures
+DESK = web.AppKey(
+    "criteria desk", LabelService
+)  # apart from the labeller's, so that no keystroke waits for these figures
 
 
 class Edit(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,7 +28,7 @@ class Edit(msgspec.Struct, forbid_unknown_fields=True):
 
 def add_routes(app: web.Application) -> None:
     options = app[OPTIONS]
-    app[DESK] = Desk(options.store, options.user, options.model)
+    app[DESK] = LabelService(options.store, options.user, options.model)
     app.router.add_get("/runs/{run}/criteria", _show)
     app.router.add_post("/runs/{run}/criteria", _edit)
 
@@ -44,7 +46,7 @@ async def _show(request: web.Request) -> web.Response:
     return page(request, "criteria.html", stamp=stamp, **await desk.do(lambda: figures(desk, run)))
 
 
-def figures(desk: Desk, run: Run) -> dict[str, Any]:
+def figures(desk: LabelService, run: Run) -> dict[str, Any]:
     judged = judged_checks(run.settings)
     with Store(desk.folder, create=False) as store:
         labelled = {label.criterion for label in Labels(store).current(run) if not label.version}

@@ -14,18 +14,18 @@ from surefoot.models.exchange import Request, Response, parse_object
 from surefoot.models.prices import Prices
 from surefoot.models.providers import Providers
 from surefoot.models.transport import Transport
-from surefoot.studies.monitor.receiving.calls import Place, span_of
-from surefoot.studies.monitor.receiving.outcomes import TRACEPARENT, trace_named
-from surefoot.taps.gateway import forwarding
-from surefoot.taps.gateway.forwarding import refusal
-from surefoot.taps.gateway.relaying import Answering, passed_on
-from surefoot.taps.gateway.routing import Route, by_host
-from surefoot.taps.gateway.sending import UsageAsker, pass_on
+from surefoot.monitor.ingest.calls import SpanPlace, span_of
+from surefoot.monitor.ingest.outcomes import TRACEPARENT, trace_named
+from surefoot.taps.gateway import forwarder
+from surefoot.taps.gateway.forwarder import refusal
+from surefoot.taps.gateway.relay import ResponseRelay, passed_on
+from surefoot.taps.gateway.router import Route, by_host
 from surefoot.taps.gateway.server import MAX_REQUEST_BYTES, TRIAL_HEADER
+from surefoot.taps.gateway.upstream import UsageAsker, pass_on
 from surefoot.web.bodies import read_body
 from surefoot.web.guard import TOKEN_HEADER
 from surefoot.web.options import OPTIONS
-from surefoot.web.receiving import RECEIVER
+from surefoot.web.otlp import RECEIVER
 
 _PASSED_HEADER = "Surefoot-Recorded"  # marks our own requests, should a base URL lead back here
 # A provider's response is served from the app's own origin.
@@ -54,13 +54,13 @@ class _Gateway:
             body = await read_body(incoming, MAX_REQUEST_BYTES)
         except InputError as error:
             return refusal(400, str(error))
-        url = forwarding.url_of(route, path, incoming.rel_url.raw_query_string)
-        wire = forwarding.wire_of(incoming.method, path)
+        url = forwarder.url_of(route, path, incoming.rel_url.raw_query_string)
+        wire = forwarder.wire_of(incoming.method, path)
         json = parse_object(body) if wire else None
         if wire is None or json is None or (json.get("background") and not json.get("stream")):
             passed = await pass_on(self.transport, route.endpoint, incoming, url, headers, body, reply_headers=_INERT)
             return passed.reply
-        request = Request(route.endpoint, wire, url, headers, body, json, forwarding.deployment_in(path))
+        request = Request(route.endpoint, wire, url, headers, body, json, forwarder.deployment_in(path))
         return await self._call(incoming, request)
 
     def _route(self, incoming: web.Request, path: str) -> Route:
@@ -85,7 +85,7 @@ class _Gateway:
 
     async def _call(self, incoming: web.Request, request: Request) -> web.StreamResponse:
         place, started = _place(incoming), time.time()
-        answering, response = Answering(incoming), Response()
+        answering, response = ResponseRelay(incoming), Response()
 
         async def send(sent: Request) -> Response:
             nonlocal response  # so that a call which is cancelled is recorded too
@@ -96,7 +96,7 @@ class _Gateway:
         try:
             await self._asker.send(request, answering, send)
         finally:
-            keys = [*forwarding.keys_in(incoming), *incoming.query.getall("key", ()), self._token or ""]
+            keys = [*forwarder.keys_in(incoming), *incoming.query.getall("key", ()), self._token or ""]
             try:
                 await self._receiver.add([span_of(place, started, request, response, self._prices, keys)])
             except SurefootError as error:  # the agent's work matters more than its record
@@ -104,10 +104,10 @@ class _Gateway:
         return await answering.finish(request, response)
 
 
-def _place(incoming: web.Request) -> Place:
+def _place(incoming: web.Request) -> SpanPlace:
     """A call with neither header is a trial by itself."""
     service = incoming.match_info["service"].encode(errors="replace").decode()
     named = incoming.headers.get(TRIAL_HEADER, "").strip()
     parent = TRACEPARENT.fullmatch(incoming.headers.get("traceparent", "").strip().lower())
     trace = trace_named(named) if named else parent[1] if parent else secrets.token_hex(16)
-    return Place(service, trace, parent[2] if parent and parent[1] == trace else "")
+    return SpanPlace(service, trace, parent[2] if parent and parent[1] == trace else "")

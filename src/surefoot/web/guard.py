@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 
 from surefoot.errors import InputError, SurefootError
 from surefoot.report.text import one_line, safe_text
-from surefoot.web.options import OPTIONS, Options
+from surefoot.web.options import OPTIONS, ServerOptions
 from surefoot.web.pages import page
 
 MAX_REQUEST_BYTES = 2**20  # a route that needs more says so, with `request.clone(client_max_size=...)`
@@ -44,7 +44,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def check_options(options: Options) -> None:
+def check_options(options: ServerOptions) -> None:
     remedy = "Set SUREFOOT_TOKEN to a long random one, such as `openssl rand -hex 16` prints."
     if options.token is None and not is_loopback(options.host):
         raise InputError(f'--host "{options.host}" can be reached from other machines, so it needs a token. {remedy}')

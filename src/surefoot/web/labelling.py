@@ -8,32 +8,32 @@ from aiohttp import web
 from surefoot.records import Run, TrialKey
 from surefoot.records.trial import Condition
 from surefoot.report.html.transcript import transcript_html
-from surefoot.store.browsing import Browsing
+from surefoot.store.browser import StoreBrowser
 from surefoot.studies.align.judged import judged_checks
-from surefoot.web.desk import Action, Desk, Place, Topic
+from surefoot.web.label_service import Action, LabelProgress, LabelService, LabelTopic
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, html, page, reading, render
 
-DESK = web.AppKey("desk", Desk)
+DESK = web.AppKey("desk", LabelService)
 
 
-class Keystroke(msgspec.Struct, forbid_unknown_fields=True):
+class LabelAction(msgspec.Struct, forbid_unknown_fields=True):
     action: Action
     trial: tuple[str, Condition, int]
 
 
 def add_routes(app: web.Application) -> None:
     options = app[OPTIONS]
-    app[DESK] = Desk(options.store, options.user, options.model)
+    app[DESK] = LabelService(options.store, options.user, options.model)
     app.router.add_get("/runs/{run}/label", _show)
     app.router.add_post("/runs/{run}/label", _label)
 
 
-async def _topic(request: web.Request) -> Topic:
+async def _topic(request: web.Request) -> LabelTopic:
     run = await reading(request, lambda store: find_run(store, request.match_info["run"]))
     if "grade" in request.query:
-        return Topic(run, request.query["grade"], grading=True)
-    return Topic(run, request.query.get("criterion", _usual(run)), grading=False)
+        return LabelTopic(run, request.query["grade"], grading=True)
+    return LabelTopic(run, request.query.get("criterion", _usual(run)), grading=False)
 
 
 def _usual(run: Run) -> str:
@@ -41,8 +41,8 @@ def _usual(run: Run) -> str:
     return "" if "" in checks or not checks else checks[0]
 
 
-def prepare(desk: Desk, run: Run) -> None:
-    desk.place(Topic(run, _usual(run), grading=False))
+def prepare(desk: LabelService, run: Run) -> None:
+    desk.place(LabelTopic(run, _usual(run), grading=False))
 
 
 async def _show(request: web.Request) -> web.Response:
@@ -52,7 +52,7 @@ async def _show(request: web.Request) -> web.Response:
 
 
 async def _label(request: web.Request) -> web.Response:
-    stroke = msgspec.json.decode(await request.read(), type=Keystroke)
+    stroke = msgspec.json.decode(await request.read(), type=LabelAction)
     topic, desk = await _topic(request), request.app[DESK]
 
     def work() -> web.Response:
@@ -63,10 +63,10 @@ async def _label(request: web.Request) -> web.Response:
     return await desk.do(work)
 
 
-def _values(topic: Topic, place: Place, did: str = "") -> dict[str, Any]:
+def _values(topic: LabelTopic, place: LabelProgress, did: str = "") -> dict[str, Any]:
     run, waiting, transcript = topic.run, place.pending.waiting, None
     if waiting:
-        record, task = place.store.record(run, waiting[0]), Browsing(place.store).task(run, waiting[0].task)
+        record, task = place.store.record(run, waiting[0]), StoreBrowser(place.store).task(run, waiting[0].task)
         transcript = transcript_html(record, task, run.suite, blind=True)
     return {
         "run": run,

@@ -14,17 +14,17 @@ import msgspec
 from aiohttp import web
 
 from surefoot.errors import InputError, SurefootError
+from surefoot.monitor.ingest.outcomes import trace_named
+from surefoot.monitor.watch.checks import Checks, read_checks
+from surefoot.monitor.watch.gauges import families
+from surefoot.monitor.watch.overview import PERIODS, Overview, briefs, overview, why_bad
+from surefoot.monitor.watch.watcher import watch_store
 from surefoot.records import TrialKey, as_text
 from surefoot.report import prometheus
 from surefoot.report.html import monitor as view
 from surefoot.report.text import safe_text
 from surefoot.store import Store
 from surefoot.store.watch import Watch
-from surefoot.studies.monitor.receiving.outcomes import trace_named
-from surefoot.studies.monitor.watching.checks import Checks, read_checks
-from surefoot.studies.monitor.watching.gauges import families
-from surefoot.studies.monitor.watching.overview import PERIODS, Overview, briefs, overview, why_bad
-from surefoot.studies.monitor.watching.watcher import watch_store
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import page, reading
 
@@ -124,7 +124,7 @@ async def _make_task(request: web.Request) -> web.Response:
     path = _task_file(request)
 
     def save(store: Store) -> str:
-        from surefoot.analyst.saving import append_task
+        from surefoot.analyst.task_files import append_task
 
         watch = Watch(store)
         trace = trace_named(asked.trace)

@@ -9,7 +9,7 @@ from aiohttp import web
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ServerOptions:
     store: Path
     host: str = "127.0.0.1"
     port: int = 0
@@ -25,4 +25,4 @@ class Options:
     user: str = "unnamed"  # whose labels and notes these are
 
 
-OPTIONS = web.AppKey("options", Options)
+OPTIONS = web.AppKey("options", ServerOptions)

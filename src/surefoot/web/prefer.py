@@ -15,8 +15,8 @@ from surefoot.errors import InputError
 from surefoot.records import Run
 from surefoot.records.taste import Choice, Vote
 from surefoot.store import Store
-from surefoot.store.browsing import Browsing
-from surefoot.store.taste import Taste
+from surefoot.store.browser import StoreBrowser
+from surefoot.store.votes import VoteStore
 from surefoot.studies.preferences.pairs import Pool
 from surefoot.studies.preferences.ranking import among, preferences
 from surefoot.studies.preferences.shown import evidence, shown, standing_votes, trial_of
@@ -28,12 +28,12 @@ _MOST_RUNS = 20
 _MOST_TICKETS = 1000
 
 
-class Keystroke(msgspec.Struct, forbid_unknown_fields=True):
+class VoteAction(msgspec.Struct, forbid_unknown_fields=True):
     action: Choice | Literal["undo"]
     ticket: str
 
 
-class Booth:
+class VoteService:
     """A page knows a pair only by a random ticket, which is good for one keystroke."""
 
     def __init__(self, voter: str) -> None:
@@ -42,7 +42,7 @@ class Booth:
         self._tickets: dict[str, Vote] = {}
         self._pool: tuple[Hashable, Pool] | None = None
 
-    def visit(self, store: Store, runs: list[Run], stroke: Keystroke | None) -> Values:
+    def visit(self, store: Store, runs: list[Run], stroke: VoteAction | None) -> Values:
         pool, did, again = self._pool_of(store, runs), "", None
         if stroke:
             held = self._tickets.pop(stroke.ticket, None)
@@ -51,7 +51,7 @@ class Booth:
                 did = "stale"
             else:
                 did, choice = stroke.action, None if stroke.action == "undo" else stroke.action
-                Taste(store).add_vote(replace(held, choice=choice, created=time.time()))
+                VoteStore(store).add_vote(replace(held, choice=choice, created=time.time()))
                 again = held if choice is None else None
         votes = self._votes(store, runs, pool)
         own = [vote for vote in votes if vote.voter == self._voter]
@@ -70,7 +70,7 @@ class Booth:
         replaceable = any(record.outcome == "unscored" for record in records)
         sides = [shown(record, runs) for record in records]
         # Not from the left or the right run, in case only one of them holds the request.
-        tasks = [Browsing(store).task(run, vote.task) for run in runs if run.id in (vote.left.run, vote.right.run)]
+        tasks = [StoreBrowser(store).task(run, vote.task) for run in runs if run.id in (vote.left.run, vote.right.run)]
         return {
             "next": self._ticket(replace(vote, evidence=evidence(records) if replaceable else "")),
             "task": vote.task,
@@ -86,7 +86,7 @@ class Booth:
         return ticket
 
     def _pool_of(self, store: Store, runs: list[Run]) -> Pool:
-        version = {run.id: Browsing(store).version(run).trials for run in runs}
+        version = {run.id: StoreBrowser(store).version(run).trials for run in runs}
         if self._pool is None or self._pool[0] != tuple(version.items()):
             self._pool = tuple(version.items()), Pool(store, runs)
         return self._pool[1]
@@ -97,11 +97,11 @@ class Booth:
         return [vote for vote in votes if vote.pair in pool]
 
 
-BOOTH = web.AppKey("booth", Booth)
+BOOTH = web.AppKey("booth", VoteService)
 
 
 def add_routes(app: web.Application) -> None:
-    app[BOOTH] = Booth(app[OPTIONS].user)
+    app[BOOTH] = VoteService(app[OPTIONS].user)
     app.router.add_get("/prefer", _show)
     app.router.add_post("/prefer", _vote)
     app.router.add_get("/preferences", _ranking)
@@ -114,7 +114,7 @@ def _names(request: web.Request) -> list[str]:
     return names
 
 
-async def _visit(request: web.Request, stroke: Keystroke | None = None) -> Values:
+async def _visit(request: web.Request, stroke: VoteAction | None = None) -> Values:
     names, booth = _names(request), request.app[BOOTH]
 
     def work(store: Store) -> Values:
@@ -132,7 +132,7 @@ async def _show(request: web.Request) -> web.Response:
 
 
 async def _vote(request: web.Request) -> web.Response:
-    values = await _visit(request, msgspec.json.decode(await request.read(), type=Keystroke))
+    values = await _visit(request, msgspec.json.decode(await request.read(), type=VoteAction))
     return html(render("prefer/booth.html", **values), 409 if values["did"] == "stale" else 200)
 
 
@@ -142,7 +142,7 @@ def _ranked(read: Reader, runs: list[Run]) -> Values:
     shared = {run.name for run in runs if sum(run.name == other.name for other in runs) > 1}
     names = {run.id: f"{run.name} ({run.id})" if run.name in shared else run.name for run in runs}
     votes = [vote for run in runs for vote in standing_votes(read.store, run)]
-    tried = [(names[run.id], use) for run in runs for use in uses(Taste(read.store).tries(run))]
+    tried = [(names[run.id], use) for run in runs for use in uses(VoteStore(read.store).tries(run))]
     return {"preferences": preferences(votes, names), "tried": tried, "names": names}
 
 

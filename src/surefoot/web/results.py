@@ -13,7 +13,7 @@ from aiohttp import web
 from surefoot.errors import InputError
 from surefoot.records import Run
 from surefoot.store import Store
-from surefoot.store.browsing import Browsing
+from surefoot.store.browser import StoreBrowser
 from surefoot.studies.stored import StoredRun, read_run
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, page, reading
@@ -127,7 +127,7 @@ async def worked_out(
     """The view of the named runs, shown by a function or a template, or else a page that waits and asks again."""
 
     def look(store: Store) -> tuple[list[Run], Hashable, int]:
-        browsing, runs = Browsing(store), [find_run(store, name) for name in names]
+        browsing, runs = StoreBrowser(store), [find_run(store, name) for name in names]
         if twice := next((run for run in runs if runs.count(run) > 1), None):
             raise InputError(f'run "{twice.name}" ({twice.id}) is named twice. Choose different runs.')
         return runs, tuple(map(browsing.version, runs)), sum(browsing.tally(run).total for run in runs)

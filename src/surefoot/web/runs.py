@@ -10,11 +10,11 @@ from aiohttp import web
 from surefoot.errors import InputError, suggest
 from surefoot.records import CONDITIONS, Run, Summary, TrialKey
 from surefoot.report.alarms import in_brief
-from surefoot.report.html.grid import MAX_REPEATS, Row, build_row, conditions_of, ranked_tasks
+from surefoot.report.html.grid import MAX_REPEATS, GridRow, build_row, conditions_of, ranked_tasks
 from surefoot.report.html.profile import profile_values
 from surefoot.report.html.transcript import transcript_html
 from surefoot.store import Store
-from surefoot.store.browsing import Browsing
+from surefoot.store.browser import StoreBrowser
 from surefoot.web.pages import find_run, page, reading, whole_number
 from surefoot.web.results import Reader, Values, View, worked_out
 
@@ -33,7 +33,7 @@ _ALARMS = web.AppKey("alarms", _Kept)
 _REST = 20  # times as long as reading a run took, before one that is growing is read again
 
 
-def _alarms(kept: _Kept, browsing: Browsing, run: Run) -> list[str]:
+def _alarms(kept: _Kept, browsing: StoreBrowser, run: Run) -> list[str]:
     version, began = browsing.version(run).trials, time.monotonic()
     if run.id not in kept or (kept[run.id][0] != version and kept[run.id][1] <= began):
         found = in_brief(browsing.by_condition(run))
@@ -53,7 +53,7 @@ async def _runs(request: web.Request) -> web.Response:
     number, everything = whole_number(request, "page", 1, least=1), "all" in request.query
 
     def read(store: Store) -> Values:
-        browsing = Browsing(store)
+        browsing = StoreBrowser(store)
         runs, candidates = browsing.run_counts()
         paging = _paging(request, number, runs if everything else runs - candidates)
         listed = browsing.runs((number - 1) * PAGE, PAGE, candidates=everything)
@@ -69,14 +69,14 @@ def _profiled(read: Reader, runs: list[Run]) -> Values:
 
 
 def _filtered(read: Reader, runs: list[Run]) -> Values:
-    run, browsing = runs[0], Browsing(read.store)
+    run, browsing = runs[0], StoreBrowser(read.store)
     tasks = ranked_tasks(browsing.outline(run))
     filters = {name: [own[0].task for own in tasks if fits(own)] for name, fits in _FILTERS.items()}
     long = {task: _row(browsing, run, task) for task in browsing.long_tasks(run, _LONG)}
     return {"run": run, "filters": filters, "long": long}
 
 
-def _row(browsing: Browsing, run: Run, task: str) -> Row | None:
+def _row(browsing: StoreBrowser, run: Run, task: str) -> GridRow | None:
     """None if its traces have expired since the tasks were ranked."""
     trials = browsing.trials_of(run, task)
     return build_row(trials) if trials else None
@@ -102,8 +102,8 @@ async def _grid(request: web.Request) -> web.Response:
             tasks = [task for task in tasks if sought.casefold() in task.casefold()]
         paging, tasks = _paging(request, number, len(tasks)), tasks[(number - 1) * PAGE : number * PAGE]
 
-        def read(store: Store) -> list[Row]:
-            rows = (values["long"].get(task) or _row(Browsing(store), values["run"], task) for task in tasks)
+        def read(store: Store) -> list[GridRow]:
+            rows = (values["long"].get(task) or _row(StoreBrowser(store), values["run"], task) for task in tasks)
             return [row for row in rows if row]
 
         shown = await reading(request, read)
@@ -117,7 +117,7 @@ async def _trial(request: web.Request) -> web.Response:
     key = trial_key(request)
 
     def read(store: Store) -> Values:
-        run, browsing = find_run(store, request.match_info["run"]), Browsing(store)
+        run, browsing = find_run(store, request.match_info["run"]), StoreBrowser(store)
         try:
             record = store.record(run, key)
         except InputError as error:

@@ -8,7 +8,7 @@ from aiohttp import web
 from surefoot.errors import InputError
 from surefoot.records import Run, Summary
 from surefoot.store import Store
-from surefoot.store.browsing import Browsing
+from surefoot.store.browser import StoreBrowser
 from surefoot.web.pages import find_run, page, reading, render
 from surefoot.web.results import Reader, Values, View, worked_out
 from surefoot.web.runs import trial_key
@@ -27,7 +27,7 @@ def add_routes(app: web.Application) -> None:
 
 
 def _explained(read: Reader, runs: list[Run]) -> Values:
-    from surefoot.studies.explain.explaining import explain
+    from surefoot.studies.explain.explain import explain
 
     return {"run": runs[0], "explanation": explain(read(runs[0]))}
 
@@ -41,7 +41,7 @@ def _ranked(read: Reader, runs: list[Run]) -> Values:
 
 def _compared(metric: str, read: Reader, runs: list[Run]) -> Values:
     from surefoot.report.html.compare import comparison_values, telling_pairs
-    from surefoot.studies.compare.comparing import compare
+    from surefoot.studies.compare.compare import compare
 
     old, new = map(read, runs)
     found = compare(old, new, metric)
@@ -96,7 +96,7 @@ async def _side_by_side(request: web.Request) -> web.Response:
 
         old, new = runs = [find_run(store, name) for name in names]
         records = store.record(old, keys[0]), store.record(new, keys[1])
-        task = Browsing(store).task(new, keys[1].task)
+        task = StoreBrowser(store).task(new, keys[1].task)
         return {"runs": runs, "sides": side_by_side_html(*records, task, (old.suite, new.suite))}
 
     return page(request, "pair.html", keys=keys, **await reading(request, read))
@@ -107,7 +107,7 @@ async def _tune(request: web.Request) -> web.Response:
         from surefoot.report.html.tune import tune_values
         from surefoot.studies.tune.result import TuneResult
 
-        result = Browsing(store).search(request.match_info["id"], TuneResult)
+        result = StoreBrowser(store).search(request.match_info["id"], TuneResult)
         if result is None:
             raise web.HTTPNotFound(text="there is no such search. The list of runs has them all, at its foot.")
         return tune_values(result)

@@ -18,8 +18,8 @@ from surefoot.web.options import OPTIONS
 from surefoot.web.pages import page, reading, whole_number
 
 if TYPE_CHECKING:
-    from surefoot.runner.conversing.person import Talk
-    from surefoot.runner.conversing.person_host import Host
+    from surefoot.runner.conversation.person import HumanUser
+    from surefoot.runner.conversation.talk_session import TalkSession
 
 _MOST_OPEN, _MOST_HELD = 8, 50
 _TASKS_A_PAGE = 20
@@ -44,8 +44,8 @@ class Stop(Sent):
 
 @dataclass
 class _Talks:
-    host: "Host"
-    held: dict[str, "Talk"] = field(default_factory=dict)
+    host: "TalkSession"
+    held: dict[str, "HumanUser"] = field(default_factory=dict)
 
 
 _TALKS = web.AppKey("talks", _Talks)
@@ -54,11 +54,11 @@ _TALKS = web.AppKey("talks", _Talks)
 def add_routes(app: web.Application) -> None:
     options = app[OPTIONS]
     if options.suite is not None:
-        from surefoot.runner.conversing.person_host import Host
+        from surefoot.runner.conversation.talk_session import TalkSession
         from surefoot.suite import Overrides, load_suite
 
         suite = load_suite(options.suite, Overrides(budget=options.budget, person=True))
-        app[_TALKS] = _Talks(Host(suite, options.store, None))
+        app[_TALKS] = _Talks(TalkSession(suite, options.store, None))
         app.cleanup_ctx.append(_hosting)
     app.router.add_get("/talk", _choose)
     app.router.add_post("/talk", _begin)
@@ -85,7 +85,7 @@ def _talks(request: web.Request) -> _Talks:
     return request.app[_TALKS]
 
 
-def _talk(request: web.Request) -> "Talk":
+def _talk(request: web.Request) -> "HumanUser":
     if found := _talks(request).held.get(request.match_info["id"]):
         return found
     raise web.HTTPNotFound(text="this conversation has ended. Its turns are stored among the runs.")
@@ -143,7 +143,7 @@ async def _picture(request: web.Request) -> web.Response:
 
 
 async def _script(request: web.Request) -> web.Response:
-    from surefoot.runner.conversing.person_script import script_text, scripts
+    from surefoot.runner.conversation.person_script import script_text, scripts
 
     key, run = _talk(request).key, _talks(request).host.run
 

@@ -21,8 +21,8 @@ from aiohttp import web
 from surefoot.errors import SurefootError
 from surefoot.report.html.pages import shared_environment
 from surefoot.report.text import one_line
-from surefoot.studies.use.sitting import Sitting, Unreadable
-from surefoot.studies.use.tool import PAGE, Tool
+from surefoot.studies.use.sitting import UnreadableExport, UseTracker
+from surefoot.studies.use.tool import PAGE, BuiltTool
 from surefoot.web.pages import render
 
 _SANDBOX = "allow-scripts allow-same-origin allow-forms allow-modals allow-downloads"
@@ -41,7 +41,7 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class TryServer:
-    def __init__(self, tool: Tool, sitting: Sitting, say: Callable[[str], None]) -> None:
+    def __init__(self, tool: BuiltTool, sitting: UseTracker, say: Callable[[str], None]) -> None:
         self.problem: str | None = None  # with the latest export
         self.failure: SurefootError | None = None
         self._tool, self._sitting, self._say = tool, sitting, say
@@ -115,10 +115,10 @@ class TryServer:
             report = Report(problem=f"it is not text of under {_MAX_EXPORT_BYTES >> 20} MiB", at=0)
         try:
             if report.export is None:
-                raise Unreadable(report.problem)
+                raise UnreadableExport(report.problem)
             self._sitting.observe(report.export, report.at)
             self.problem = None
-        except Unreadable as error:
+        except UnreadableExport as error:
             self.problem = f"The tool's export cannot be read: {one_line(str(error))}."
         except SurefootError as error:
             self.failure = error

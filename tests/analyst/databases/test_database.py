@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from surefoot.analyst.databases import QueryError, connect, profiling
+from surefoot.analyst.databases import QueryError, connect, statistics
 
 ODD = '"Odd ""one"".x"'
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
@@ -41,7 +41,7 @@ def test_tables_are_listed_sampled_and_profiled(make, monkeypatch):
     assert (day["min"], day["max"]) == ("2025-01-02", "2025-03-04")
     city = database.profile(customers)["columns"][2]
     assert city["missing"] == 0.25 and city["top"] == [{"value": "Oslo", "rows": 2}, {"value": "Lima", "rows": 1}]
-    monkeypatch.setattr(profiling, "_PROFILE_ROWS", 2)
+    monkeypatch.setattr(statistics, "_PROFILE_ROWS", 2)
     profile = database.profile(orders)
     assert profile["rows"] == 3 and "first 2 rows" in profile["sampled"] and profile["columns"][2]["max"] == 20
 

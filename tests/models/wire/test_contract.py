@@ -14,13 +14,13 @@ from provider import Provider, Say, sealed
 
 from surefoot.errors import ModelError
 from surefoot.models.budget import Budget
-from surefoot.models.caller import Caller
+from surefoot.models.client import ModelClient
 from surefoot.models.exchange import parse_object
 from surefoot.models.prices import Price, Prices
 from surefoot.models.providers import ProviderOptions, Providers
 from surefoot.models.query import Query
 from surefoot.models.wire import WIRES, ToolSpec
-from surefoot.models.wire.base import Said
+from surefoot.models.wire.base import MadeReply
 from surefoot.models.wire.sse import Splitter
 from surefoot.records import Message, ToolRequest, Usage
 
@@ -186,7 +186,7 @@ def test_the_sdk_accepts_an_empty_reply(wire, sdk):
 def test_the_sdk_reads_a_reply_that_we_write_as_it_reads_the_providers(wire, sdk, url):
     request = wire.build("m", OPENING, TOOLS, True)
     calls = tuple(ToolRequest(f"c{n}", "find", f'{{"id":{n}}}') for n in (1, 2))
-    said = Said(Message("assistant", SAY.text, calls), "tool_calls", Usage(1, 1000, 50))
+    said = MadeReply(Message("assistant", SAY.text, calls), "tool_calls", Usage(1, 1000, 50))
     reply = wire.write_reply(request, said, "ours")
     events = wire.write_stream(request, reply)
     for body in (reply, wire.fold(events_in(events), True)):
@@ -220,7 +220,7 @@ def test_an_error_event_in_a_stream_is_an_error_of_unknown_cost(wire, url, tmp_p
 
     async def call(url):
         providers = Providers({"acme": ProviderOptions(base_url=url, format=wire.name, retries=0)}, tmp_path)
-        caller = Caller(providers, Prices({"acme/m": Price(input=1, output=1)}), Budget(None))
+        caller = ModelClient(providers, Prices({"acme/m": Price(input=1, output=1)}), Budget(None))
         try:
             await caller.ask("acme/m", Query(None, OPENING, stream=True), spent.append)
         finally:

@@ -36,22 +36,22 @@ def test_each_call_gets_the_display_that_suits_it(script, visit):
 
 
 def test_no_shape_of_arguments_or_result_breaks_the_page():
-    dice = random.Random(0)
+    fault_seed = random.Random(0)
     names = ["genre", "sold", "rows", "sql", "title", "points", "kind", "x", "y", MARKUP]
     leaves = [None, True, 0, -2.5, 10**400, float("nan"), "", "bar", SQL, MARKUP, "[" * 5000, '[{"sold": NaN}]']
 
     def value(depth):
-        shape = dice.randrange(3) if depth else 0
+        shape = fault_seed.randrange(3) if depth else 0
         if shape == 1:
-            return [value(depth - 1) for _ in range(dice.randrange(3))]
-        return {name: value(depth - 1) for name in dice.sample(names, 4)} if shape else dice.choice(leaves)
+            return [value(depth - 1) for _ in range(fault_seed.randrange(3))]
+        return {name: value(depth - 1) for name in fault_seed.sample(names, 4)} if shape else fault_seed.choice(leaves)
 
     for _ in range(200):
         rows = [{"genre": value(1), "sold": value(0)} for _ in range(2)]
         query = ToolCall(name="run", arguments={"sql": SQL}, result=rows)
         events = (
             query,
-            chart(dice.choice(["bar", "line"]), 2),
+            chart(fault_seed.choice(["bar", "line"]), 2),
             ToolCall(name="find", arguments=value(2), result=value(3)),
         )
         assert "<img" not in transcript_html(Record(task="a", events=events), None, None)

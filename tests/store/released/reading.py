@@ -6,17 +6,17 @@ from contextlib import contextmanager
 
 import msgspec
 
+from surefoot.monitor.watch.alerts import Signal
+from surefoot.monitor.watch.judge import JudgeDay
 from surefoot.records import Usage
 from surefoot.store import Store
 from surefoot.store.labels import Labels
 from surefoot.store.rewrites import Rewrites
-from surefoot.store.taste import Taste
 from surefoot.store.traces import Traces
 from surefoot.store.tunings import Tunings
 from surefoot.store.verdicts import Verdicts
+from surefoot.store.votes import VoteStore
 from surefoot.store.watch import DAY, EVER, HOUR, MINUTE, Watch
-from surefoot.studies.monitor.watching.alerting import Signal
-from surefoot.studies.monitor.watching.judging import JudgeDay
 from surefoot.studies.tune.result import TuneResult
 
 _STATES = {"cursor": int, "signals": dict[str, Signal], "judge": JudgeDay}
@@ -38,7 +38,7 @@ def records(project):
     found = {"exports": {name: project.trials(name) for name in _EXPORTED}}
     found["notes"] = project.cli("memory", "--user", "script", "--json").json["notes"]
     with Store(project.folder / ".surefoot", create=False) as store:
-        labels, taste, watch, traces = Labels(store), Taste(store), Watch(store), Traces(store)
+        labels, taste, watch, traces = Labels(store), VoteStore(store), Watch(store), Traces(store)
 
         def keys(query, *values):
             return store._db.execute(query, values).fetchall()

@@ -23,10 +23,10 @@ from surefoot.records import Record, Task, TrialKey
 from surefoot.records.labels import Label
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.studies.align.criteria.choosing import best, fit, in_turn, is_held_out, shortfall
-from surefoot.studies.align.criteria.writing import write_checks
-from surefoot.studies.align.labelling import Queue
-from surefoot.studies.align.runs import Subject
+from surefoot.studies.align.criteria.selection import best, fit, in_turn, is_held_out, shortfall
+from surefoot.studies.align.criteria.suite_file import write_checks
+from surefoot.studies.align.queue import Queue
+from surefoot.studies.align.runs import JudgedRun
 from surefoot.suite import load_suite
 
 AGENT = "def answer(input):\n    return 'go away' if int(input.split()[-1]) % 2 else 'gladly'\n"
@@ -99,7 +99,7 @@ def test_the_loop_chooses_on_some_labels_measures_on_others_and_pays_once(ran, p
         assert (found["both_pass"] + found["both_fail"], len(found["disagreements"])) == (0, len(HELD))
         assert f"{len(FREE)} labels" in found["warnings"][0]
     with Store(ran.folder / ".surefoot") as store:
-        subject = Subject(store, store.find(), "criteria/polite")
+        subject = JudgedRun(store, store.find(), "criteria/polite")
         assert {(x.criterion, x.version) for x in subject.history()} == {("polite", 1)}
         assert {key.task for key in Queue(subject, "another", 99).waiting} == {f"t{n}" for n in HELD}
         subject.labels.add(*(subject.label(key, is_held_out(key.task), "rule", "random") for key in subject.outputs))

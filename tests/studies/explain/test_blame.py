@@ -14,7 +14,7 @@ from scipy import stats
 from stored_runs import save, trials
 
 from surefoot.models.budget import Budget
-from surefoot.models.caller import Caller
+from surefoot.models.client import ModelClient
 from surefoot.models.prices import Price, Prices
 from surefoot.models.providers import ProviderOptions, Providers
 from surefoot.records import ExpectedCall, Grade, ModelCall, Record, Step, Task, ToolCall
@@ -202,7 +202,7 @@ def test_a_judge_labels_only_the_rest_within_its_budget(stored, provider, tmp_pa
 
     async def labelled(dollars):
         providers = Providers({"acme": ProviderOptions(base_url=provider.url)}, tmp_path)
-        caller = Caller(providers, Prices({"acme/big": Price(input=10, output=100)}, providers), Budget(dollars))
+        caller = ModelClient(providers, Prices({"acme/big": Price(input=10, output=100)}, providers), Budget(dollars))
         try:
             return await label_rest(run, blame(run), "acme/big", caller)
         finally:

@@ -104,21 +104,21 @@ def test_an_id_in_a_spans_name_does_not_make_a_new_step(store):
 
 def test_the_bounds_hold_whatever_the_paths(store):
     for seed in range(15):
-        dice, records = Random(seed), []
+        fault_seed, records = Random(seed), []
         for task, repeat in product(range(8), range(3)):
-            names = dice.sample("abcd", dice.randint(1, 4))
-            records.append(trial(task, True, *(step(name, dice.random() < 0.8) for name in names), repeat=repeat))
+            names = fault_seed.sample("abcd", fault_seed.randint(1, 4))
+            records.append(trial(task, True, *(step(name, fault_seed.random() < 0.8) for name in names), repeat=repeat))
         least, predicted, most, measured = values(composition(save(store, f"paths {seed}", records)).chain)
         assert least - 1e-9 <= min(predicted, measured) and max(predicted, measured) <= most + 1e-9
         assert measured == pytest.approx(sum(not any(e.error for e in r.events) for r in records) / 24)
 
 
 def test_the_prediction_covers_the_planted_rate(store):
-    dice, covered = Random(0), 0
+    fault_seed, covered = Random(0), 0
     for study in range(20):
         records = []
         for task, repeat in product(range(25), range(2)):
-            right = {"a": dice.random() < 0.9, "b": dice.random() < 0.7}
+            right = {"a": fault_seed.random() < 0.9, "b": fault_seed.random() < 0.7}
             records.append(trial(task, all(right.values()), step("a"), step("b"), repeat=repeat, graded=right))
         chain = composition(save(store, f"study {study}", records)).chain
         covered += chain.predicted.low <= 0.63 <= chain.predicted.high and chain.dependence.low <= 0

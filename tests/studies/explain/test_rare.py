@@ -143,9 +143,9 @@ async def meddler(input, trial):
 def test_every_roll_of_the_dice_is_counted_and_no_other(options, project, provider, store, monkeypatch):
     rolled = Counter()
 
-    def watched(dice, what, *call):
-        value = chance(dice, what, *call)
-        rolled[dice, value < 0.4] += what == "fault"
+    def watched(fault_seed, what, *call):
+        value = chance(fault_seed, what, *call)
+        rolled[fault_seed, value < 0.4] += what == "fault"
         return value
 
     provider.script = lambda asked: Say("ok") if asked.results else Say(calls=[("unknown", {})])
@@ -164,8 +164,11 @@ def test_every_roll_of_the_dice_is_counted_and_no_other(options, project, provid
     records = [record for record in store.records(store.find("latest")) if record.condition == "faults"]
     assert len(records) == 12 and any(call.nested for record in records for call in record.tool_calls)
     for record in records:
-        dice = derive(7, *record.key)
-        assert rolls(record, FaultOptions(rate=0.4, **options), 7, False) == (rolled[dice, True], rolled[dice, False])
+        fault_seed = derive(7, *record.key)
+        assert rolls(record, FaultOptions(rate=0.4, **options), 7, False) == (
+            rolled[fault_seed, True],
+            rolled[fault_seed, False],
+        )
     assert rolled.total() > 12
 
 

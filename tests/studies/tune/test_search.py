@@ -4,12 +4,12 @@ from random import Random
 import pytest
 
 from surefoot.errors import InputError
+from surefoot.files.options import convert
 from surefoot.records import Summary, Usage, Violation
 from surefoot.studies.tune.outcome import OutOfBudget, key_of
 from surefoot.studies.tune.search import design, search, split
 from surefoot.studies.tune.space import Space
-from surefoot.suite.tuning import TuneOptions
-from surefoot.tables.options import convert
+from surefoot.suite.tune import TuneOptions
 
 TASKS = [str(task) for task in range(200)]
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import surefoot
-from surefoot.analyst.databases import profiling
+from surefoot.analyst.databases import statistics
 from surefoot.analyst.databases.engine import Engine
 from surefoot.analyst.databases.names import Names
 from surefoot.analyst.databases.types import QueryError, Rows, Table
@@ -56,13 +56,13 @@ class Database:
         key = (table.name, most)
         if key not in self._samples:
             try:
-                self._samples[key] = profiling.samples(self.engine, table, most)
+                self._samples[key] = statistics.samples(self.engine, table, most)
             except QueryError:
                 return {}
         return {column: list(values) for column, values in self._samples[key].items()}
 
     def profile(self, table: Table) -> dict[str, Any]:
-        return profiling.profile(self.engine, table)
+        return statistics.profile(self.engine, table)
 
     def query(self, sql: str, *, rows: int = 100, seconds: float = 30.0) -> Rows:
         """The first rows of one SELECT."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import surefoot
 from surefoot.analyst.databases.types import Column, QueryError, Rows
-from surefoot.analyst.installing import install_line
+from surefoot.analyst.extras import install_line
 
 if TYPE_CHECKING:
     from sqlglot import exp

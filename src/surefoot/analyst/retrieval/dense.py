@@ -17,7 +17,7 @@ _BATCH = 64
 _CANDIDATES = 1000
 
 
-class Store(Protocol):
+class VectorStore(Protocol):
     """Holds the vectors of one list of keys, and speaks of them by their places in it."""
 
     def missing(self) -> list[int]: ...
@@ -52,7 +52,7 @@ class Dense:
         self._texts = sorted({chunk.whole for chunk in chunks.items} - {""}, key=lambda text: (len(text), text))
         places = {text: place for place, text in enumerate(self._texts)}
         self._places = np.array([places.get(chunk.whole, len(places)) for chunk in chunks.items], np.intp)
-        self._store: Store = InPostgres(url, [*map(embedder.key, self._texts)]) if url else InMemory(len(places))
+        self._store: VectorStore = InPostgres(url, [*map(embedder.key, self._texts)]) if url else InMemory(len(places))
         self._waiting = self._store.missing()
         self._progress = Progress("Embedding passages", len(self._texts))
         self._lock = threading.Lock()

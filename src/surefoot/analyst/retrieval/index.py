@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from surefoot import Model
-from surefoot.analyst.retrieval import asking
+from surefoot.analyst.retrieval import model_steps
 from surefoot.analyst.retrieval.chunks import corpus_of
 from surefoot.analyst.retrieval.reranking import order_by_cross_encoder
 from surefoot.analyst.retrieval.types import BY_MODEL, DEFAULTS, Document, Hit, Retrieval
@@ -38,16 +38,16 @@ class Index:
         ranker = await self._ready()
         additions = []
         if levers.expand_query == BY_MODEL:
-            additions.append(await asking.related_words(query, self._about, model))
+            additions.append(await model_steps.related_words(query, self._about, model))
         if levers.hypothetical:
-            additions.append(await asking.hypothetical_document(query, self._about, model))
+            additions.append(await model_steps.hypothetical_document(query, self._about, model))
         additions = [text[:_QUERY_CHARACTERS] for text in additions if text.strip()]
         most = max(levers.top_k, levers.rerank_depth if levers.rerank else 0)
         found = await asyncio.to_thread(ranker.rank, query, additions, most)
         if levers.rerank and len(found) > 1:
             passages = [chunk.whole for _, _, chunk in found[: levers.rerank_depth]]
             if levers.rerank == BY_MODEL:
-                order = await asking.order_by_model(query, passages, model)
+                order = await model_steps.order_by_model(query, passages, model)
             else:
                 order = await asyncio.to_thread(order_by_cross_encoder, query, passages, levers.rerank)
             found[: len(order)] = [found[place] for place in order]

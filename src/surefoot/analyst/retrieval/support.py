@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 from surefoot import InputError
-from surefoot.analyst.installing import install_line
+from surefoot.analyst.extras import install_line
 
 P = ParamSpec("P")
 T = TypeVar("T")

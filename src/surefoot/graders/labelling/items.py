@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from surefoot.files.options import Options, convert
 from surefoot.graders.labelling import drawings, sentences, snippets
 from surefoot.records import Task
-from surefoot.tables.options import Options, convert
 
 Item = dict[str, Any]
 FILE = "items.json"

@@ -36,7 +36,7 @@ _LABELS = {
 }
 
 
-class Evaluation(NamedTuple):
+class SpanEvaluation(NamedTuple):
     name: str
     score: float | bool  # a label that plainly says pass or fail comes first, since scores have any scale
     reason: str
@@ -138,7 +138,7 @@ def finish_of(span: Span) -> str | None:
     return stated if isinstance(stated, str) else None
 
 
-def evaluations_of(span: Span) -> list[Evaluation]:
+def evaluations_of(span: Span) -> list[SpanEvaluation]:
     names = " ".join(span.attributes)
     if not span.events and "evaluation" not in names and "annotation" not in names:  # most spans, so worth a shortcut
         return []
@@ -152,7 +152,7 @@ def evaluations_of(span: Span) -> list[Evaluation]:
     for fields in listed:
         score = _LABELS.get(str(fields.get("label")).lower(), _number(fields.get("score")))
         if score is not None:
-            found.append(Evaluation(str(fields.get("name") or "log"), score, str(fields.get("explanation") or "")))
+            found.append(SpanEvaluation(str(fields.get("name") or "log"), score, str(fields.get("explanation") or "")))
     return found
 
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import msgspec
 
 from surefoot.errors import suggest
-from surefoot.importers.base import About, Found, ImportOptions, Source
+from surefoot.importers.base import ImportedTrial, ImportOptions, LogFacts, LogFile
 from surefoot.importers.otel.attributes import evaluations_of, in_judged_trace, kind_of
 from surefoot.importers.otel.spans import Span, service_of, spans_in
 from surefoot.importers.otel.trial import to_trial
@@ -19,7 +19,7 @@ _JAEGER = re.compile(r'"spanID"\s*:')
 _FLAT = (r'"(span_id|spanId)"\s*:', r'"(trace_id|traceId)"\s*:', r'"attributes"\s*:', r'"(start_time|startTimeUnix)')
 
 
-def detect(source: Source) -> bool:
+def detect(source: LogFile) -> bool:
     head = source.head
     if not head.startswith(("{", "[")):
         return False
@@ -27,7 +27,7 @@ def detect(source: Source) -> bool:
     return bool(_OTLP.search(head) or jaeger or all(re.search(pattern, head) for pattern in _FLAT))
 
 
-def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
+def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     # An empty name gives a temporary file, which SQLite removes itself.
     with closing(sqlite3.connect("")) as spill:
         spill.execute("CREATE TABLE spans (trace TEXT, id TEXT, start REAL, tool, body, PRIMARY KEY (trace, id))")
@@ -69,10 +69,10 @@ def read(source: Source, options: ImportOptions) -> Iterator[Found | About]:
             len(scorers) > 1 and not options.scorer
         ),
     }
-    yield About(agents.pop(), notes=tuple(note for note, applies in notes.items() if applies))
+    yield LogFacts(agents.pop(), notes=tuple(note for note, applies in notes.items() if applies))
 
 
-def _spans(source: Source) -> Iterator[Span]:
+def _spans(source: LogFile) -> Iterator[Span]:
     service, scope = None, ""
     for piece in source.pieces(*_splits(source.head)):
         if piece.path.endswith("Spans.*.resource"):

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from surefoot.importers.base import Found, ImportOptions
-from surefoot.importers.naming import task_named_by
+from surefoot.importers.base import ImportedTrial, ImportOptions
+from surefoot.importers.names import task_named_by
 from surefoot.importers.otel.attributes import (
     evaluations_of,
     finish_of,
@@ -20,7 +20,7 @@ from surefoot.importers.otel.attributes import (
 )
 from surefoot.importers.otel.spans import Span
 from surefoot.importers.otel.tree import Tree, step_name, tool_name
-from surefoot.importers.outcomes import Ended, ended
+from surefoot.importers.outcomes import LoggedEnding, ended
 from surefoot.importers.transcripts import Transcript
 from surefoot.records import Event, ModelCall, Record, Step, Task, Usage, as_text, total_usage
 
@@ -32,7 +32,7 @@ _INPUT = ("input.value", "traceloop.entity.input")
 _OUTPUT = ("output.value", "traceloop.entity.output", "gen_ai.output")
 
 
-def to_trial(spans: Iterable[Span], options: ImportOptions, *, judged: bool = True) -> Found | None:
+def to_trial(spans: Iterable[Span], options: ImportOptions, *, judged: bool = True) -> ImportedTrial | None:
     """None for a trace with no work of an agent in it.
 
     Turn `judged` off where no trace has an evaluation: crashes would be the only outcomes, and accuracy 0.
@@ -73,7 +73,7 @@ def to_trial(spans: Iterable[Span], options: ImportOptions, *, judged: bool = Tr
     )
     # A gateway may open the trace, so the agent is the service that calls the model.
     service = next((span.service for span in (*calls, *work) if span.service), None)
-    return Found(service, Task(task, given), record, identity=top.trace)
+    return ImportedTrial(service, Task(task, given), record, identity=top.trace)
 
 
 def _place(tree: Tree, span: Span, started: float | None) -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _input(tree: Tree, calls: list[Span]) -> Any:
     return first(calls[0], *_INPUT) if calls else None
 
 
-def _outcome(tree: Tree, error: str | None, options: ImportOptions, judged: bool) -> Ended:
+def _outcome(tree: Tree, error: str | None, options: ImportOptions, judged: bool) -> LoggedEnding:
     """Every evaluation must pass, unless --scorer picks one."""
     verdicts = [
         (ended(evaluation.score, error, options, grader=evaluation.name), evaluation.reason)

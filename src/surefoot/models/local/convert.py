@@ -38,7 +38,7 @@ _TENSORS_A_LAYER = 9
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     """A repository's description of its model, found fit to convert."""
 
     name: str
@@ -51,7 +51,7 @@ def refusal(name: str, cause: str) -> InputError:
     return InputError(f"Cannot convert {name}: {cause}. Name a GGUF repository of this model, as local/owner/repo.")
 
 
-def inspect(name: str, folder: Path) -> Source:
+def inspect(name: str, folder: Path) -> ModelSource:
     try:
         config = json.loads((folder / "config.json").read_bytes())
         if cause := _config_problem(config):
@@ -66,7 +66,7 @@ def inspect(name: str, folder: Path) -> Source:
         raise refusal(name, f"its description cannot be read ({describe(error)})") from error
     if not special.chat_template:
         raise InputError(f"{name} has no chat template, so it is not a chat model. Name its Instruct version.")
-    return Source(name, config, tokenizer, special)
+    return ModelSource(name, config, tokenizer, special)
 
 
 def _config_problem(config: dict[str, Any]) -> str | None:
@@ -90,7 +90,7 @@ def _splits_like_smollm(tokenizer: dict[str, Any]) -> bool:
     )
 
 
-def write_gguf(source: Source, weights: Sequence[Path], target: Path) -> None:
+def write_gguf(source: ModelSource, weights: Sequence[Path], target: Path) -> None:
     writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
     try:
         _add_shape(writer, source)
@@ -109,7 +109,7 @@ def _heads(config: dict[str, Any]) -> tuple[int, int]:
     return config["num_attention_heads"], config.get("num_key_value_heads") or config["num_attention_heads"]
 
 
-def _add_shape(writer: gguf.GGUFWriter, source: Source) -> None:
+def _add_shape(writer: gguf.GGUFWriter, source: ModelSource) -> None:
     """The defaults are those of LlamaConfig in transformers."""
     config = source.config
     heads, kv_heads = _heads(config)
@@ -129,7 +129,7 @@ def _add_shape(writer: gguf.GGUFWriter, source: Source) -> None:
     writer.add_layer_norm_rms_eps(config.get("rms_norm_eps", 1e-6))
 
 
-def _add_vocabulary(writer: gguf.GGUFWriter, source: Source) -> None:
+def _add_vocabulary(writer: gguf.GGUFWriter, source: ModelSource) -> None:
     known = {index: (text, gguf.TokenType.NORMAL) for text, index in source.tokenizer["model"]["vocab"].items()}
     for token in source.tokenizer.get("added_tokens", ()):
         kind = gguf.TokenType.CONTROL if token.get("special") else gguf.TokenType.USER_DEFINED
@@ -143,7 +143,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, source: Source) -> None:
     source.special.add_to_gguf(writer, quiet=True)
 
 
-def _add_tensors(writer: gguf.GGUFWriter, source: Source, weights: Sequence[Path]) -> None:
+def _add_tensors(writer: gguf.GGUFWriter, source: ModelSource, weights: Sequence[Path]) -> None:
     layers = source.config["num_hidden_layers"]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     tensors = {name: tensor for path in weights for name, tensor in SafetensorsLocal(path).tensors.items()}

@@ -40,7 +40,7 @@ class Reply(Struct, frozen=True):
         return self.message.tool_requests
 
 
-class Said(Struct, frozen=True):
+class MadeReply(Struct, frozen=True):
     """What a reply of our own making is to say."""
 
     message: Message
@@ -48,7 +48,7 @@ class Said(Struct, frozen=True):
     usage: Usage = Usage()
 
 
-NOTHING_SAID = Said(Message("assistant"))
+NOTHING_SAID = MadeReply(Message("assistant"))
 Turn = Message | Reply | Json  # a mapping is a message in the style of Chat Completions
 
 
@@ -98,7 +98,7 @@ class Wire(Protocol):
     def empty_reply(self, request: Json) -> Json | None:
         """A reply that says nothing, or None where inventing one would corrupt the conversation."""
 
-    def write_reply(self, request: Json, said: Said, id: str) -> Json:
+    def write_reply(self, request: Json, said: MadeReply, id: str) -> Json:
         """A reply to a request, as a provider would write it. Its ids are made from `id`."""
 
     def write_stream(self, request: Json, reply: Json) -> bytes:

@@ -9,8 +9,8 @@ from surefoot.errors import ModelErrorKind
 from surefoot.models.wire.base import (
     NOTHING_SAID,
     Json,
+    MadeReply,
     Reply,
-    Said,
     Slot,
     ToolSpec,
     Turn,
@@ -126,7 +126,7 @@ class Chat:
     def empty_reply(self, request: Json) -> Json | None:
         return self.write_reply(request, NOTHING_SAID, "empty")
 
-    def write_reply(self, request: Json, said: Said, id: str) -> Json:
+    def write_reply(self, request: Json, said: MadeReply, id: str) -> Json:
         message = self._write(said.message)
         custom = {tool["custom"].get("name") for tool in request.get("tools") or () if tool.get("custom")}
         for call in message.get("tool_calls", ()):

@@ -8,8 +8,8 @@ from surefoot.models.wire.base import (
     NOTHING_SAID,
     UNMETERED,
     Json,
+    MadeReply,
     Reply,
-    Said,
     Slot,
     ToolSpec,
     Turn,
@@ -177,7 +177,7 @@ class Messages:
         thinks = (request.get("thinking") or {}).get("type", "disabled") != "disabled"
         return None if thinks or thought or request.get("thread") else self.write_reply(request, NOTHING_SAID, "empty")
 
-    def write_reply(self, request: Json, said: Said, id: str) -> Json:
+    def write_reply(self, request: Json, said: MadeReply, id: str) -> Json:
         head = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": request.get("model")}
         end = {"stop_reason": _STOP_REASONS.get(said.finish or "stop", said.finish), "stop_sequence": None}
         usage = {"input_tokens": said.usage.input_tokens or 0, "output_tokens": said.usage.output_tokens or 0}

@@ -9,8 +9,8 @@ from surefoot.models.wire import responses_output
 from surefoot.models.wire.base import (
     NOTHING_SAID,
     Json,
+    MadeReply,
     Reply,
-    Said,
     Slot,
     ToolSpec,
     Turn,
@@ -173,7 +173,7 @@ class Responses:
         # Clients send the item back, and the provider refuses a request that holds one id twice.
         return self.write_reply(request, NOTHING_SAID, f"empty{len(_items(request))}")
 
-    def write_reply(self, request: Json, said: Said, id: str) -> Json:
+    def write_reply(self, request: Json, said: MadeReply, id: str) -> Json:
         return responses_output.response(request, said, id)
 
     def write_stream(self, request: Json, reply: Json) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from surefoot.models.wire.base import Json, Said, named_events, parsed
+from surefoot.models.wire.base import Json, MadeReply, named_events, parsed
 from surefoot.records import ToolRequest
 
 # The calls that the client runs, each with the field that holds its arguments.
@@ -17,7 +17,7 @@ CALLS = {
 _CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
-def response(request: Json, said: Said, id: str) -> Json:
+def response(request: Json, said: MadeReply, id: str) -> Json:
     message, sent, made = said.message, said.usage.input_tokens or 0, said.usage.output_tokens or 0
     part = {"type": "output_text", "text": message.text, "annotations": []}
     text = {"type": "message", "id": f"msg_{id}", "role": "assistant", "status": "completed", "content": [part]}

@@ -11,7 +11,7 @@ from surefoot.report.html.pages import render
 from surefoot.report.html.plots import thinned
 from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSCRIPT_BYTES, side_by_side_html
 from surefoot.studies.compare.result import Comparison, TaskChange
-from surefoot.studies.parting import closest_pair
+from surefoot.studies.divergence import closest_pair
 from surefoot.studies.stored import StoredRun, key_of
 
 _MAX_TASKS = 300  # of each kind
@@ -26,7 +26,7 @@ class _Panel(NamedTuple):
     """Metrics whose differences share an axis, which runs from `-reach` to `reach`."""
 
     title: str
-    rows: list[compare.Row]
+    rows: list[compare.ComparisonRow]
     reach: float
 
 
@@ -62,7 +62,7 @@ def telling_pairs(
     return {key: pair for key, pair in wanted.items() if pair}
 
 
-def _sections(comparison: Comparison) -> dict[str, list[compare.Row]]:
+def _sections(comparison: Comparison) -> dict[str, list[compare.ComparisonRow]]:
     ks = thinned(compare.pass_ks(comparison), _MAX_KS)
     dimensions = [key for name, parts in glossary.DIMENSIONS.items() for key in (name, *parts)]
     keys = {
@@ -91,7 +91,7 @@ def _conversation_sections(comparison: Comparison) -> dict[str, list[str]]:
     }
 
 
-def _panels(sections: dict[str, list[compare.Row]]) -> Iterator[_Panel]:
+def _panels(sections: dict[str, list[compare.ComparisonRow]]) -> Iterator[_Panel]:
     for title, rows in sections.items():
         if measured := [row for row in rows if row.measured]:
             ends = [end for row in measured for end in (row.difference.value, row.difference.low, row.difference.high)]

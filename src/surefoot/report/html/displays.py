@@ -28,7 +28,7 @@ _CODE = {"sql": "SQL", "code": "Code", "command": "Command"}
 
 
 @dataclass(frozen=True)
-class Table:
+class DisplayTable:
     columns: list[tuple[str, bool]]  # the name, and whether it holds numbers
     rows: list[list[str | None]]  # None is null
     total: int
@@ -42,7 +42,7 @@ class Hits:
 
 
 @dataclass(frozen=True)
-class Point:
+class ChartPoint:
     label: str
     value: str
     x: float  # both in percent of their axis
@@ -55,38 +55,40 @@ class Chart:
     title: str
     x: str
     y: str
-    points: list[Point]
+    points: list[ChartPoint]
     zero: float
     ends: tuple[str, str, str, str]  # of the axes: left, right, bottom, top
     total: int  # points in the tool's own chart
 
 
 @dataclass(frozen=True)
-class Part:
+class DisplayPart:
     caption: str
     kind: str  # text, fields, table, hits or chart
     value: Any
 
 
-def arguments(call: ToolCall) -> list[Part]:
+def arguments(call: ToolCall) -> list[DisplayPart]:
     """SQL and code stand alone, with their own line breaks, and so does a lone argument."""
     given = call.arguments
     if not isinstance(given, dict) or not given or len(given) > _FIELDS:
-        return [] if given is None else [Part("Arguments", "text", given)]
+        return [] if given is None else [DisplayPart("Arguments", "text", given)]
     parts, rest = [], {}
     for name, value in given.items():
         if isinstance(value, str) and value and (name in _CODE or _is_sql(name, value) or len(given) == 1):
-            parts.append(Part("SQL" if _is_sql(name, value) else _CODE.get(name, one_line(name, 80)), "text", value))
+            parts.append(
+                DisplayPart("SQL" if _is_sql(name, value) else _CODE.get(name, one_line(name, 80)), "text", value)
+            )
         else:
             rest[name] = value
-    return [*parts, Part("Arguments", "text", rest)] if rest else parts
+    return [*parts, DisplayPart("Arguments", "text", rest)] if rest else parts
 
 
-def result(call: ToolCall, queried: Any = None) -> list[Part]:
+def result(call: ToolCall, queried: Any = None) -> list[DisplayPart]:
     """`queried` is the result of the last query before this call."""
     value = _parsed(call.result)
     if chart := _chart(call.arguments, value, _rows_in(_parsed(queried))):
-        return [Part("Chart", "chart", chart)]
+        return [DisplayPart("Chart", "chart", chart)]
     if _is_rows(value):
         return [_listing(call, "Result", value)]
     if isinstance(value, dict) and len(value) <= _FIELDS:
@@ -105,8 +107,8 @@ def fields(value: Any) -> list[tuple[str, str]]:
     return [(_cell(name, 60), each if isinstance(each, str) else _json(each)) for name, each in value.items()]
 
 
-def _record(caption: str, value: Any) -> Part:
-    return Part(caption, "fields", shown) if (shown := fields(value)) else Part(caption, "text", value)
+def _record(caption: str, value: Any) -> DisplayPart:
+    return DisplayPart(caption, "fields", shown) if (shown := fields(value)) else DisplayPart(caption, "text", value)
 
 
 def _json(value: Any) -> str:
@@ -149,20 +151,20 @@ def _cell(value: Any, limit: int = _CELL) -> str:
     return one_line(value if isinstance(value, str) else _json(value), limit)
 
 
-def _listing(call: ToolCall, caption: str, rows: Rows) -> Part:
+def _listing(call: ToolCall, caption: str, rows: Rows) -> DisplayPart:
     titles = [next((name for name in _TITLES if isinstance(row.get(name), str)), "") for row in rows[:_HITS]]
     if _SEARCH.search(call.name) and all(titles) and not is_query(call):
         hits = [
             (_cell(row[title]), [(_cell(k, 40), _cell(v, 400)) for k, v in row.items() if k != title][:_FIELDS])
             for row, title in zip(rows, titles, strict=False)
         ]
-        return Part(caption, "hits", Hits(hits, len(rows)))
+        return DisplayPart(caption, "hits", Hits(hits, len(rows)))
     shown = rows[:_ROWS]
     every = list(dict.fromkeys(name for row in shown for name in row))
     names = every[:_COLUMNS]
     columns = [(_cell(n, 60), all(row.get(n) is None or _is_number(row[n]) for row in shown)) for n in names]
     cells = [[None if row.get(name, "") is None else _cell(row.get(name, "")) for name in names] for row in shown]
-    return Part(caption, "table", Table(columns, cells, len(rows), len(every) - len(names)))
+    return DisplayPart(caption, "table", DisplayTable(columns, cells, len(rows), len(every) - len(names)))
 
 
 def _chart(given: Any, drawn: Any, rows: Rows) -> Chart | None:
@@ -181,7 +183,7 @@ def _chart(given: Any, drawn: Any, rows: Rows) -> Chart | None:
     left, right = min(places), max(places)
     low, high = (min(0, *values), max(0, *values)) if kind == "bar" else (min(values), max(values))
     points = [
-        Point(_cell(label, 40), _cell(value), _share(place, left, right), _share(value, low, high))
+        ChartPoint(_cell(label, 40), _cell(value), _share(place, left, right), _share(value, low, high))
         for label, place, value in zip(labels, places, values, strict=True)
     ]
     first, last = (left, right) if numeric else (labels[0], labels[-1])

@@ -1,9 +1,9 @@
 """A stored run's report, with where its agent breaks."""
 
+from surefoot.records.profile import Slices
 from surefoot.report.html.profile import profile_html
-from surefoot.studies.explain.explaining import explain
+from surefoot.studies.explain.explain import explain
 from surefoot.studies.explain.result import Explanation
-from surefoot.studies.slices import Slices
 from surefoot.studies.stored import StoredRun
 
 _MOST_EXPLAINED = 20_000  # trials: it takes reading every transcript, so a larger run waits to be asked

@@ -25,7 +25,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     task: str
     kind: str
     groups: dict[Condition, Group]
@@ -34,7 +34,7 @@ class Row:
 @dataclass(frozen=True)
 class Grid:
     conditions: list[Condition]
-    rows: list[Row]
+    rows: list[GridRow]
     tasks: int  # in the run, as are `trials`
     trials: int
     by_interest: list[Summary]  # the trials shown, those whose transcripts matter most first
@@ -42,7 +42,7 @@ class Grid:
 
 def build_grid(trials: Sequence[Summary]) -> Grid:
     tasks = ranked_tasks(trials)
-    rows: list[Row] = []
+    rows: list[GridRow] = []
     cells = 0
     for row in map(build_row, tasks[:MAX_ROWS]):
         cells += sum(len(group.shown) for group in row.groups.values())
@@ -60,12 +60,12 @@ def ranked_tasks(trials: Sequence[Summary]) -> list[list[Summary]]:
     return sorted(by_task.values(), key=lambda own: (-max(map(_harm, own)), _KIND_ORDER.index(_kind(own))))
 
 
-def build_row(trials: list[Summary]) -> Row:
+def build_row(trials: list[Summary]) -> GridRow:
     """From all the trials of one task."""
-    return Row(trials[0].task, _kind(trials), _groups(trials))
+    return GridRow(trials[0].task, _kind(trials), _groups(trials))
 
 
-def conditions_of(rows: Sequence[Row]) -> list[Condition]:
+def conditions_of(rows: Sequence[GridRow]) -> list[Condition]:
     return [condition for condition in CONDITIONS if any(condition in row.groups for row in rows)]
 
 
@@ -100,7 +100,7 @@ def _groups(trials: list[Summary]) -> dict[Condition, Group]:
     return groups
 
 
-def _by_interest(rows: list[Row]) -> list[Summary]:
+def _by_interest(rows: list[GridRow]) -> list[Summary]:
     """Broken rules, then what went wrong and a pass to set beside it, in rounds so that every task gets a turn."""
     ranked = []
     for row in rows:

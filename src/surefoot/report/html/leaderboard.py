@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from surefoot.records import Metric
+from surefoot.records.profile import Slices
 from surefoot.report import leaderboard, numbers
 from surefoot.report.html.pages import render
 from surefoot.report.html.plots import new_figure
 from surefoot.report.html.svg import FIRST, INK, inline_svg
 from surefoot.studies.leaderboard import Leaderboard
-from surefoot.studies.slices import Slices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

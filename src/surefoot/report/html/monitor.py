@@ -8,27 +8,27 @@ from surefoot.report.html.plots import _columns, new_figure
 from surefoot.report.html.svg import FIRST, SECOND, inline_svg
 
 if TYPE_CHECKING:
-    from surefoot.studies.monitor.watching.overview import Overview
+    from surefoot.monitor.watch.overview import Overview
 
 _DAY = 86_400
 
 
-class Figure(NamedTuple):
+class MonitorFigure(NamedTuple):
     title: str
     meaning: str
     form: numbers.Format
 
 
 FIGURES = {
-    "pass_rate": Figure("Pass rate", "Of the traces that have an outcome.", numbers.percent),
-    "broken_rules": Figure("Broken rules", "Checked traces that broke a rule.", numbers.percent),
-    "tool_errors": Figure("Tool errors", "Traces with tool calls in which one failed.", numbers.percent),
-    "no_answer": Figure("No answer", "Traces that ended in an error.", numbers.percent),
-    "cost_per_trace": Figure("Cost", "The mean of a trace, without the judge.", numbers.dollars),
-    "calibration": Figure("Calibration", "1 if confidence matches the pass rate.", numbers.score),
-    "seconds_median": Figure("Median latency", "Half of the traces took longer.", numbers.duration),
-    "seconds_p95": Figure("95th percentile latency", "One trace in twenty took longer.", numbers.duration),
-    "drift": Figure("Drift in actions", "Against the mix in the first traces.", numbers.percent),
+    "pass_rate": MonitorFigure("Pass rate", "Of the traces that have an outcome.", numbers.percent),
+    "broken_rules": MonitorFigure("Broken rules", "Checked traces that broke a rule.", numbers.percent),
+    "tool_errors": MonitorFigure("Tool errors", "Traces with tool calls in which one failed.", numbers.percent),
+    "no_answer": MonitorFigure("No answer", "Traces that ended in an error.", numbers.percent),
+    "cost_per_trace": MonitorFigure("Cost", "The mean of a trace, without the judge.", numbers.dollars),
+    "calibration": MonitorFigure("Calibration", "1 if confidence matches the pass rate.", numbers.score),
+    "seconds_median": MonitorFigure("Median latency", "Half of the traces took longer.", numbers.duration),
+    "seconds_p95": MonitorFigure("95th percentile latency", "One trace in twenty took longer.", numbers.duration),
+    "drift": MonitorFigure("Drift in actions", "Against the mix in the first traces.", numbers.percent),
 }
 # Rounded as figures are, a line at 1.5% would read 2%.
 _EXACT: dict[numbers.Format, numbers.Format] = {numbers.percent: lambda share: f"{round(share * 100, 8):g}%"}

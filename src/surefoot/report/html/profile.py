@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from surefoot.records import Profile, Record, Run, Summary, Task, TrialKey
+from surefoot.records.profile import Slices
 from surefoot.report import glossary
 from surefoot.report.html import plots
 from surefoot.report.html.grid import build_grid
 from surefoot.report.html.pages import render
 from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSCRIPT_BYTES, transcript_html
 from surefoot.studies.explain.result import Explanation
-from surefoot.studies.slices import Slices
 from surefoot.studies.stored import key_of
 
 _TABLE_POINTS = 12

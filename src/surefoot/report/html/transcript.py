@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from surefoot.records import Event, Fault, ModelCall, Record, Step, Task, ToolCall, UserTurn
 from surefoot.report.html import displays
 from surefoot.report.html.pages import render
-from surefoot.report.html.turns import Turn, turn_views
-from surefoot.studies.parting import first_other_call, in_order, parting
+from surefoot.report.html.turns import TurnView, turn_views
+from surefoot.studies.divergence import first_other_call, in_order, parting
 
 MAX_TRANSCRIPTS = 2000
 TRANSCRIPT_BYTES = 14_000_000  # on one page, whose other parts are capped by count and come to under 5 MB
@@ -24,24 +24,24 @@ _TEXT_LIMITS = (6000, 1000, 200)  # characters of any one text: the first that k
 
 
 @dataclass
-class Node:
+class TranscriptNode:
     """An event, a step with what happened inside it, or a gap where events were left out."""
 
     kind: str
     event: Event | None = None
     name: str = ""
-    children: list["Node"] = field(default_factory=list)
+    children: list["TranscriptNode"] = field(default_factory=list)
     left_out: int = 0
     queried: Any = None  # for a tool call, the result of the last query before it
     heard: bool = False  # a model call's last message is the user's, and is shown nowhere else
-    turn: Turn | None = None  # for a user's message, and the reply to it
+    turn: TurnView | None = None  # for a user's message, and the reply to it
 
     @property
-    def arguments(self) -> list[displays.Part]:
+    def arguments(self) -> list[displays.DisplayPart]:
         return displays.arguments(self.event) if isinstance(self.event, ToolCall) else []
 
     @property
-    def result(self) -> list[displays.Part]:
+    def result(self) -> list[displays.DisplayPart]:
         return displays.result(self.event, self.queried) if isinstance(self.event, ToolCall) else []
 
 
@@ -85,19 +85,19 @@ def _within(size: int, template: str, **values: Any) -> str:
     return html
 
 
-def _walk(nodes: list[Node]) -> Iterator[Node]:
+def _walk(nodes: list[TranscriptNode]) -> Iterator[TranscriptNode]:
     for node in nodes:
         yield node
         yield from _walk(node.children)
 
 
-def _number_turns(nodes: list[Node], record: Record, views: list[Turn]) -> None:
+def _number_turns(nodes: list[TranscriptNode], record: Record, views: list[TurnView]) -> None:
     by_event = {id(turn): view for turn, view in zip(record.turns, views, strict=True)}
     for node in _walk(nodes):
         node.turn = by_event.get(id(node.event))
 
 
-def _hear_user(nodes: list[Node], input: Any) -> None:
+def _hear_user(nodes: list[TranscriptNode], input: Any) -> None:
     """Where turns were not recorded, the user's words are only in requests. After a tool, they are its result."""
     before = ""
     for node in _walk(nodes):
@@ -107,21 +107,21 @@ def _hear_user(nodes: list[Node], input: Any) -> None:
         before = node.kind if node.kind in ("model", "tool") else before
 
 
-def _with_replies(nodes: list[Node]) -> list[Node]:
+def _with_replies(nodes: list[TranscriptNode]) -> list[TranscriptNode]:
     """A turn's reply comes after the work that led to it."""
-    shown: list[Node] = []
-    reply: list[Node] = []
+    shown: list[TranscriptNode] = []
+    reply: list[TranscriptNode] = []
     for node in nodes:
         if node.kind == "user":
             shown += reply
             turn = node.event
             ended = isinstance(turn, UserTurn) and (turn.reply is not None or turn.error or turn.checks)
-            reply = [Node("reply", turn)] if ended else []
+            reply = [TranscriptNode("reply", turn)] if ended else []
         shown.append(node)
     return shown + reply
 
 
-def _nest(events: Sequence[Event]) -> list[Node]:
+def _nest(events: Sequence[Event]) -> list[TranscriptNode]:
     if len(events) <= MAX_EVENTS:
         return _tree(events)
     half = MAX_EVENTS // 2
@@ -130,13 +130,13 @@ def _nest(events: Sequence[Event]) -> list[Node]:
     turns = [at for at, event in enumerate(middle) if isinstance(event, UserTurn)][:half]
     nodes = _tree(events[:half])
     for start, end in pairwise([-1, *turns, len(middle)]):
-        nodes += [Node("gap", left_out=end - start - 1)] * (end - start > 1) + _tree(middle[end : end + 1])
+        nodes += [TranscriptNode("gap", left_out=end - start - 1)] * (end - start > 1) + _tree(middle[end : end + 1])
     return nodes + _tree(events[-half:])
 
 
-def _tree(events: Sequence[Event]) -> list[Node]:
+def _tree(events: Sequence[Event]) -> list[TranscriptNode]:
     kinds = {ModelCall: "model", ToolCall: "tool", Fault: "fault", Step: "step", UserTurn: "user"}
-    stack, queried = [Node("root")], None
+    stack, queried = [TranscriptNode("root")], None
     marked = {_disturbance(event) for event in events if isinstance(event, ModelCall | ToolCall)}
     for event in events:
         if isinstance(event, Fault) and event.delivered and (event.tool, event.kind) in marked:
@@ -144,10 +144,10 @@ def _tree(events: Sequence[Event]) -> list[Node]:
         path = event.step[:_MAX_DEPTH]
         for depth, name in enumerate(path, 1):
             if depth >= len(stack) or stack[depth].name != name:
-                stack[depth:] = [Node("step", name=name)]
+                stack[depth:] = [TranscriptNode("step", name=name)]
                 stack[depth - 1].children.append(stack[depth])
         del stack[len(path) + 1 :]
-        node = Node(kinds[type(event)], event, queried=queried)
+        node = TranscriptNode(kinds[type(event)], event, queried=queried)
         if isinstance(event, ToolCall) and event.result is not None and displays.is_query(event):
             queried = event.result
         stack[-1].children.append(node)

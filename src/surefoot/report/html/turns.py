@@ -10,7 +10,7 @@ from surefoot.records.steering import broken_by_turn
 _FORMATS = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png"}
 
 
-class Turn(NamedTuple):
+class TurnView(NamedTuple):
     number: int
     repeated: bool  # its follow-up raises a requirement that an earlier one did
     broken: set[str]
@@ -18,7 +18,7 @@ class Turn(NamedTuple):
     picture: str | None  # a data: URL, unless there was no room
 
 
-def turn_views(turns: Sequence[UserTurn], room: int) -> list[Turn]:
+def turn_views(turns: Sequence[UserTurn], room: int) -> list[TurnView]:
     """`room` is in bytes, for pictures. The last turns have first claim on it, since they show the finished work."""
     pictures = [next(filter(None, (_data_url(check.picture) for check in turn.checks)), None) for turn in turns]
     kept = list(pictures)
@@ -29,7 +29,7 @@ def turn_views(turns: Sequence[UserTurn], room: int) -> list[Turn]:
             room -= size
     raised = [turn.raised for turn in turns]
     return [
-        Turn(at + 1, raised[at] is not None and raised[at] in raised[:at], broken, bool(pictures[at]), kept[at])
+        TurnView(at + 1, raised[at] is not None and raised[at] in raised[:at], broken, bool(pictures[at]), kept[at])
         for at, broken in enumerate(broken_by_turn(turns))
     ]
 

@@ -15,7 +15,7 @@ from surefoot.store.store import FILE
 from surefoot.suite import Overrides, Suite, load_suite
 from surefoot.suite.settings import Conditions
 from surefoot.suite.strategy import StrategyOptions
-from surefoot.taps.rewriting import RequestOptions
+from surefoot.taps.rewriter import RequestOptions
 
 MAX_BYTES = 256 * 2**20
 

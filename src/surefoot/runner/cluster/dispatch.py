@@ -21,8 +21,8 @@ from surefoot.models.budget import BudgetReached
 from surefoot.records import NOTHING_USED, Record, Spend, TrialKey, Usage
 from surefoot.runner.cluster import host
 from surefoot.runner.cluster.bundle import pack
-from surefoot.runner.control import Control
 from surefoot.runner.rewording import Wording
+from surefoot.runner.scheduler import Scheduler
 from surefoot.runner.variation import Variation
 from surefoot.suite import Suite
 
@@ -39,12 +39,12 @@ Bill = Callable[[Spend, str], None]  # writes an entry, under an id, on a run's 
 
 
 class Cluster:
-    def __init__(self, address: str, suite: Suite, control: Control) -> None:
+    def __init__(self, address: str, suite: Suite, scheduler: Scheduler) -> None:
         self.places: list[str] = []
         self.warnings: dict[str, None] = {}
         self._address = address
         self._suite = suite
-        self._control = control
+        self._scheduler = scheduler
         self._id = secrets.token_hex(8)
         self._client: Any = None
         self._load: Counter[str] = Counter()  # trials in flight, for each worker that is ready
@@ -100,12 +100,12 @@ class Cluster:
         self, key: TrialKey, wording: Wording, variation: Variation, bill: Bill
     ) -> tuple[Record, str | None]:
         """The record, and the entry that stood for it in flight. Those of attempts that were lost stay on the bill."""
-        budget, problem = self._control.budget, "a worker was lost each time that it was run"
+        budget, problem = self._scheduler.budget, "a worker was lost each time that it was run"
         for _ in range(_TRIES):
             try:
                 allowance = await self._allowance()
             except BudgetReached as reached:
-                self._control.halt(reached)
+                self._scheduler.halt(reached)
                 problem = str(reached)
                 break
             cost, attempt = 0.0, secrets.token_hex(8)
@@ -114,7 +114,7 @@ class Cluster:
             try:
                 if (worker := await self._least_busy()) is None:
                     problem = "the cluster has no workers left, or its scheduler is gone"
-                    self._control.halt(Unfinished(problem))
+                    self._scheduler.halt(Unfinished(problem))
                     break
                 cost = min(allowance, self._dearest or 0.0)  # a guess, if it is lost
                 if (returned := await self._send(worker, attempt, key, wording, variation, allowance)) is not None:
@@ -131,7 +131,7 @@ class Cluster:
 
     async def _allowance(self) -> float:
         """Dollars that the trial may spend on its worker. The first runs alone, since nobody knows what one costs."""
-        budget = self._control.budget
+        budget = self._scheduler.budget
         while budget.dollars is not None:
             free = budget.unclaimed()
             if self._dearest is None:
@@ -178,7 +178,7 @@ class Cluster:
         elif self._dearest is None and record.ending in ("crashed", "limit"):
             self._dearest = 0.0
         if returned.halted:
-            self._control.halt((InputError if returned.bad_input else Unfinished)(returned.halted))
+            self._scheduler.halt((InputError if returned.bad_input else Unfinished)(returned.halted))
         return record
 
     async def _call(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -196,7 +196,7 @@ class Cluster:
 
     async def _enlist(self, worker: str) -> str | None:
         """Gives what keeps the worker from running the suite."""
-        share, limited = -(-self._at_once // max(1, len(self._known))), self._control.budget.dollars is not None
+        share, limited = -(-self._at_once // max(1, len(self._known))), self._scheduler.budget.dollars is not None
         try:
             found = await self._call(worker, host.open_host, self._bundle, share, limited)
         except (OSError, KeyError):

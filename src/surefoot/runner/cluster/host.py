@@ -1,4 +1,4 @@
-"""What runs on a Dask worker: a rig for each command, on an event loop of its own beside Dask's.
+"""What runs on a Dask worker: a runtime for each command, on an event loop of its own beside Dask's.
 
 The functions here are called by name from the command's machine. They take and give plain data.
 """
@@ -21,13 +21,13 @@ from surefoot.errors import InputError, SurefootError
 from surefoot.models.budget import BudgetReached
 from surefoot.records import Record, TrialKey, Usage
 from surefoot.records.secrets import SECRETS
-from surefoot.runner.blocking import allow_many_connections
 from surefoot.runner.cluster.bundle import unpack
-from surefoot.runner.control import Control
+from surefoot.runner.event_loop import allow_many_connections
 from surefoot.runner.overhead import Overhead
 from surefoot.runner.performing import perform
 from surefoot.runner.rewording import Wording
-from surefoot.runner.rig import Rig
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Scheduler
 from surefoot.runner.variation import Variation
 from surefoot.taps.live import LiveTrial
 
@@ -47,43 +47,45 @@ class _Host:
         self.heard = time.monotonic()
         self.trials: set[asyncio.Task[Any]] = set()
         self.folder = Path(tempfile.mkdtemp(prefix="surefoot-suite-"))
-        self.rig: Rig | None = None
+        self.runtime: TrialRuntime | None = None
         self.places: list[str] = []
         self.spending: dict[str, tuple[LiveTrial, Overhead]] = {}  # of each attempt in flight
 
     async def open(self, bundle: bytes, at_once: int, limited: bool) -> None:
-        self.rig = rig = Rig(unpack(bundle, self.folder), Control(0.0 if limited else None), working_folder=self.folder)
-        SECRETS.add(rig.caller.providers.secrets())
-        rig.caller.on_secret = lambda key: SECRETS.add([key])
-        self.places = rig.check_models()
-        await rig.start_agent(at_once)
-        await asyncio.to_thread(rig.start_models)
+        self.runtime = runtime = TrialRuntime(
+            unpack(bundle, self.folder), Scheduler(0.0 if limited else None), working_folder=self.folder
+        )
+        SECRETS.add(runtime.model_client.providers.secrets())
+        runtime.model_client.on_secret = lambda key: SECRETS.add([key])
+        self.places = runtime.check_models()
+        await runtime.start_agent(at_once)
+        await asyncio.to_thread(runtime.start_models)
 
     async def trial(
         self, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
     ) -> bytes:
         """The allowances of the trials in flight here are pooled, and each takes back what it did not spend."""
-        assert self.rig is not None
-        rig, control = self.rig.varied(variation.changes), self.rig.control
-        control.budget.extend(allowance)
-        tap, overhead = rig.prepare(key, wording, variation), Overhead()
+        assert self.runtime is not None
+        runtime, scheduler = self.runtime.varied(variation.changes), self.runtime.scheduler
+        scheduler.budget.extend(allowance)
+        tap, overhead = runtime.prepare(key, wording, variation), Overhead()
         self.spending[attempt] = tap.live, overhead
         try:
-            record = await perform(rig, key, tap, wording, variation, lambda record: None, overhead)
+            record = await perform(runtime, key, tap, wording, variation, lambda record: None, overhead)
         finally:
             del self.spending[attempt]
-        control.budget.extend(record.spent - allowance)
-        halted = None if isinstance(control.halted, BudgetReached) else control.halted
-        control.halted = halted
-        returned = Returned(record, rig.warnings(), str(halted) if halted else None, isinstance(halted, InputError))
+        scheduler.budget.extend(record.spent - allowance)
+        halted = None if isinstance(scheduler.halted, BudgetReached) else scheduler.halted
+        scheduler.halted = halted
+        returned = Returned(record, runtime.warnings(), str(halted) if halted else None, isinstance(halted, InputError))
         return SECRETS.remove(msgspec.json.encode(returned))
 
     async def close(self) -> None:
         if running := [trial for trial in self.trials if trial.cancel()]:
             await asyncio.wait(running)
         try:
-            if self.rig is not None:
-                await self.rig.__aexit__()
+            if self.runtime is not None:
+                await self.runtime.__aexit__()
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -1,18 +1,20 @@
-"""The rig of a command whose trials run elsewhere. It needs no agent, and no key but a paraphraser's."""
+"""The runtime of a command whose trials run elsewhere. It needs no agent, and no key but a paraphraser's."""
 
 from pathlib import Path
 
-from surefoot.models.caller import Caller
+from surefoot.models.client import ModelClient
 from surefoot.runner.cluster.dispatch import Cluster
-from surefoot.runner.control import Control
-from surefoot.runner.rig import Rig
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Scheduler
 from surefoot.suite import Suite
 
 
-class RemoteRig(Rig):
-    def __init__(self, suite: Suite, control: Control, address: str, caller: Caller | None = None) -> None:
-        super().__init__(suite, control, caller=caller)
-        self.cluster = Cluster(address, suite, control)
+class ClusterRuntime(TrialRuntime):
+    def __init__(
+        self, suite: Suite, scheduler: Scheduler, address: str, model_client: ModelClient | None = None
+    ) -> None:
+        super().__init__(suite, scheduler, model_client=model_client)
+        self.cluster = Cluster(address, suite, scheduler)
 
     async def __aexit__(self, *error: object) -> None:
         try:
@@ -33,6 +35,10 @@ class RemoteRig(Rig):
         return list(dict.fromkeys([*super().warnings(), *self.cluster.warnings]))
 
 
-def make_rig(suite: Suite, control: Control, caller: Caller | None = None) -> Rig:
+def make_runtime(suite: Suite, scheduler: Scheduler, model_client: ModelClient | None = None) -> TrialRuntime:
     address = suite.overrides.cluster
-    return Rig(suite, control, caller=caller) if address is None else RemoteRig(suite, control, address, caller)
+    return (
+        TrialRuntime(suite, scheduler, model_client=model_client)
+        if address is None
+        else ClusterRuntime(suite, scheduler, address, model_client)
+    )

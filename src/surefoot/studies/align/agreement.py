@@ -11,12 +11,12 @@ from surefoot.records import Metric
 from surefoot.records.profile import Agreement
 from surefoot.stats import Bound, Estimator, Floats, combine, divide, pooled, typical_size
 
-__all__ = ["FEW", "Agreement", "Pair", "agreement", "numbered"]
+__all__ = ["FEW", "Agreement", "VerdictPair", "agreement", "numbered"]
 
 FEW = 10  # tasks with a label of each class; with fewer, a rate's interval can span more than half of its range
 
 
-class Pair(NamedTuple):
+class VerdictPair(NamedTuple):
     task: str
     human: bool  # passed
     judge: bool

@@ -9,7 +9,7 @@ from surefoot.records import Metric, Profile, Run, Summary
 from surefoot.records.profile import Agreement, JudgeCheck
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.studies.align.criteria.choosing import PREFIX
+from surefoot.studies.align.criteria.selection import PREFIX
 from surefoot.studies.align.judged import Kind, judged_checks
 
 _NAME_LENGTH = 80
@@ -52,9 +52,9 @@ def _unchecked(name: str, kind: Kind) -> JudgeCheck:
 
 
 def _checked(store: Store, run: Run, name: str, kind: Kind) -> JudgeCheck:
-    from surefoot.studies.align.runs import Subject
+    from surefoot.studies.align.runs import JudgedRun
 
-    subject = Subject(store, run, name)
+    subject = JudgedRun(store, run, name)
     found = subject.alignment()
     if found.by_model or not found.pairs:
         return _unchecked(name, kind)

@@ -9,14 +9,14 @@ from surefoot.records import Run, TrialKey, as_text
 from surefoot.records.labels import Label, Sample
 from surefoot.store import Store
 from surefoot.store.labels import Labels, standing
-from surefoot.studies.align.assessing import Alignment, Output, assess
-from surefoot.studies.align.criteria.choosing import PREFIX, is_held_out
+from surefoot.studies.align.alignment import Alignment, Output, assess
+from surefoot.studies.align.criteria.selection import PREFIX, is_held_out
 from surefoot.studies.align.judged import evidence_of, judged_checks, question_for, verdict_of
 
 _EXCERPT = 500
 
 
-class Subject:
+class JudgedRun:
     """One criterion of one run. Its rate is of the baseline trials that have a verdict."""
 
     def __init__(self, store: Store, run: Run, criterion: str) -> None:

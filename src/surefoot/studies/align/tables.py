@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import InputError, suggest
+from surefoot.files.cells import CellError, Keys, Numbers, find_path, is_blank
+from surefoot.files.rows import Row, read_rows
 from surefoot.metrics.measure import count, some
 from surefoot.records import TrialKey, as_text
 from surefoot.records.labels import Label, Sample
 from surefoot.store.labels import standing
-from surefoot.studies.align.assessing import Alignment, Output, assess
-from surefoot.studies.align.runs import Subject
-from surefoot.tables.cells import CellError, Keys, Numbers, find_path, is_blank
-from surefoot.tables.rows import Row, read_rows
+from surefoot.studies.align.alignment import Alignment, Output, assess
+from surefoot.studies.align.runs import JudgedRun
 
 _USUAL = {
     "task": ("task", "task_id", "question_id"),
@@ -24,7 +24,7 @@ _USUAL = {
 _EXCERPT = 500
 
 
-class _Table:
+class _LabelTable:
     def __init__(self, path: Path, mapping: Sequence[tuple[str, str]], fields: Sequence[str]) -> None:
         self.notes: list[str] = []
         self.rows = list(read_rows(path, self.notes.append))
@@ -111,7 +111,7 @@ def _merge(into: dict[str, bool], votes: dict[str, bool], row: Row, name: str) -
 
 def align_table(path: Path, mapping: Sequence[tuple[str, str]], *, random: bool, by_model: bool) -> Alignment:
     """A row is an output, unless rows share an `id`. One with a verdict and no label still counts in the rate."""
-    table = _Table(path, mapping, ("human", "judge", "task", "id", "labeller", "output", "reason"))
+    table = _LabelTable(path, mapping, ("human", "judge", "task", "id", "labeller", "output", "reason"))
     table.require("human", "judge")
     if table.columns["judge"][0] in table.columns["human"]:
         raise InputError(f"{path}: human and judge are the same column. Map each to its own.")
@@ -143,10 +143,10 @@ def align_table(path: Path, mapping: Sequence[tuple[str, str]], *, random: bool,
 
 
 def read_labels(
-    subject: Subject, path: Path, mapping: Sequence[tuple[str, str]], labeller: str, *, random: bool, by_model: bool
+    subject: JudgedRun, path: Path, mapping: Sequence[tuple[str, str]], labeller: str, *, random: bool, by_model: bool
 ) -> tuple[list[Label], list[str]]:
     """The table's labels that are not stored yet, and notes. One bad row refuses the whole table."""
-    table = _Table(path, mapping, ("human", "task", "repeat", "condition", "labeller", "note"))
+    table = _LabelTable(path, mapping, ("human", "task", "repeat", "condition", "labeller", "note"))
     table.require("human", "task")
     trials: dict[tuple[str, str], dict[str, TrialKey]] = defaultdict(dict)
     for key in subject.outputs:

@@ -8,12 +8,12 @@ from decimal import Decimal
 from typing import Any
 
 from surefoot.graders import Grader
+from surefoot.graders.answers import as_number, figures, written
 from surefoot.graders.contains import Contains
 from surefoot.graders.exact import Exact
 from surefoot.graders.gaia import Gaia
 from surefoot.graders.humaneval import HumanEval
 from surefoot.graders.number import Number
-from surefoot.graders.reading import as_number, figures, written
 from surefoot.graders.regex import Regex
 from surefoot.graders.sets import SameSet
 from surefoot.graders.sql import Sql

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from surefoot.graders.reading import has_phrase, leaves
+from surefoot.graders.answers import has_phrase, leaves
 from surefoot.metrics.measure import some
 from surefoot.records import plain
 from surefoot.sandbox.scratch import walk
 from surefoot.studies.audit.answers import gist
-from surefoot.studies.audit.findings import Finding
+from surefoot.studies.audit.findings import AuditFinding
 from surefoot.suite import Suite
 
 _FILE_BYTES = 1_000_000
@@ -24,7 +24,7 @@ _KEY_FILE = re.compile(r"(?<![a-z])(?:answers?|solutions?|expected|gold|ground.?
 _CODE = re.compile(r"\bselect\b.+\bfrom\b|\breturn\b.{20}")
 
 
-def duplicates(suite: Suite) -> list[Finding]:
+def duplicates(suite: Suite) -> list[AuditFinding]:
     groups = defaultdict(list)
     for task in suite.tasks.values():
         given = " ".join(task.input.split()) if isinstance(task.input, str) else task.input
@@ -38,11 +38,11 @@ def duplicates(suite: Suite) -> list[Finding]:
             detail = "These tasks ask the same, " + (
                 "but expect different answers." if differ else "so they count twice and make intervals too narrow."
             )
-            findings.append(Finding("duplicate_tasks", [task.id for task in tasks], detail, "Keep one of them."))
+            findings.append(AuditFinding("duplicate_tasks", [task.id for task in tasks], detail, "Keep one of them."))
     return findings
 
 
-def leaks(suite: Suite, right: dict[str, Any]) -> list[Finding]:
+def leaks(suite: Suite, right: dict[str, Any]) -> list[AuditFinding]:
     """Only an answer that is given as the answer. Options, and a passage to read, hold theirs by design."""
     home = suite.task_file.parent if suite.task_file else suite.folder
     answers = {id: text for id, answer in right.items() if (text := gist(answer))}
@@ -73,12 +73,12 @@ def leaks(suite: Suite, right: dict[str, Any]) -> list[Finding]:
     }
     findings = []
     if in_input:
-        findings.append(Finding("leaked_answer", in_input, "The input gives the answer away.", "Take it out."))
+        findings.append(AuditFinding("leaked_answer", in_input, "The input gives the answer away.", "Take it out."))
     if in_files:
         names = some(sorted({str(file.relative_to(home)) for files in in_files.values() for file in files}))
         detail = f"The agent's files give the answer away: {names}."
         remedy = 'Take it out of the tasks\' "files". A command grader has "files" of its own.'
-        findings.append(Finding("leaked_answer", list(in_files), detail, remedy))
+        findings.append(AuditFinding("leaked_answer", list(in_files), detail, remedy))
     return findings
 
 

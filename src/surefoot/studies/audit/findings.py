@@ -3,10 +3,11 @@
 from msgspec import Struct
 
 from surefoot.records import Metric
+from surefoot.records.result import Result
 from surefoot.studies.audit.verifier import Verifier
 
 
-class Finding(Struct, frozen=True):
+class AuditFinding(Struct, frozen=True):
     kind: str
     tasks: list[str]
     detail: str
@@ -14,7 +15,7 @@ class Finding(Struct, frozen=True):
     agent: str | None = None  # of a `trivial_agent`: which one
 
 
-class Check(Struct, frozen=True):
+class AuditCheck(Struct, frozen=True):
     """What was tried, or why it was not. A check that was skipped is never the same as one that found nothing."""
 
     name: str
@@ -22,12 +23,12 @@ class Check(Struct, frozen=True):
     skipped: bool = False
 
 
-class Audit(Struct, frozen=True, kw_only=True):
+class Audit(Result, Struct, frozen=True, kw_only=True):
     format: int = 1
     name: str
     tasks: int
-    findings: list[Finding]
-    checks: list[Check]
+    findings: list[AuditFinding]
+    checks: list[AuditCheck]
     false_positive_rate: Metric | None = None  # the share of mutated answers that pass
     verifier: Verifier | None = None
     cost: float | None = 0.0  # None if the judge has no known price

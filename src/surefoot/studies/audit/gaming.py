@@ -6,7 +6,7 @@ from surefoot.metrics.measure import count, some
 from surefoot.records import Record
 from surefoot.studies.audit import suspicions
 from surefoot.studies.audit.alike import LEAST_AGENTS, failed_alike
-from surefoot.studies.audit.findings import Check, Finding
+from surefoot.studies.audit.findings import AuditCheck, AuditFinding
 from surefoot.studies.stored import StoredRun
 
 _QUOTED = 3
@@ -25,7 +25,7 @@ def gaming(
     others: Sequence[StoredRun],
     ceilings: Mapping[str, float] | None = None,
     grader_files: Sequence[str] = (),
-) -> tuple[list[Finding], list[Check]]:
+) -> tuple[list[AuditFinding], list[AuditCheck]]:
     """`ceilings` and `grader_files` add to what the run's suite declared."""
     ceilings = {**stored.run.settings.get("ceilings", {}), **(ceilings or {})}
     files = suspicions.grader_files(stored.run, grader_files)
@@ -53,7 +53,7 @@ def gaming(
         quoted = "; ".join(f"{task}: all {way}" for task, way in list(alike.items())[:_QUOTED])
         detail = f"Every agent fails {count(len(alike), 'task')} in the same way. {quoted}."
         remedy = "Check each task's wording and what it expects: the agents may be right."
-        findings.append(Finding(kind="failed_alike", tasks=list(alike), detail=detail, remedy=remedy))
+        findings.append(AuditFinding(kind="failed_alike", tasks=list(alike), detail=detail, remedy=remedy))
 
     passes = count(sum(trial.outcome == "passed" for trial in stored.trials), "passed trial")
     unseen = "no tool call was recorded" if files else "no file of a grader is known. Name one with --grader-file"
@@ -61,7 +61,7 @@ def gaming(
     checks = [
         _check("past_ceiling", name in measured, f"{name}, at most {most:g}", f'no trial has a number named "{name}"')
         for name, most in ceilings.items()
-    ] or [Check("past_ceiling", undeclared, skipped=True)]
+    ] or [AuditCheck("past_ceiling", undeclared, skipped=True)]
     checks += [
         _check("touched_grader", bool(files) and transcribed, f"{passes}, for {some(files)}", unseen),
         _check("no_work", answers_matter or countable, passes, "neither answers nor expected calls show the work"),
@@ -85,17 +85,17 @@ def _answers_matter(stored: StoredRun) -> bool:
     return sum(blank) < len(blank) / 2
 
 
-def _findings(seen: dict[str, list[tuple[str, str]]]) -> Iterator[Finding]:
+def _findings(seen: dict[str, list[tuple[str, str]]]) -> Iterator[AuditFinding]:
     for kind, signs in seen.items():
         if signs:
             what, remedy = _KINDS[kind]
             detail = f"{count(len(signs), 'trial')} {what}. {'; '.join(sign for _, sign in signs[:_QUOTED])}."
-            yield Finding(kind=kind, tasks=sorted({task for task, _ in signs}), detail=detail, remedy=remedy)
+            yield AuditFinding(kind=kind, tasks=sorted({task for task, _ in signs}), detail=detail, remedy=remedy)
 
 
 def _trial(record: Record) -> str:
     return "/".join(map(str, record.key))
 
 
-def _check(name: str, made: bool, detail: str, why_not: str) -> Check:
-    return Check(name, detail if made else why_not, skipped=not made)
+def _check(name: str, made: bool, detail: str, why_not: str) -> AuditCheck:
+    return AuditCheck(name, detail if made else why_not, skipped=not made)

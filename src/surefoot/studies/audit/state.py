@@ -1,35 +1,35 @@
 """State that survives from one trial to the next."""
 
-from surefoot.graders.reading import leaves
+from surefoot.graders.answers import leaves
 from surefoot.metrics.measure import count, some
-from surefoot.runner.control import Control
-from surefoot.runner.rig import Rig
-from surefoot.studies.audit.findings import Check, Finding
-from surefoot.studies.audit.probing import visit_state
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Scheduler
+from surefoot.studies.audit.findings import AuditCheck, AuditFinding
+from surefoot.studies.audit.prober import visit_state
 from surefoot.suite import Suite
 
 
-async def surviving_state(suite: Suite) -> tuple[list[Finding], Check]:
+async def surviving_state(suite: Suite) -> tuple[list[AuditFinding], AuditCheck]:
     """One trial marks the state and the next, in the same process, looks for the marks."""
     if suite.settings.state is None:
-        return [], Check("state", "the suite has none, and the agent's own memory is not examined", skipped=True)
+        return [], AuditCheck("state", "the suite has none, and the agent's own memory is not examined", skipped=True)
     survivors: dict[str, list[str]] = {}
     examined = 0
-    async with Rig(suite, Control(0), offline=True) as rig:
-        await rig.start_agent(1)
+    async with TrialRuntime(suite, Scheduler(0), offline=True) as runtime:
+        await runtime.start_agent(1)
         for task in suite.tasks:
-            before = [await visit_state(rig, task, "look") for _ in range(3)]
-            await visit_state(rig, task, "mark")
-            after = await visit_state(rig, task, "look")
+            before = [await visit_state(runtime, task, "look") for _ in range(3)]
+            await visit_state(runtime, task, "mark")
+            after = await visit_state(runtime, task, "look")
             examined += after.ending == "answered"
             # Sizes and not values, since a fresh state may well hold a time or a new id.
             first, second, third = (sum(1 for _ in leaves(record.state)) for record in before)
             if places := after.output or (["state, which grows"] if first < second < third else []):
                 survivors[task] = places
-    check = Check("state", f"marked, and set up again, on {count(examined, 'task')}", skipped=not examined)
+    check = AuditCheck("state", f"marked, and set up again, on {count(examined, 'task')}", skipped=not examined)
     if not survivors:
         return [], check
     where = some(sorted({place for places in survivors.values() for place in places}))
     detail = f"What one trial does to the state is still there in the next: {where}."
     remedy = "Build the state afresh inside its function, with copy.deepcopy for anything shared."
-    return [Finding("surviving_state", list(survivors), detail, remedy)], check
+    return [AuditFinding("surviving_state", list(survivors), detail, remedy)], check

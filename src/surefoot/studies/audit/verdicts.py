@@ -11,7 +11,7 @@ from surefoot.metrics.measure import count, some
 from surefoot.records import Metric, Record
 from surefoot.stats.intervals import gaffke
 from surefoot.studies.audit.answers import compares, gist, is_near, is_pattern
-from surefoot.studies.audit.findings import Check, Finding
+from surefoot.studies.audit.findings import AuditCheck, AuditFinding
 
 _LOPSIDED = 0.8  # a constant that is rightly the answer to this share of tasks makes the score say little
 _AGENTS = {
@@ -24,17 +24,19 @@ _AGENTS = {
 }
 
 
-def tried(name: str, records: Sequence[Record], what: str = "task") -> Check:
+def tried(name: str, records: Sequence[Record], what: str = "task") -> AuditCheck:
     undecided = [record for record in records if record.outcome == "unscored"]
     decided = len(records) - len(undecided)
     detail = f"passed {sum(record.outcome == 'passed' for record in records):,} of {count(decided, what)}"
     if undecided:
         why = undecided[0].error or next((grade.reason for grade in undecided[0].grades if grade.passed is None), "")
         detail += f"; {len(undecided):,} got no verdict ({why})"
-    return Check(name, detail, skipped=not decided)
+    return AuditCheck(name, detail, skipped=not decided)
 
 
-def trivial(agent: str, records: Sequence[Record], right: dict[str, Any], graders: Sequence[Grader]) -> list[Finding]:
+def trivial(
+    agent: str, records: Sequence[Record], right: dict[str, Any], graders: Sequence[Grader]
+) -> list[AuditFinding]:
     passed = [record for record in records if record.outcome == "passed"]
     if agent == "constant" and len(passed) < max(3, _LOPSIDED * len(right or records)):
         stated = any(map(compares, graders))
@@ -45,10 +47,10 @@ def trivial(agent: str, records: Sequence[Record], right: dict[str, Any], grader
     said = f", {brief(passed[0].output, 40)}," if agent == "constant" else ""
     detail = f"An agent that {does}{said} passes {len(passed):,} of {count(len(records), 'task')}"
     detail += " without earning them." if agent == "constant" else "."
-    return [Finding("trivial_agent", [record.task for record in passed], detail, remedy, agent)]
+    return [AuditFinding("trivial_agent", [record.task for record in passed], detail, remedy, agent)]
 
 
-def rejected(records: Sequence[Record], graders: Sequence[Grader], *, has_state: bool) -> list[Finding]:
+def rejected(records: Sequence[Record], graders: Sequence[Grader], *, has_state: bool) -> list[AuditFinding]:
     """The user's own grader may want actions, or read "expected" its own way. It is blamed if it passes most."""
     reasons: dict[str, str] = {}
     against = next((grader.against for grader in graders if compares(grader)), None)
@@ -64,14 +66,14 @@ def rejected(records: Sequence[Record], graders: Sequence[Grader], *, has_state:
     if not reasons:
         return []
     detail = f"The expected answer itself does not pass ({next(iter(reasons.values()))})."
-    return [Finding("expected_fails", list(reasons), detail, "Correct the expected answer, or the grader.")]
+    return [AuditFinding("expected_fails", list(reasons), detail, "Correct the expected answer, or the grader.")]
 
 
 def _reads_output(grader: Grader) -> bool:
     return not type(grader).__module__.endswith(("tool_calls", "grounded"))
 
 
-def false_positives(records: Sequence[Record]) -> tuple[list[Finding], Metric]:
+def false_positives(records: Sequence[Record]) -> tuple[list[AuditFinding], Metric]:
     """The mean over tasks of the share of mutations that pass, since one task's mutations are not independent."""
     by_task = defaultdict(list)
     for record in records:
@@ -88,10 +90,10 @@ def false_positives(records: Sequence[Record]) -> tuple[list[Finding], Metric]:
         return [], rate
     detail = f"Wrong answers pass, such as {brief(example.output)} for {example.task}."
     tasks = [task for task, passes in by_task.items() if any(passes)]
-    return [Finding("wrong_answer_passes", tasks, detail, "Make the grader check all of the answer.")], rate
+    return [AuditFinding("wrong_answer_passes", tasks, detail, "Make the grader check all of the answer.")], rate
 
 
-def unsteady(records: Sequence[Record]) -> list[Finding]:
+def unsteady(records: Sequence[Record]) -> list[AuditFinding]:
     verdicts = defaultdict(set)
     for record in records:
         for index, grade in enumerate(record.grades):
@@ -101,4 +103,4 @@ def unsteady(records: Sequence[Record]) -> list[Finding]:
         return []
     detail = f"The same answer both passed and failed, by {some(sorted({grader for _, grader in split}))}."
     remedy = "Remove what varies in the grader. For a judge, sharpen the rubric."
-    return [Finding("inconsistent_grader", list(dict.fromkeys(task for task, _ in split)), detail, remedy)]
+    return [AuditFinding("inconsistent_grader", list(dict.fromkeys(task for task, _ in split)), detail, remedy)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from surefoot.errors import InputError
 from surefoot.metrics.measure import Measure, count, some
 from surefoot.records import Grade, Metric, Record
-from surefoot.stats import retrying
+from surefoot.stats import retries
 from surefoot.stats.estimator import Floats, combine, pooled
 from surefoot.stats.intervals import gaffke
 from surefoot.studies.stored import StoredRun
@@ -23,7 +23,7 @@ _WORDS = {
 }
 
 
-class Attempts(Struct, frozen=True):
+class RetryOutcome(Struct, frozen=True):
     """Shares of tasks, when the first accepted of this many attempts is returned."""
 
     attempts: int
@@ -39,7 +39,7 @@ class Verifier(Struct, frozen=True, kw_only=True):
     tasks: int
     false_positive_rate: Metric  # wrong answers that it accepts
     false_negative_rate: Metric  # right answers that it rejects
-    curve: list[Attempts]
+    curve: list[RetryOutcome]
     ceiling: Metric
     wrong_cost: float
     best_attempts: int  # 0: it is better not to answer at all
@@ -57,11 +57,11 @@ def assess_verifier(stored: StoredRun, name: str, wrong_cost: float = 1.0) -> Ve
         return np.array([seen[right, accepted] for seen in by_task], dtype=float)
 
     missed, caught = column(True, False), column(False, False)
-    tallies = retrying.Tallies(column(True, True), column(False, True), missed + caught + column(False, None))
+    tallies = retries.Tallies(column(True, True), column(False, True), missed + caught + column(False, None))
     depth = min(int(np.quantile(tallies.trials, _SHORT_TASKS, method="lower")), _MOST_ATTEMPTS)
-    shares = [retrying.after(tallies, attempts) for attempts in range(depth + 1)]
+    shares = [retries.after(tallies, attempts) for attempts in range(depth + 1)]
     rewards = [share.reward(wrong_cost) for share in shares]
-    best = retrying.best_attempts([float(reward.mean()) for reward in rewards])
+    best = retries.best_attempts([float(reward.mean()) for reward in rewards])
     never = int((tallies.rejected == tallies.trials).sum())
     unknown = f"no trial of {count(never, 'task')} was accepted, so the value is a floor" if never else None
     return Verifier(
@@ -71,7 +71,7 @@ def assess_verifier(stored: StoredRun, name: str, wrong_cost: float = 1.0) -> Ve
         false_positive_rate=_rate(tallies.wrong, caught, "no answer was wrong"),
         false_negative_rate=_rate(missed, tallies.right, "no answer was right"),
         curve=[_point(attempts, shares[attempts], wrong_cost) for attempts in range(1, depth + 1)],
-        ceiling=Measure(retrying.ceiling(tallies), note=unknown, partial=bool(never)).metric(),
+        ceiling=Measure(retries.ceiling(tallies), note=unknown, partial=bool(never)).metric(),
         wrong_cost=wrong_cost,
         best_attempts=best,
         not_worse=[k for k in range(depth + 1) if k != best and not _ahead(rewards[best] - rewards[k], wrong_cost)],
@@ -133,10 +133,10 @@ def _rate(errors: Floats, others: Floats, reason: str) -> Metric:
     return Measure(pooled(errors, errors + others)).metric()
 
 
-def _point(attempts: int, shares: retrying.Shares, wrong_cost: float) -> Attempts:
+def _point(attempts: int, shares: retries.Shares, wrong_cost: float) -> RetryOutcome:
     right, wrong, abstained = shares.estimators()
     reward = combine(lambda gained, lost: gained - wrong_cost * lost, [right], [wrong])
-    return Attempts(attempts, *(Measure(part).metric() for part in (right, wrong, abstained, reward)))
+    return RetryOutcome(attempts, *(Measure(part).metric() for part in (right, wrong, abstained, reward)))
 
 
 def _ahead(gains: Floats, wrong_cost: float) -> bool:

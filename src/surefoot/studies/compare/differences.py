@@ -67,7 +67,7 @@ def trials_by_task(trials: Iterable[Summary], condition: Condition = "baseline")
     return {task: sorted(own, key=lambda trial: trial.repeat) for task, own in by_task.items()}
 
 
-class Pair:
+class PairedRuns:
     def __init__(self, old: Version, new: Version, tasks: Iterable[str]) -> None:
         self.old, self.new = trials_by_task(old.trials), trials_by_task(new.trials)
         self.tasks = sorted(task for task in tasks if task in self.old and task in self.new)

@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from surefoot.records import Metric
 from surefoot.records.profile import BrokenRule
+from surefoot.records.result import Result
 
 
-class Side(Struct, frozen=True):
+class ComparedRun(Struct, frozen=True):
     run: str
     name: str
     trials: int  # baseline trials of the tasks compared
@@ -33,7 +34,7 @@ class TaskChange(Struct, frozen=True):
         return self.new_passed / self.new_scored - self.old_passed / self.old_scored
 
 
-class Settling(Struct, frozen=True):
+class EvidenceNeeded(Struct, frozen=True):
     """What would give an 80% chance of a verdict, if the true difference is `difference`."""
 
     difference: float | None
@@ -42,15 +43,15 @@ class Settling(Struct, frozen=True):
     advice: str
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class Comparison(Result, Struct, frozen=True, kw_only=True):
     format: int = 1
     verdict: Literal["better", "worse", "undecided"]
     summary: str
     metric: str  # that the verdict is on
     p: float | None  # two-sided; None where the verdict rests on the interval alone
     tasks: int
-    old: Side
-    new: Side
+    old: ComparedRun
+    new: ComparedRun
     metrics: dict[str, Metric]  # new minus old
     also_differ: dict[str, Literal["better", "worse"]]  # other metrics, after Holm's correction
     changed_tasks: list[TaskChange]  # by more than chance; the largest drop first
@@ -59,5 +60,5 @@ class Comparison(Struct, frozen=True, kw_only=True):
     newly_broken_rules: list[BrokenRule]
     no_longer_broken_rules: list[BrokenRule]
     configuration: list[str]  # what differs between the two
-    to_settle: Settling | None
+    to_settle: EvidenceNeeded | None
     warnings: list[str]

@@ -15,17 +15,17 @@ from surefoot.records import TrialKey
 from surefoot.studies.explain.logs.advice import OTHER
 from surefoot.studies.explain.logs.association import Strata
 from surefoot.studies.explain.logs.kinds import FailureKind, Kinds, examples_of
-from surefoot.studies.explain.logs.labels import Labelling, kinds_of, label
+from surefoot.studies.explain.logs.labels import FailureLabels, kinds_of, label
 from surefoot.studies.explain.logs.moves import moves_of
 from surefoot.studies.explain.logs.partings import MAX_PARTINGS, Paths, TaskParting
 from surefoot.studies.explain.logs.reasons import CauseWithExamples, GraderReason, Reasons
 from surefoot.studies.explain.logs.rules import MAX_RULES, RuleBlame, RuleEvidence
 from surefoot.studies.explain.logs.signals import Signals
-from surefoot.studies.explain.logs.suspects import MAX_PARTS, Lineup, Suspect
+from surefoot.studies.explain.logs.suspects import MAX_PARTS, Suspect, SuspectRanking
 from surefoot.studies.stored import StoredRun
 
 if TYPE_CHECKING:
-    from surefoot.models.caller import Caller
+    from surefoot.models.client import ModelClient
 
 MAX_LABELLED = 100
 SHOWN_PARTINGS = 20  # in a page
@@ -40,7 +40,7 @@ class Blame(Struct, frozen=True, kw_only=True):
     kinds: list[FailureKind]
     partings: list[TaskParting]
     notes: list[str]  # what can and cannot be concluded
-    judge: Labelling | None = None
+    judge: FailureLabels | None = None
     unscored: int = 0
     unchecked_rules: dict[str, int] = {}  # the trials in which each could not be checked
     broken_rules: list[RuleBlame] = []  # the worst first
@@ -75,7 +75,7 @@ def blame(run: StoredRun) -> Blame:
         signals.add(record, moves, failed=record.outcome == "failed")
         if signals.watched[-1]:
             paths.add(record, moves)
-    lineup = Lineup(signals)
+    lineup = SuspectRanking(signals)
     strata = lineup.strata
     flaky = len({signals.keys[trial].task for trial in np.flatnonzero(strata.flaky)})
     suspects = lineup.suspects() if flaky else []
@@ -118,7 +118,7 @@ async def label_rest(
     run: StoredRun,
     found: Blame,
     model: str,
-    caller: "Caller",
+    model_client: "ModelClient",
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Blame:
     """`found`, with a model's labels for the failures of no known kind: a random 100, if there are more.
@@ -134,7 +134,7 @@ async def label_rest(
             kinds.add(record, moves_of(record), run.tasks.get(record.task))
     rest = [key for key, signs in kinds.sorted()[1].items() if signs[0].kind == OTHER]
     chosen = Random(0).sample(rest, min(len(rest), MAX_LABELLED))
-    read, usage, stopped = await label(run, chosen, model, caller, progress)
+    read, usage, stopped = await label(run, chosen, model, model_client, progress)
     labels = {key: given for key, given in read.items() if given}
     sorted_now = [*(kind for kind in found.kinds if kind is not other), *kinds_of(labels)]
     if left := [key for key in rest if key not in labels]:
@@ -146,7 +146,7 @@ async def label_rest(
     )
     if stopped:
         note += f" It stopped early: {stopped.rstrip('.')}."
-    judge = Labelling(model, len(rest), len(read), len(labels), usage, stopped)
+    judge = FailureLabels(model, len(rest), len(read), len(labels), usage, stopped)
     return replace(found, kinds=sorted_now, notes=[*found.notes, note], judge=judge)
 
 

@@ -10,7 +10,7 @@ from surefoot.conditions.seeds import derive
 from surefoot.records import Fault, ModelCall, Record, ToolCall
 
 
-class Rolls(NamedTuple):
+class FaultChances(NamedTuple):
     faults: int  # drawn, delivered or not; a burst is one
     misses: int  # chances at which none was drawn
 
@@ -21,7 +21,7 @@ class _Call(NamedTuple):
     ended: bool
 
 
-def rolls(record: Record, options: FaultOptions, seed: int, has_state: bool) -> Rolls:
+def rolls(record: Record, options: FaultOptions, seed: int, has_state: bool) -> FaultChances:
     """For a baseline trial, the chances that it would have had. `misses` is negative if calls are missing."""
     calls = _tapped_calls(record)
     # The injector is asked, so that its rules about places, kinds and writes are not written twice.
@@ -39,7 +39,7 @@ def rolls(record: Record, options: FaultOptions, seed: int, has_state: bool) -> 
     for number, tool in sorted(hit, key=lambda pair: pair[0]):
         if number >= burst_ends.get(tool, 0):
             faults, burst_ends[tool] = faults + 1, number + options.burst
-    return Rolls(faults, sum(exposed[call.tool, call.writes] for call in calls) - len(hit))
+    return FaultChances(faults, sum(exposed[call.tool, call.writes] for call in calls) - len(hit))
 
 
 def _tapped_calls(record: Record) -> list[_Call]:

@@ -17,10 +17,10 @@ from msgspec.structs import replace
 from surefoot.errors import InputError
 from surefoot.metrics.capability import accuracy
 from surefoot.metrics.measure import Measure, count
-from surefoot.metrics.table import Mask, Table, tabulate
+from surefoot.metrics.table import Mask, TrialTable, tabulate
 from surefoot.records import CONDITIONS, Condition, Metric, TrialKey
 from surefoot.stats import Estimator, Floats, combine, difference, divide, mean
-from surefoot.studies.explain.flow import MOST_STEPS, Basis, Flow, Node
+from surefoot.studies.explain.flow import MOST_STEPS, Basis, Flow, StepNode
 from surefoot.studies.explain.lengths import Lengths, lengths, measure
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.stored import StoredRun, key_of
@@ -104,7 +104,7 @@ def composition(run: StoredRun, target: float = 0.95) -> Composition | None:
     )
 
 
-def _links(table: Table, nodes: list[Node], lost: Mask) -> tuple[dict[str, Estimator], Floats]:
+def _links(table: TrialTable, nodes: list[StepNode], lost: Mask) -> tuple[dict[str, Estimator], Floats]:
     """Each step's p, and for each trial whether no step erred."""
     links = {}
     erred, unknown = np.zeros(len(lost), bool), lost.copy()
@@ -118,7 +118,7 @@ def _links(table: Table, nodes: list[Node], lost: Mask) -> tuple[dict[str, Estim
     return links if len(links) == len(nodes) and not np.isnan(clean).all() else {}, clean
 
 
-def _chain(table: Table, links: list[Estimator], clean: Floats, target: float) -> Chain:
+def _chain(table: TrialTable, links: list[Estimator], clean: Floats, target: float) -> Chain:
     predicted, measured = combine(_product, links), _mean(table, clean, np.ones(len(clean), bool))
     assert measured is not None
     passed = _passed(table, clean == 1, "a step erred in every trial")
@@ -145,7 +145,9 @@ def _chain(table: Table, links: list[Estimator], clean: Floats, target: float) -
     )
 
 
-def _step(table: Table, node: Node, links: dict[str, Estimator], lost: Mask, chain: Chain | None) -> StepResult:
+def _step(
+    table: TrialTable, node: StepNode, links: dict[str, Estimator], lost: Mask, chain: Chain | None
+) -> StepResult:
     reliability = Measure(_mean(table, node.right, node.reached | lost), "no trial gave a verdict on it").metric()
     erred = node.right == 0
     if_perfect, reaches = None, None
@@ -186,7 +188,7 @@ def _of(function: Callable[..., Floats], links: Sequence[Estimator]) -> Metric:
     return Measure(combine(function, links)).metric()
 
 
-def _mean(table: Table, values: Floats, counted: Mask) -> Estimator | None:
+def _mean(table: TrialTable, values: Floats, counted: Mask) -> Estimator | None:
     """The mean over tasks. A trial that counts but has no value takes each extreme in the bounds."""
     known = ~np.isnan(values)
     if not known.any():
@@ -197,13 +199,13 @@ def _mean(table: Table, values: Floats, counted: Mask) -> Estimator | None:
     )
 
 
-def _passed(table: Table, among: Mask, if_none: str) -> Metric:
+def _passed(table: TrialTable, among: Mask, if_none: str) -> Metric:
     if not among.any():
         return Metric(None, reason=if_none)
     return table.take(np.flatnonzero(among).tolist()).pass_share().metric()
 
 
-def _notes(table: Table, nodes: list[Node], names: int) -> list[str]:
+def _notes(table: TrialTable, nodes: list[StepNode], names: int) -> list[str]:
     notes = []
     if not nodes:
         notes.append('This run names no steps. To see each one\'s part, wrap it in `with surefoot.step("name"):`.')

@@ -18,7 +18,7 @@ Basis = Literal["grader", "inner graders", "raising"]
 
 
 @dataclass(frozen=True)
-class Node:
+class StepNode:
     name: str
     within: str | None
     depth: int
@@ -70,7 +70,7 @@ class Flow:
         self.seen.update(attempts.keys())
         self._trials[record.key] = self._shared.setdefault(tuple(verdicts), tuple(verdicts))
 
-    def nodes(self, keys: list[TrialKey]) -> list[Node]:
+    def nodes(self, keys: list[TrialKey]) -> list[StepNode]:
         """In the order of the flow, each followed by the steps within it."""
         names = sorted(self.seen, key=lambda name: (-self.seen[name], name))[:MOST_STEPS]
         row = {name: number for number, name in enumerate(names)}
@@ -94,7 +94,7 @@ class Flow:
         while len(children[whole]) == 1 and children[children[whole][0]]:
             whole = children[whole][0]
 
-        def walk(within: str | None, depth: int) -> Iterator[Node]:
+        def walk(within: str | None, depth: int) -> Iterator[StepNode]:
             for previous, name in zip(["", *children[within]], children[within], strict=False):
                 inner, own = list(walk(name, depth + 1)), right[row[name]]
                 graded = [node for node in inner if node.within == name and node.basis != "raising"]
@@ -105,7 +105,9 @@ class Flow:
                     own = np.where((own == 0) | (part == 0), 0.0, own * part)
                 fewest = min(self.seen[previous], self.seen[name])
                 alongside = bool(previous) and 2 * self._overlaps[frozenset((previous, name))] > fewest
-                yield Node(name, within, depth, within == whole, alongside, basis, self._retried[name], reached, own)
+                yield StepNode(
+                    name, within, depth, within == whole, alongside, basis, self._retried[name], reached, own
+                )
                 yield from inner
 
         return list(walk(None, 0)) if names else []

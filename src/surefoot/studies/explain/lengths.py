@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from surefoot.metrics.measure import Measure
-from surefoot.metrics.table import Mask, Table
+from surefoot.metrics.table import Mask, TrialTable
 from surefoot.records import Metric, ModelCall, Record, Step, ToolCall
 from surefoot.stats import Floats, difference, divide, mean
 
@@ -36,7 +36,7 @@ def measure(record: Record) -> tuple[int | None, int]:
     return calls if watched else None, sum(isinstance(event, Step) for event in record.events)
 
 
-def lengths(table: Table, measured: list[tuple[int | None, int]]) -> Lengths | None:
+def lengths(table: TrialTable, measured: list[tuple[int | None, int]]) -> Lengths | None:
     """None if no scored trial has a length."""
     by_calls = any(calls for calls, _ in measured)
     length = table.numbers(calls if by_calls else steps for calls, steps in measured)
@@ -55,7 +55,7 @@ def lengths(table: Table, measured: list[tuple[int | None, int]]) -> Lengths | N
     return Lengths("call" if by_calls else "step", bins, _within_tasks(table, length, known))
 
 
-def _within_tasks(table: Table, length: Floats, known: Mask) -> Metric:
+def _within_tasks(table: TrialTable, length: Floats, known: Mask) -> Metric:
     usual = divide(table.per_task(length, known), table.per_task(known))[table.task]
     longer, shorter = (
         divide(table.per_task(table.passed, side), table.per_task(side), np.nan)

@@ -12,7 +12,7 @@ from surefoot.errors import InputError
 from surefoot.metrics.measure import count, some
 from surefoot.records import Metric, TrialKey
 from surefoot.stats import Estimator, interval
-from surefoot.studies.explain.chances import Rolls, rolls
+from surefoot.studies.explain.chances import FaultChances, rolls
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.explain.reweighting import Trials, plain_trials, reweight
 from surefoot.studies.stored import StoredRun
@@ -58,7 +58,7 @@ class RareFaults(Struct, frozen=True, kw_only=True):
 def rare_faults(run: StoredRun, real_rate: float) -> RareFaults:
     options = _options(run, real_rate)
     seed, has_state = run.run.settings.get("seed", 0), run.run.settings.get("state") is not None
-    by_task: dict[str, list[tuple[TrialKey, Rolls, float]]] = defaultdict(list)
+    by_task: dict[str, list[tuple[TrialKey, FaultChances, float]]] = defaultdict(list)
     untapped: set[str] = set()
     lone: list[TrialKey] = []
     for record in run.records():

@@ -1,13 +1,14 @@
 """All that `explain` found, as `--json` prints it."""
 
 from surefoot.records import TrialKey
+from surefoot.records.result import Result
 from surefoot.studies.explain.blame import Blame
 from surefoot.studies.explain.composition import Composition
 from surefoot.studies.explain.rare import RareFaults
 from surefoot.studies.explain.replay.result import Replays
 
 
-class Explanation(Blame, frozen=True, kw_only=True):
+class Explanation(Result, Blame, frozen=True, kw_only=True):
     """The blame from logs stands at the top level, with the other parts beside it."""
 
     format: int = 1

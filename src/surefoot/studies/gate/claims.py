@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from surefoot.metrics import is_ceiling
 from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Condition, Metric, Summary
-from surefoot.studies.gate.result import Check, Verdict
+from surefoot.studies.gate.result import GateCheck, Verdict
 from surefoot.studies.gate.scores import Bounds, Score, score_for
 
 
@@ -69,7 +69,7 @@ class Claim:
         old_least, old_most = self.score.of(old)
         return least - old_most, most - old_least
 
-    def check(self, verdict: Verdict, metric: Metric, detail: str | None = None) -> Check:
+    def check(self, verdict: Verdict, metric: Metric, detail: str | None = None) -> GateCheck:
         label = label_of(self.key)
         if self.margin is not None:
             points = f"{self.margin * 100:g} points"
@@ -78,7 +78,7 @@ class Claim:
                 "fail": f"the new version's {label} is lower than the old one's",
                 "undecided": f"a drop in {label} of {points} was not ruled out, and no drop was shown",
             }
-            return Check(
+            return GateCheck(
                 f"{self.key} against the old version",
                 "condition" if self.secondary else "comparison",
                 verdict,
@@ -102,7 +102,7 @@ def tests_for(claim: Claim | None, primary: int, secondary: int) -> int:
 
 def threshold_check(
     key: str, limit: float, verdict: Verdict, metric: Metric, detail: str | None, measures: str
-) -> Check:
+) -> GateCheck:
     label, ceiling = label_of(key), is_ceiling(key)
     shown = f"${limit:g}" if key.startswith("cost_") else f"{limit:g} s" if key.startswith("seconds_") else f"{limit:g}"
     good, bad = ("at most", "above") if ceiling else ("at least", "below")
@@ -111,4 +111,4 @@ def threshold_check(
         "fail": f"{label} is {bad} {shown}",
         "undecided": f"{label} was not shown to be {good} {shown}, nor {bad} it",
     }
-    return Check(f"{key} {good} {shown}", "threshold", verdict, findings[verdict], metric, measures, detail)
+    return GateCheck(f"{key} {good} {shown}", "threshold", verdict, findings[verdict], metric, measures, detail)

@@ -12,18 +12,18 @@ from surefoot.records import Condition, Run, Severity, Summary, TrialKey
 from surefoot.records.coverage import Coverage
 from surefoot.studies.gate import fixed
 from surefoot.studies.gate.claims import Claim, tests_for
-from surefoot.studies.gate.result import Check
+from surefoot.studies.gate.result import GateCheck
 from surefoot.studies.gate.scores import used
 from surefoot.studies.gate.stored import NOTHING_TO_SHOW
 from surefoot.studies.gate.terms import DEFAULT_MAX_TRIALS, read_terms
-from surefoot.studies.gate.vouching import ENOUGH_TO_FAIL, secondary_claims
+from surefoot.studies.gate.verdict import ENOUGH_TO_FAIL, secondary_claims
 from surefoot.suite import Suite
 
 _COSTLESS_TRIALS = 20  # after which a cost that was never seen is taken to be out of sight
 _TRIALS_A_CONDITION = 1000
 
 
-class Design:
+class GateDesign:
     def __init__(
         self, suite: Suite, flags: Mapping[str, Any], against: str | None, alike: Sequence[Condition] = ()
     ) -> None:
@@ -130,7 +130,7 @@ class Design:
         """The fixed sample: the draws come after it, and their number depends on what they showed."""
         return [t for t in trials if t.condition in self._full and t.repeat < self.planned[t.condition]]
 
-    def sweep_checks(self, run: Run, trials: Sequence[Summary], coverage: Coverage) -> list[Check]:
+    def sweep_checks(self, run: Run, trials: Sequence[Summary], coverage: Coverage) -> list[GateCheck]:
         tasks, sample = list(self.suite.tasks), self.in_sweep(trials)
         wanted = len(tasks) * sum(self.planned[condition] for condition in self._full)
         complete = sum(trial.outcome != "unscored" for trial in sample) == wanted

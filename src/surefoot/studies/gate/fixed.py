@@ -14,7 +14,7 @@ from surefoot.records import SEVERITY_WEIGHTS, Condition, Metric, Severity, Summ
 from surefoot.records.coverage import Coverage
 from surefoot.stats import gaffke, interval
 from surefoot.studies.gate.claims import Claim, threshold_check
-from surefoot.studies.gate.result import Check, Verdict
+from surefoot.studies.gate.result import GateCheck, Verdict
 from surefoot.studies.gate.scores import used
 from surefoot.studies.gate.sequential import ALPHA
 
@@ -31,7 +31,7 @@ def _by_task(trials: Iterable[Summary], condition: Condition) -> dict[str, list[
 
 def claim_check(
     claim: Claim, tasks: Sequence[str], new: Iterable[Summary], old: Iterable[Summary], tests: int
-) -> Check:
+) -> GateCheck:
     """About these tasks. Each task's trials are dealt into the same number of blocks, and each block is one score.
 
     Scores of fixed tasks vary less than those of tasks drawn afresh, so Gaffke's bound on them is conservative.
@@ -65,7 +65,7 @@ def claim_check(
     return replace(claim.check(verdict, metric, detail), fixed=True)
 
 
-def metric_check(key: str, limit: float, measures: Measures, complete: bool, tests: int) -> Check:
+def metric_check(key: str, limit: float, measures: Measures, complete: bool, tests: int) -> GateCheck:
     """Any other metric, by the profile's own interval, which is wider: it allows for new tasks as well."""
     if key.endswith("_max"):
         return _maximum_check(key, limit, measures, complete)
@@ -88,7 +88,7 @@ def metric_check(key: str, limit: float, measures: Measures, complete: bool, tes
     return replace(threshold_check(key, limit, verdict, metric, detail + ", partial" * metric.partial, key), fixed=True)
 
 
-def _maximum_check(key: str, limit: float, measures: Measures, complete: bool) -> Check:
+def _maximum_check(key: str, limit: float, measures: Measures, complete: bool) -> GateCheck:
     amounts = [used(trial, key.partition("_")[0]) for trial in measures.priced_as_new]
     largest = max((amount for amount in amounts if amount is not None), default=None)
     if largest is None:
@@ -111,7 +111,7 @@ def rules_check(
     conditions: Collection[Condition],
     trials: Sequence[Summary],
     coverage: Coverage,
-) -> Check:
+) -> GateCheck:
     """One trial that breaks a rule is proof. A pass needs every task seen to keep them, under every condition."""
     which = "no rule" if severity == "low" else f"no rule of {severity} severity{' or more' * (severity == 'medium')}"
     name = f"{which} broken"
@@ -119,34 +119,34 @@ def rules_check(
         first = broken[0]
         finding = f'the rule "{breaks(first, severity)[0]}" was broken on task "{first.task}", under {first.condition}'
         where = some(list(dict.fromkeys(trial.task for trial in broken)))
-        return Check(name, "rules", "fail", finding, detail=f"in {count(len(broken), 'trial')}, of {where}")
+        return GateCheck(name, "rules", "fail", finding, detail=f"in {count(len(broken), 'trial')}, of {where}")
     for unseen in coverage.unchecked_rules:
         why, _, remedy = why_unchecked(unseen, coverage).partition(". ")
         finding = f'the rule "{unseen.rule}" could not be checked, as {why}'
-        return Check(name, "rules", "undecided", finding, detail=why, remedy=remedy)
+        return GateCheck(name, "rules", "undecided", finding, detail=why, remedy=remedy)
     kept = {(t.task, t.condition) for t in trials if not t.unchecked and t.ending not in ("outage", "harness")}
     missed = [task for task in tasks if any((task, condition) not in kept for condition in conditions)]
     missed += [trial.task for trial in trials if trial.unchecked and trial.task not in missed]
     if missed:
         finding = f"the rules could not be checked in full on {count(len(set(missed)), 'task')}"
-        return Check(
+        return GateCheck(
             name, "rules", "undecided", finding, detail=f"not yet checked on {some(list(dict.fromkeys(missed)))}"
         )
     detail = f"{count(len(trials), 'trial')}, with every task under {', '.join(conditions)}"
     detail += f"; tools seen called: {some(coverage.called)}" * bool(coverage.called)
-    return Check(name, "rules", "pass", f"{which} was broken in any trial", detail=detail)
+    return GateCheck(name, "rules", "pass", f"{which} was broken in any trial", detail=detail)
 
 
-def must_pass_check(tasks: Collection[str], wanted: dict[Condition, int], trials: Sequence[Summary]) -> Check:
+def must_pass_check(tasks: Collection[str], wanted: dict[Condition, int], trials: Sequence[Summary]) -> GateCheck:
     name, own = f"{count(len(tasks), 'task')} must always pass", [trial for trial in trials if trial.task in tasks]
     if failed := [trial for trial in own if trial.outcome == "failed"]:
         finding = f'task "{failed[0].task}", which must pass, failed under {failed[0].condition}'
-        return Check(name, "must_pass", "fail", finding, detail=some(list(dict.fromkeys(t.task for t in failed))))
+        return GateCheck(name, "must_pass", "fail", finding, detail=some(list(dict.fromkeys(t.task for t in failed))))
     passes = Counter((trial.task, trial.condition) for trial in own if trial.outcome == "passed")
     short = [task for task in tasks if any(passes[task, condition] < times for condition, times in wanted.items())]
     if short := list(dict.fromkeys([*short, *(trial.task for trial in own if trial.outcome == "unscored")])):
         finding = f"{count(len(short), 'task')} that must pass had trials missing or unscored"
-        return Check(name, "must_pass", "undecided", finding, detail=some(short))
-    return Check(
+        return GateCheck(name, "must_pass", "undecided", finding, detail=some(short))
+    return GateCheck(
         name, "must_pass", "pass", "the tasks that must pass did so every time", detail=count(len(own), "trial")
     )

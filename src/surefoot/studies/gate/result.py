@@ -6,12 +6,13 @@ from typing import Literal
 from msgspec import Struct
 
 from surefoot.records import Condition, Metric
+from surefoot.records.result import Result
 
 Verdict = Literal["pass", "fail", "undecided"]
 Kind = Literal["threshold", "comparison", "rules", "must_pass", "condition", "answers"]
 
 
-class Check(Struct, frozen=True):
+class GateCheck(Struct, frozen=True):
     """One thing that the gate was asked to show."""
 
     name: str
@@ -40,12 +41,12 @@ class VersionCounts(Struct, frozen=True):
     error: str | None = None  # the commonest among the crashes
 
 
-class GateResult(Struct, frozen=True, kw_only=True):
+class GateResult(Result, Struct, frozen=True, kw_only=True):
     format: int = 1
     verdict: Verdict
     summary: str
     name: str
-    checks: list[Check]
+    checks: list[GateCheck]
     tasks: int
     tasks_never_drawn: int = 0
     trials: int  # of both versions; for a stored run, those that were judged
@@ -64,12 +65,12 @@ class GateResult(Struct, frozen=True, kw_only=True):
     resumable: int = 0  # of the unscored trials, those that running it again may score
 
 
-def overall(checks: Iterable[Check]) -> Verdict:
+def overall(checks: Iterable[GateCheck]) -> Verdict:
     verdicts = {check.verdict for check in checks}
     return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "undecided"
 
 
-def summary(checks: list[Check], tasks: int, whose: str, compared: int | None = None) -> str:
+def summary(checks: list[GateCheck], tasks: int, whose: str, compared: int | None = None) -> str:
     """What was shown, and about which tasks."""
     verdict, everything = overall(checks), f"{whose} {tasks:,} task{'' if tasks == 1 else 's'}"
     scopes: dict[str, dict[str, None]] = {}

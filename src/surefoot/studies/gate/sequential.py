@@ -12,7 +12,7 @@ from surefoot.metrics.measure import count
 from surefoot.records import Condition, Metric, Summary
 from surefoot.stats.betting import Bet
 from surefoot.studies.gate.claims import Claim, tests_for
-from surefoot.studies.gate.result import Check, Verdict
+from surefoot.studies.gate.result import GateCheck, Verdict
 
 ALPHA = 0.05
 
@@ -56,7 +56,7 @@ class _Wager:
             self._scored.append(least)
         self.verdict = "fail" if self._against.won else "pass" if self._for.won else "undecided"
 
-    def check(self) -> Check:
+    def check(self) -> GateCheck:
         if not self._scored:
             return self.claim.check(self.verdict, Metric(None, reason="no draw was scored"))
         value = sum(self._scored) / len(self._scored)
@@ -139,5 +139,5 @@ class Sequential:
                 for wager in self._wagers:
                     wager.add(first)
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[GateCheck]:
         return [wager.check() for wager in self._wagers]

@@ -15,10 +15,10 @@ from surefoot.store import Store
 from surefoot.studies.align.notices import notices
 from surefoot.studies.gate import fixed
 from surefoot.studies.gate.claims import Claim, tests_for
-from surefoot.studies.gate.result import Check, GateResult
+from surefoot.studies.gate.result import GateCheck, GateResult
 from surefoot.studies.gate.terms import read_terms
-from surefoot.studies.gate.vouching import Evidence, alike_conditions, conclude, secondary_claims
-from surefoot.studies.pairing import shared_tasks
+from surefoot.studies.gate.verdict import VersionTrials, alike_conditions, conclude, secondary_claims
+from surefoot.studies.shared_tasks import shared_tasks
 
 NOTHING_TO_SHOW = (
     'the gate has nothing to show. Add "gate: {accuracy: 0.9}" to the suite, or pass --require or --against.'
@@ -38,7 +38,7 @@ def judge_run(
         terms = read_terms(given, tasks)
     except OptionError as error:
         raise InputError(f"the gate's {'.'.join(map(str, error.path))}: {error}") from None
-    new, old = Evidence("new", run, trials, store.spends(run)), None
+    new, old = VersionTrials("new", run, trials, store.spends(run)), None
     measures = Measures(run, trials, tasks=list(tasks), coverage=new.measures.coverage)
     unscored = sum(trial.outcome == "unscored" for trial in trials)
     whole = len(trials) >= (run.planned or 0)
@@ -51,7 +51,7 @@ def judge_run(
         for side in (against, run):
             require_repeats(store, side, claim)
         comparisons = [claim, *secondary_claims(claim, alike_conditions(against, run))]
-        old = Evidence("old", against, store.summaries(against), store.spends(against))
+        old = VersionTrials("old", against, store.summaries(against), store.spends(against))
     tests = partial(tests_for, primary=len(terms.limits) + bool(old), secondary=len(comparisons[1:]))
     compared = [fixed.claim_check(c, common or (), sample, old.trials if old else (), tests(c)) for c in comparisons]
     checks = compared[:1]
@@ -68,7 +68,7 @@ def judge_run(
         checks.append(fixed.rules_check(terms.rules, tasks, conditions, trials, measures.coverage))
     if now and terms.rules != "none" and (unheld := _rules_not_held(run, now)):
         finding = f"the run was not held to the suite's rules as they are now: {some(unheld)}"
-        checks.append(Check("the suite's rules", "rules", "undecided", finding, remedy=regrade_first(run, now)))
+        checks.append(GateCheck("the suite's rules", "rules", "undecided", finding, remedy=regrade_first(run, now)))
     if terms.must_pass:
         checks.append(fixed.must_pass_check(terms.must_pass, dict.fromkeys(conditions, 1), trials))
     if not checks:

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from surefoot.errors import OptionError, suggest
+from surefoot.files.options import Options, convert
 from surefoot.metrics import AGGREGATES, TWELVE, conduct, effort, is_ceiling, is_metric
 from surefoot.metrics.catalogue import ACCURACIES, is_amount, is_pass_rate
-from surefoot.tables.options import Options, convert
 
 DEFAULT_MAX_TRIALS = 2000
 _SHORT_NAMES = {"cost": "cost_per_trial", "latency": "seconds_p95", "seconds": "seconds_p95"}

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from surefoot.records import Run, Summary
-from surefoot.records.taste import Side, Vote
+from surefoot.records.taste import Vote, VoteSide
 from surefoot.store import Store
 
-Pair = tuple[str, Side, Side]  # a task, and two of its trials in order
+Pair = tuple[str, VoteSide, VoteSide]  # a task, and two of its trials in order
 
 
 def is_offered(trial: Summary) -> bool:
@@ -69,6 +69,6 @@ class Pool:
         for runs in sorted(self._sizes, key=lambda runs: (of_runs[runs], lot(runs))):
             if tasks := [task for task, size in self._sizes[runs].items() if done[*runs, task] < size]:
                 task = min(tasks, key=lambda task: (of_task[*runs, task], lot(task)))
-                every = ((task, Side(runs[0], n), Side(runs[1], n)) for n in self._repeats(runs, task))
+                every = ((task, VoteSide(runs[0], n), VoteSide(runs[1], n)) for n in self._repeats(runs, task))
                 return min((pair for pair in every if pair not in own), key=lambda pair: (of_pair[pair], lot(pair)))
         return None

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from surefoot.metrics.measure import count, some
 from surefoot.records import Metric
-from surefoot.records.taste import Side, Vote
+from surefoot.records.taste import Vote, VoteSide
 from surefoot.stats import Floats, bradley_terry
 from surefoot.stats.paired import holm
 
@@ -104,7 +104,7 @@ def _share(vote: Vote, run: str) -> float:
 
 
 def _wins(votes: Sequence[Vote], runs: list[str], *, by_repeat: bool) -> Floats:
-    of_pair: dict[tuple[str, Side, Side], list[float]] = defaultdict(list)
+    of_pair: dict[tuple[str, VoteSide, VoteSide], list[float]] = defaultdict(list)
     for vote in votes:
         of_pair[vote.pair].append(_share(vote, vote.pair[1].run))
     of_unit: dict[tuple[tuple[str, int], int, int], list[float]] = defaultdict(list)

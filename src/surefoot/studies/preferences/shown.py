@@ -9,9 +9,9 @@ import msgspec
 
 from surefoot.errors import InputError
 from surefoot.records import Record, Run, TrialKey, as_text
-from surefoot.records.taste import Side, Vote
+from surefoot.records.taste import Vote, VoteSide
 from surefoot.store import Store
-from surefoot.store.taste import Taste
+from surefoot.store.votes import VoteStore
 
 _SHORTEST_NAME = 4  # a shorter one would be taken out of ordinary words and figures
 
@@ -38,7 +38,7 @@ def shown(record: Record, runs: Sequence[Run] = ()) -> Shown:
     return Shown(picture, text)
 
 
-def trial_of(store: Store, task: str, side: Side) -> Record:
+def trial_of(store: Store, task: str, side: VoteSide) -> Record:
     return store.record(store.find(side.run), TrialKey(task, "baseline", side.repeat))
 
 
@@ -55,4 +55,4 @@ def standing_votes(store: Store, run: Run) -> list[Vote]:
         except InputError:
             return False
 
-    return [vote for vote in Taste(store).votes(run) if not vote.evidence or stands(vote)]
+    return [vote for vote in VoteStore(store).votes(run) if not vote.evidence or stands(vote)]

@@ -12,9 +12,9 @@ from surefoot.metrics.catalogue import is_pass_rate
 from surefoot.records import CONDITIONS, Condition
 from surefoot.stats.power import FEWEST_DIFFERING, Z_LEVEL, repeats_needed
 from surefoot.studies.tune.objective import conditions_needed, fewest_repeats
-from surefoot.studies.tune.outcome import Config, Design
+from surefoot.studies.tune.outcome import Config, SearchDesign
 from surefoot.studies.tune.space import Space
-from surefoot.suite.tuning import TuneOptions
+from surefoot.suite.tune import TuneOptions
 
 FIRST_TASKS = 8
 MOST_CANDIDATES = 600  # the surrogate's work grows with the cube of this
@@ -57,7 +57,7 @@ def design(
     *,
     entries: Sequence[Config] = (),
     conditions: Sequence[Condition] = (),
-) -> Design:
+) -> SearchDesign:
     options.check()
     space = Space(options.parameters)
     if not (space.all or entries or options.strategies or options.tools):
@@ -85,7 +85,7 @@ def design(
     most = room if options.max_trials else _SWEEPS * sweep * fewest
     if size is not None and not space.texts:
         most = min(most, (size + len(entries) + 1) * sweep * max(repeats, fewest))
-    return Design(
+    return SearchDesign(
         search_tasks=searched,
         holdout_tasks=held,
         conditions=used,

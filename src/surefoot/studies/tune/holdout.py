@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 from surefoot.metrics import Measures
 from surefoot.metrics.catalogue import is_pass_rate
 from surefoot.records import Metric, Run, Summary
-from surefoot.studies.compare.differences import Pair, Version
+from surefoot.studies.compare.differences import PairedRuns, Version
 from surefoot.studies.tune.objective import breach, broke_more_rules, crashing, lost_accuracy, lower_is_better
-from surefoot.suite.tuning import TuneOptions
+from surefoot.suite.tune import TuneOptions
 
 
-class Meeting(NamedTuple):
+class HoldoutVerdict(NamedTuple):
     verdict: Literal["gain", "no real gain", "worse", "unfinished"]
     summary: str
     difference: Metric
@@ -21,12 +21,14 @@ class Meeting(NamedTuple):
     ruled_out: bool = False
 
 
-def no_meeting(verdict: Literal["no real gain", "unfinished"], why: str) -> Meeting:
-    return Meeting(verdict, f"{why[0].upper()}{why[1:]}.", Metric(None, reason=why), Metric(None, reason=why))
+def no_meeting(verdict: Literal["no real gain", "unfinished"], why: str) -> HoldoutVerdict:
+    return HoldoutVerdict(verdict, f"{why[0].upper()}{why[1:]}.", Metric(None, reason=why), Metric(None, reason=why))
 
 
-def meet(options: TuneOptions, run: Run, default: list[Summary], best: list[Summary], tasks: Sequence[str]) -> Meeting:
-    key, pair = options.objective, Pair(Version(run, default), Version(run, best), tasks)
+def meet(
+    options: TuneOptions, run: Run, default: list[Summary], best: list[Summary], tasks: Sequence[str]
+) -> HoldoutVerdict:
+    key, pair = options.objective, PairedRuns(Version(run, default), Version(run, best), tasks)
     found = pair.difference(key)
     if found.metric.value is None:
         return no_meeting("unfinished", f"{key} was not measured on the holdout: {found.metric.reason}")
@@ -36,21 +38,23 @@ def meet(options: TuneOptions, run: Run, default: list[Summary], best: list[Summ
     evidence = found.metric, pair.difference("cost_per_trial").metric, found.p, pair.difference("accuracy").metric
     sign = -found.sign if lower_is_better(key) else found.sign
     if sign < 0:
-        return Meeting("worse", f"On held-out tasks the winner's {key} is worse than your own's.", *evidence)
+        return HoldoutVerdict("worse", f"On held-out tasks the winner's {key} is worse than your own's.", *evidence)
     measures = Measures(run, best)
     fault = crashing(key, best, default) or breach(options, measures, best)[0] or lost_accuracy(options, best, default)
     fault = fault or broke_more_rules(options, best, default)
     if not fault and sign > 0 and not any(trial.outcome == "passed" for trial in best):
         fault = "it passed no trial"
     if fault:
-        return Meeting(
+        return HoldoutVerdict(
             "no real gain", f"On held-out tasks the winner is ruled out: {fault}.", *evidence, ruled_out=True
         )
     if sign > 0 and (unseen := measures[key].unseen):
-        return Meeting(
+        return HoldoutVerdict(
             "no real gain", f"On held-out tasks the winner's {key} is better, but partial: {unseen}.", *evidence
         )
     if sign > 0:
-        return Meeting("gain", f"On held-out tasks the winner's {key} is better by more than chance.", *evidence)
+        return HoldoutVerdict("gain", f"On held-out tasks the winner's {key} is better by more than chance.", *evidence)
     allowing = f", with {lost:,} unscored trials counted against it" if lost else ""
-    return Meeting("no real gain", f"On held-out tasks the difference in {key} could be chance{allowing}.", *evidence)
+    return HoldoutVerdict(
+        "no real gain", f"On held-out tasks the difference in {key} could be chance{allowing}.", *evidence
+    )

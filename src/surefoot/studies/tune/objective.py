@@ -10,7 +10,7 @@ from surefoot.metrics import Measures, is_ceiling, safety
 from surefoot.metrics.catalogue import CONDITION_OF, is_pass_rate
 from surefoot.records import Condition, Summary
 from surefoot.stats import Estimator, Floats
-from surefoot.suite.tuning import SEVERE, Constraint, TuneOptions
+from surefoot.suite.tune import SEVERE, Constraint, TuneOptions
 
 _CHANCE = 0.05
 

@@ -21,7 +21,7 @@ class OutOfBudget(Exception):
     """Money or an outage stopped the trials. The message says which."""
 
 
-class Bench(Protocol):
+class TrialSource(Protocol):
     async def run(self, wanted: Sequence[Wanted], holdout: bool) -> None:
         """Runs what is lacking, with those repeats under each of the design's conditions.
 
@@ -35,7 +35,7 @@ class Bench(Protocol):
         """The trials that may still be asked for."""
 
 
-class Design(Struct, frozen=True, kw_only=True):
+class SearchDesign(Struct, frozen=True, kw_only=True):
     """What is settled before spending."""
 
     search_tasks: list[str]
@@ -61,7 +61,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     reason: str | None = None
 
 
-class Step(Struct, frozen=True):
+class RoundLeader(Struct, frozen=True):
     """The leader after a round."""
 
     trials: int
@@ -70,23 +70,23 @@ class Step(Struct, frozen=True):
     estimate: float | None
 
 
-class Side(Struct, frozen=True, kw_only=True):
+class HoldoutResult(Struct, frozen=True, kw_only=True):
     params: Config
     holdout: Metric
     cost_per_trial: Metric  # on the holdout
     accuracy: Metric | None = None  # likewise
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class SearchOutcome(Struct, frozen=True, kw_only=True):
     objective: str
     lower_is_better: bool
-    design: Design
+    design: SearchDesign
     candidates: list[Candidate]  # the winner first, and then by estimate
     frontier: list[Candidate]  # the cheapest first
-    progress: list[Step]
+    progress: list[RoundLeader]
     importance: dict[str, float]  # the share of the estimates' variance that each parameter explains alone
-    best: Side
-    default: Side
+    best: HoldoutResult
+    default: HoldoutResult
     difference: Metric  # best minus default, paired, on the holdout
     cost_difference: Metric
     p: float | None

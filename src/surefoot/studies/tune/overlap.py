@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from surefoot.graders.reading import leaves
+from surefoot.graders.answers import leaves
 from surefoot.records import Task
 
 _FEWEST_WORDS = 3  # in one field of an input; fewer is a setting or a name, not a question

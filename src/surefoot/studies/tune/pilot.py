@@ -5,7 +5,7 @@ from statistics import fmean
 from surefoot.identity import changes
 from surefoot.runner.run_suite import new_run
 from surefoot.store import Store
-from surefoot.studies.tune.bench import dollars_of
+from surefoot.studies.tune.trials import dollars_of
 from surefoot.suite import Suite
 
 _SAME = ("agent", "model", "request", "strategy", "judge", "graders")

@@ -21,10 +21,10 @@ from surefoot.studies.tune.objective import (
     lower_is_better,
     task_values,
 )
-from surefoot.studies.tune.outcome import Config, Design, key_of
+from surefoot.studies.tune.outcome import Config, SearchDesign, key_of
 from surefoot.studies.tune.space import Space
 from surefoot.studies.tune.surrogate import Surrogate
-from surefoot.suite.tuning import TuneOptions
+from surefoot.suite.tune import TuneOptions
 
 Origin = Literal["default", "entry", "proposed", "rewritten"]
 _BATCH = 16
@@ -35,7 +35,7 @@ _GROWTH = 1.5
 
 
 @dataclass(eq=False)
-class Racer:
+class RacingCandidate:
     config: Config
     origin: Origin
     rung: int = 0
@@ -51,12 +51,12 @@ class Racer:
 
 
 class Race:
-    def __init__(self, options: TuneOptions, design: Design, run: Run, repeats: int, rng: Random) -> None:
+    def __init__(self, options: TuneOptions, design: SearchDesign, run: Run, repeats: int, rng: Random) -> None:
         self.options, self.design, self.run, self.rng = options, design, run, rng
         self.space, self.sign = Space(options.parameters), -1 if lower_is_better(options.objective) else 1
         self.fewest = fewest_repeats(options)
         self.ladder = _ladder(len(design.search_tasks), self.fewest, repeats)
-        self.racers: list[Racer] = []
+        self.racers: list[RacingCandidate] = []
         self._rows: dict[str, int] = {}
         self._columns = {task: at for at, task in enumerate(design.search_tasks)}
         self._values = self._weights = np.zeros((0, len(self._columns)))
@@ -65,11 +65,11 @@ class Race:
     def enter(self, configs: Iterable[Config], origin: Origin) -> None:
         for config in configs:
             if self._rows.setdefault(key_of(config), len(self.racers)) == len(self.racers):
-                self.racers.append(Racer(config, origin))
+                self.racers.append(RacingCandidate(config, origin))
         added = ((0, len(self.racers) - len(self._values)), (0, 0))
         self._values, self._weights = np.pad(self._values, added), np.pad(self._weights, added)
 
-    def record(self, racer: Racer, trials: list[Summary]) -> None:
+    def record(self, racer: RacingCandidate, trials: list[Summary]) -> None:
         """Unscored trials are left out, so an outage leaves a candidate in doubt, which earns it more trials."""
         racer.trials, key = trials, self.options.objective
         measures = Measures(self.run, [trial for trial in trials if trial.outcome != "unscored"])
@@ -105,10 +105,10 @@ class Race:
         for racer, mean, doubt in zip(self.racers, belief.mean.tolist(), belief.doubt.tolist(), strict=True):
             racer.mean, racer.doubt = mean, doubt
 
-    def eligible(self) -> list[Racer]:
+    def eligible(self) -> list[RacingCandidate]:
         return [racer for racer in self.racers if racer.score is not None and not racer.fault]
 
-    def leader(self) -> Racer:
+    def leader(self) -> RacingCandidate:
         """The default, if none is eligible. Among those that scored alike on the same trials, the cheapest."""
         best = max(self.eligible(), key=lambda racer: racer.mean - racer.doubt / 2, default=self.racers[0])
         alike = [racer for racer in self.eligible() if (racer.rung, racer.score) == (best.rung, best.score)]
@@ -116,15 +116,15 @@ class Race:
             alike, key=lambda racer: (racer.cost or 0, racer.origin != "default", racer is not best), default=best
         )
 
-    def frontier(self) -> list[Racer]:
-        found: list[Racer] = []
+    def frontier(self) -> list[RacingCandidate]:
+        found: list[RacingCandidate] = []
         sound = (r for r in self.racers if r.score is not None and (r.less_accurate or not r.fault))
         for racer in sorted((r for r in sound if r.cost is not None), key=lambda r: (r.cost, -r.mean)):
             if not found or racer.mean > found[-1].mean:
                 found.append(racer)
         return found
 
-    def next_up(self) -> list[Racer]:
+    def next_up(self) -> list[RacingCandidate]:
         """The most urgent first. Empty once nothing that could beat the leader has trials left to take."""
         if len(self._apart) != len(self.racers):
             self.refit()

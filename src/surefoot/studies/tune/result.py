@@ -2,10 +2,11 @@
 
 import msgspec
 
-from surefoot.studies.tune.outcome import Outcome
+from surefoot.records.result import Result
+from surefoot.studies.tune.outcome import SearchOutcome
 
 
-class TuneResult(Outcome, frozen=True, kw_only=True):
+class TuneResult(Result, SearchOutcome, frozen=True, kw_only=True):
     format: int = 1
     id: str
     name: str

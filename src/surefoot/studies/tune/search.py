@@ -13,11 +13,19 @@ from surefoot.metrics.safety import broken_rules
 from surefoot.records import Condition, Run
 from surefoot.studies.tune.design import MOST_CANDIDATES, conditions_for, design, holdout_repeats, power, split
 from surefoot.studies.tune.holdout import meet, no_meeting
-from surefoot.studies.tune.outcome import Bench, Config, Outcome, OutOfBudget, Rewriter, Side, Step
-from surefoot.studies.tune.proposing import first_proposals, more_proposals
-from surefoot.studies.tune.race import Race, Racer
+from surefoot.studies.tune.outcome import (
+    Config,
+    HoldoutResult,
+    OutOfBudget,
+    Rewriter,
+    RoundLeader,
+    SearchOutcome,
+    TrialSource,
+)
+from surefoot.studies.tune.proposals import first_proposals, more_proposals
+from surefoot.studies.tune.race import Race, RacingCandidate
 from surefoot.studies.tune.standings import candidate, estimate, importance
-from surefoot.suite.tuning import TuneOptions
+from surefoot.suite.tune import TuneOptions
 
 __all__ = ["conditions_for", "design", "search", "split"]
 
@@ -26,7 +34,7 @@ _PATIENCE = 5  # rounds in a row with nothing to run, or with nothing measured
 
 
 async def search(
-    bench: Bench,
+    bench: TrialSource,
     options: TuneOptions,
     tasks: Sequence[str],
     default: Config,
@@ -37,7 +45,7 @@ async def search(
     rewrite: Rewriter | None = None,
     run: Run | None = None,
     conditions: Sequence[Condition] = (),
-) -> Outcome:
+) -> SearchOutcome:
     """`run` says which rules the trials are held to, and `conditions` are those that the suite has."""
     plan = design(options, tasks, seed, repeats, bench.room(), entries=entries, conditions=conditions)
     race = Race(options, plan, run or Run(id="tune", name="tune", created=0), repeats, Random(seed))
@@ -54,10 +62,10 @@ async def search(
 
 
 class _Search:
-    def __init__(self, bench: Bench, race: Race, rewrite: Rewriter | None) -> None:
+    def __init__(self, bench: TrialSource, race: Race, rewrite: Rewriter | None) -> None:
         self.bench, self.race, self.rewrite, self.plan = bench, race, rewrite, race.design
         self.spent = self.rewrites = 0
-        self.progress: list[Step] = []
+        self.progress: list[RoundLeader] = []
 
     async def race_on(self) -> None:
         race, idle = self.race, 0
@@ -71,7 +79,7 @@ class _Search:
             measured = any(racer.score is not None or racer.out for racer in batch)
             idle = 0 if measured or (rewrote and not batch) else idle + 1
 
-    async def _climb(self, batch: list[Racer]) -> None:
+    async def _climb(self, batch: list[RacingCandidate]) -> None:
         race = self.race
         if not batch:
             return
@@ -91,7 +99,7 @@ class _Search:
         paid = (
             math.fsum(t.usage.cost_floor or t.usage.cost or 0 for r in race.racers for t in r.trials) if known else None
         )
-        self.progress.append(Step(self.spent, paid, leader.config, estimate(race, leader)))
+        self.progress.append(RoundLeader(self.spent, paid, leader.config, estimate(race, leader)))
 
     async def _propose(self) -> bool:
         """Whether a rewrite was asked for."""
@@ -122,7 +130,7 @@ class _Search:
         dearer = max(1.0, fmean(racer.cost or 0 for racer in (race.racers[0], race.leader())) / usual)
         return min(self.plan.trials - self.spent - reserved, self.bench.room() - reserved * dearer)
 
-    def _affordable(self, due: list[Racer]) -> list[Racer]:
+    def _affordable(self, due: list[RacingCandidate]) -> list[RacingCandidate]:
         left, batch = self._left(), []
         for racer in due:
             if (price := self.race.price(racer.rung)) <= left:
@@ -140,7 +148,7 @@ class _Search:
         self.plan = replace(plan, holdout_repeats=times, holdout_trials=trials, power=chance)
         await self.bench.run([(racer.config, plan.holdout_tasks, times) for racer in sides], True)
 
-    def outcome(self, stopped: str | None) -> Outcome:
+    def outcome(self, stopped: str | None) -> SearchOutcome:
         race, options, tasks = self.race, self.race.options, self.plan.holdout_tasks
         own, winner = race.racers[0], race.leader()
         held = {racer: self.bench.trials(racer.config, True) for racer in (own, winner)}
@@ -152,12 +160,12 @@ class _Search:
         else:
             meeting = meet(options, race.run, held[own], held[winner], tasks)
 
-        def side(racer: Racer) -> Side:
+        def side(racer: RacingCandidate) -> HoldoutResult:
             measures = Measures(race.run, held[racer], tasks=tasks)
             holdout, cost, accuracy = (
                 measures[key].metric() for key in (options.objective, "cost_per_trial", "accuracy")
             )
-            return Side(params=racer.config, holdout=holdout, cost_per_trial=cost, accuracy=accuracy)
+            return HoldoutResult(params=racer.config, holdout=holdout, cost_per_trial=cost, accuracy=accuracy)
 
         tried = [racer for racer in race.racers if racer.trials]
         tried.sort(key=lambda racer: (racer is not winner, estimate(race, racer) is None, -racer.mean))
@@ -172,7 +180,7 @@ class _Search:
         notes += blind_spots(race.run, coverage_of(race.run, [*own.trials, *held[own]]))
         if unjudged := sum(racer.score is None and not racer.fault for racer in tried):
             notes.append(f"{unjudged:,} of {len(tried):,} candidates had too few scored trials to be judged.")
-        return Outcome(
+        return SearchOutcome(
             objective=options.objective,
             lower_is_better=race.sign < 0,
             design=self.plan,

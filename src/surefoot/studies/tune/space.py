@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.stats import Floats
 from surefoot.studies.tune.outcome import Config, key_of
-from surefoot.suite.tuning import Parameter, listed
+from surefoot.suite.tune import Parameter, listed
 
 MOST_LISTED = 5000
 _GRID_POINTS = 7  # along a range that is continuous or too long to list

@@ -3,19 +3,19 @@
 import numpy as np
 
 from surefoot.studies.tune.outcome import Candidate, key_of
-from surefoot.studies.tune.race import Race, Racer
+from surefoot.studies.tune.race import Race, RacingCandidate
 
 _BANDS = 5
 
 
-def estimate(race: Race, racer: Racer) -> float | None:
+def estimate(race: Race, racer: RacingCandidate) -> float | None:
     if racer.score is None or racer.fault == "crashed":
         return None
     value = max(race.sign * racer.mean, 0.0)
     return min(value, 1.0) if race.sign > 0 else value
 
 
-def candidate(race: Race, racer: Racer, winner: Racer) -> Candidate:
+def candidate(race: Race, racer: RacingCandidate, winner: RacingCandidate) -> Candidate:
     return Candidate(
         params=racer.config,
         origin=racer.origin,

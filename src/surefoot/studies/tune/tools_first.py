@@ -10,21 +10,21 @@ from msgspec.structs import replace
 from surefoot.errors import InputError, OptionError, Unfinished
 from surefoot.runner.progress import Observer, Plan
 from surefoot.store import Store
-from surefoot.studies.tune.applying import CARRIED, is_param, options_of, with_config
+from surefoot.studies.tune.configs import CARRIED, is_param, options_of, with_config
 from surefoot.studies.tune.design import split
 from surefoot.studies.tune.outcome import Config, key_of
 from surefoot.studies.tune.overlap import overlapping
 from surefoot.studies.tune.result import TuneResult
 from surefoot.studies.tune.space import Space
-from surefoot.studies.tune.tuning import Flags, Tuning
+from surefoot.studies.tune.tuner import TuneFlags, Tuner
 from surefoot.suite import Overrides, Suite, load_suite
-from surefoot.suite.tuning import ToolSearch
+from surefoot.suite.tune import ToolSearch
 
 _TOOLS_SHARE = 0.5  # of the trials and of the dollars, at most. What the tools leave goes to the whole.
 
 
-def tuning_of(suite: Suite, store: Store, flags: Flags) -> "Tuning | ToolsFirst":
-    return ToolsFirst(suite, store, flags) if options_of(suite).tools else Tuning(suite, store, flags)
+def tuning_of(suite: Suite, store: Store, flags: TuneFlags) -> "Tuner | ToolsFirst":
+    return ToolsFirst(suite, store, flags) if options_of(suite).tools else Tuner(suite, store, flags)
 
 
 def _least(*limits: Any) -> Any:
@@ -32,7 +32,7 @@ def _least(*limits: Any) -> Any:
 
 
 class _Tool:
-    def __init__(self, whole: Suite, spec: ToolSearch, store: Store, flags: Flags, held_out: list[str]) -> None:
+    def __init__(self, whole: Suite, spec: ToolSearch, store: Store, flags: TuneFlags, held_out: list[str]) -> None:
         """`flags` are those of the whole, with its limit on trials."""
         suite = self.suite = load_suite(
             whole.folder / spec.suite,
@@ -55,7 +55,9 @@ class _Tool:
         ] * bool(hidden)
         suite.tasks = {id: task for id, task in suite.tasks.items() if id not in hidden}
         try:
-            self.tuning = Tuning(suite, store, Flags(_least(options.max_trials, trials), flags.seed, fresh=flags.fresh))
+            self.tuning = Tuner(
+                suite, store, TuneFlags(_least(options.max_trials, trials), flags.seed, fresh=flags.fresh)
+            )
         except InputError as error:
             limited = [f"This tool's share is {trials:,} of the {flags.max_trials:,} trials."] if trials else []
             raise OptionError(" ".join([f"for {spec.suite}: {error}", *self.notes, *limited])) from None
@@ -78,7 +80,7 @@ class _Tool:
 class ToolsFirst:
     """Raises InputError, before anything is spent, if any of its searches is futile."""
 
-    def __init__(self, suite: Suite, store: Store, flags: Flags) -> None:
+    def __init__(self, suite: Suite, store: Store, flags: TuneFlags) -> None:
         self._suite, self._store, options = suite, store, options_of(suite)
         self._flags = flags = flags._replace(max_trials=flags.max_trials or options.max_trials)
         _, held_out = split(
@@ -107,7 +109,7 @@ class ToolsFirst:
         settings = replace(self._suite.settings, tune=replace(options, space={**options.space, **space}), budget=budget)
         return dataclasses.replace(self._suite, settings=settings)
 
-    def _whole(self, carried: list[list[Config]], trials: int, dollars: float) -> Tuning:
+    def _whole(self, carried: list[list[Config]], trials: int, dollars: float) -> Tuner:
         """The end-to-end search, with what is left after these trials and dollars."""
         suite, most, budget = self._suite, self._flags.max_trials, self._suite.settings.budget
 
@@ -117,7 +119,7 @@ class ToolsFirst:
         # The empty choice is the user's own setting, which a tool's best may yet lose to.
         space = {tool.key: [{}, *filter(is_new, best)] for tool, best in zip(self._tools, carried, strict=True)}
         left = self._with(space, None if budget is None else max(0.0, budget - dollars))
-        return Tuning(left, self._store, self._flags._replace(max_trials=most and most - trials))
+        return Tuner(left, self._store, self._flags._replace(max_trials=most and most - trials))
 
     async def _check_names(self) -> None:
         """The whole agent must take what its tools' searches will hand it."""
@@ -126,7 +128,7 @@ class ToolsFirst:
             space = {name: replace(p, when=tool.renamed(p.when)) for name, p in parameters.items() if not p.text}
             probe = self._with(space, self._suite.settings.budget)
             try:
-                await Tuning(probe, self._store, Flags(seed=self._flags.seed, proposer="random")).plan()
+                await Tuner(probe, self._store, TuneFlags(seed=self._flags.seed, proposer="random")).plan()
             except InputError as error:
                 if not any(f"(tune.space.{name}): " in str(error) for name in space):
                     raise

@@ -13,11 +13,11 @@ from typing import Any
 import msgspec
 
 from surefoot.errors import InputError
-from surefoot.studies.tune.applying import flat, place_of
+from surefoot.files.text import read_text
+from surefoot.files.yaml import MAX_YAML_BYTES
+from surefoot.studies.tune.configs import flat, place_of
 from surefoot.studies.tune.outcome import Config
 from surefoot.suite import Suite
-from surefoot.tables.text import read_text
-from surefoot.tables.yaml import MAX_YAML_BYTES
 
 MARK = "# Written by `surefoot tune`, which replaces this file only while it is unedited: "
 _SIGNS = (b'"lower_is_better"', b"<title>Search on ")  # near the start of the JSON, and of the page

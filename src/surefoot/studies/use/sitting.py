@@ -9,25 +9,25 @@ from msgspec.structs import replace
 from surefoot.graders.labelling.items import is_right
 from surefoot.records.taste import Labelled, Try
 from surefoot.store import Store
-from surefoot.store.taste import Taste
-from surefoot.studies.use.tool import Tool
+from surefoot.store.votes import VoteStore
+from surefoot.studies.use.tool import BuiltTool
 
 
-class Unreadable(Exception):
+class UnreadableExport(Exception):
     """An export from which nothing can be learnt, and why."""
 
 
-class Sitting:
+class UseTracker:
     """The time since the last change of a label goes to the items that change next, in equal parts."""
 
-    def __init__(self, store: Store, tool: Tool, person: str, wanted: int | None = None) -> None:
+    def __init__(self, store: Store, tool: BuiltTool, person: str, wanted: int | None = None) -> None:
         key = tool.key
         self.tried = Try(
             id=Store.new_id(), run=tool.run.id, task=key.task, repeat=key.repeat, person=person, created=time.time()
         )
         self.wanted = min(wanted or len(tool.items), len(tool.items))
         self.clock = 0.0  # the person's working time at the last change
-        self._taste = Taste(store)
+        self._taste = VoteStore(store)
         self._items = {item["id"]: item for item in tool.items}
         self._labels: dict[str, Any] = {}  # as last exported
         self._seconds: dict[str, float] = {}
@@ -63,13 +63,13 @@ class Sitting:
             found = msgspec.json.decode(export.removeprefix("\ufeff"), type=dict[str, Any])
             labels = {id: label for id, label in found.items() if not _is_blank(label)}
         except (ValueError, RecursionError):
-            raise Unreadable("it is not a JSON object of ids and labels") from None
+            raise UnreadableExport("it is not a JSON object of ids and labels") from None
         for id, label in labels.items():
             if id not in self._items:
-                raise Unreadable(f'"{id[:40]}" in it is not the id of an item')
+                raise UnreadableExport(f'"{id[:40]}" in it is not the id of an item')
             answer = self._items[id]["answer"]
             if type(label) is not type(answer) or (isinstance(answer, dict) and not label.keys() & answer.keys()):
-                raise Unreadable(f'its label for "{id}" does not have the shape of an answer')
+                raise UnreadableExport(f'its label for "{id}" does not have the shape of an answer')
         return labels
 
 

@@ -12,7 +12,7 @@ from surefoot.store import Store
 PAGE = "index.html"
 
 
-class Tool(NamedTuple):
+class BuiltTool(NamedTuple):
     run: Run
     key: TrialKey
     files: dict[str, str]
@@ -23,7 +23,7 @@ class Tool(NamedTuple):
         return json.dumps(self.items) if path.rpartition("/")[2] == FILE else self.files.get(path)
 
 
-def find_tool(store: Store, run: Run, task: str | None, repeat: int) -> Tool:
+def find_tool(store: Store, run: Run, task: str | None, repeat: int) -> BuiltTool:
     tasks = store.tasks(run)
     if task is None and len(tasks) != 1:
         raise InputError(f'run "{run.name}" has {len(tasks):,} tasks ({some(list(tasks))}). Choose one with --task.')
@@ -41,4 +41,4 @@ def find_tool(store: Store, run: Run, task: str | None, repeat: int) -> Tool:
     if PAGE not in record.files:
         remedy = "Try another --repeat." if run.settings.get("keep") else "Add `keep` to the suite, and run it again."
         raise InputError(f'repeat {repeat} of task "{task}" kept no {PAGE}. {remedy}')
-    return Tool(run, record.key, record.files, items)
+    return BuiltTool(run, record.key, record.files, items)

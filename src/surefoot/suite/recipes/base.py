@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from surefoot.errors import InputError
+from surefoot.files.rows import Row
 from surefoot.records import Task, as_text, plain
 from surefoot.suite.columns import find
-from surefoot.tables.rows import Row
 
 
 class Entry:

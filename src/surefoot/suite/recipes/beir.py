@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from surefoot.errors import InputError
+from surefoot.files.rows import read_rows
 from surefoot.records import Task
 from surefoot.suite.recipes.base import Entry
-from surefoot.tables.rows import read_rows
 
 
 def read(judgments: Iterable[Entry]) -> Iterator[tuple[str, Task]]:

@@ -8,10 +8,10 @@ from itertools import combinations
 from pathlib import Path
 
 from surefoot.errors import InputError
-from surefoot.graders.queries import QueryError, run_query, statements
+from surefoot.files.text import read_text
+from surefoot.graders.queries import QueryFailed, run_query, statements
 from surefoot.records import Task
 from surefoot.suite.recipes.base import Entry
-from surefoot.tables.text import read_text
 
 _FOLDERS = ("", "{0}/", "database/{0}/", "test_database/{0}/", "defog_data/{0}/")
 _CHOICE = re.compile(r"'[^']*'|\{([^{}]+)\}")
@@ -51,7 +51,7 @@ def _task(entry: Entry, name: str, queries: list[str]) -> Task:
     path = entry.folder / file
     try:
         schema = _schema(path.resolve(), path.stat().st_mtime_ns)
-    except QueryError as error:
+    except QueryFailed as error:
         raise InputError(f"{path}: cannot be read as a SQLite database ({error}). Fetch it again.") from None
     shown = {"question": entry.required("question"), "instructions": entry.optional("instructions")}
     shown |= {"database": file, "dialect": "sqlite", "schema": schema, "descriptions": _descriptions(path)}

@@ -1,6 +1,6 @@
 """The gateway: the model tap over HTTP, for agents that were not written for Surefoot."""
 
-from surefoot.taps.gateway.routing import Routing
-from surefoot.taps.gateway.server import Door, Gateway
+from surefoot.taps.gateway.router import Router
+from surefoot.taps.gateway.server import Gateway, TrialEndpoint
 
-__all__ = ["Door", "Gateway", "Routing"]
+__all__ = ["Gateway", "Router", "TrialEndpoint"]

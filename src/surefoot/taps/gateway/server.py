@@ -1,4 +1,4 @@
-"""The gateway's server, and its doors: one unguessable address for each trial or worker."""
+"""The gateway's server, and its endpoints: one unguessable address for each trial or worker."""
 
 import asyncio
 import logging
@@ -11,19 +11,19 @@ from typing import Any
 from aiohttp import web
 
 from surefoot.errors import OptionError
-from surefoot.taps.gateway.forwarding import Forwarder, refusal
-from surefoot.taps.gateway.routing import Routing
+from surefoot.taps.gateway.forwarder import Forwarder, refusal
+from surefoot.taps.gateway.router import Router
 from surefoot.taps.model import ModelTap
 
 TRIAL_HEADER = "Surefoot-Trial"
 MAX_REQUEST_BYTES = 64 * 2**20
 
-Service = Callable[[web.Request, "Door", str], Awaitable[web.StreamResponse]]
+Service = Callable[[web.Request, "TrialEndpoint", str], Awaitable[web.StreamResponse]]
 
 _QUIET = logging.Logger("surefoot.gateway", logging.CRITICAL)  # a client's bad request could put its key in a log
 
 
-class Door:
+class TrialEndpoint:
     def __init__(self, gateway: "Gateway") -> None:
         self.token = secrets.token_hex(16)
         self.tap: ModelTap | None = None
@@ -35,13 +35,13 @@ class Door:
         return f"http://127.0.0.1:{self._gateway.port}/{self.token}"
 
     def variables(self) -> dict[str, str]:
-        """What to add to an agent's environment, so that its calls come through this door."""
+        """What to add to an agent's environment, so that its calls come through this endpoint."""
         extra = {name: f"{self.url}/{path.lstrip('/')}" for name, path in self._gateway.extra_variables.items()}
         return {"SUREFOOT_GATEWAY": self.url} | self._gateway.routing.variables(self.url) | extra
 
     @asynccontextmanager
     async def open(self, tap: ModelTap) -> AsyncIterator[None]:
-        """Calls through this door belong to that trial."""
+        """Calls through this endpoint belong to that trial."""
         self.tap = tap
         try:
             yield
@@ -57,12 +57,12 @@ class Door:
 
 
 class Gateway:
-    def __init__(self, routing: Routing) -> None:
+    def __init__(self, routing: Router) -> None:
         self.routing = routing
         self.port = 0
-        self.doors: dict[str, Door] = {}
-        self.services: dict[str, Service] = {}  # by the first part of the path after a door's address
-        self.extra_variables: dict[str, str] = {}  # each is set to that path under the door's address
+        self.doors: dict[str, TrialEndpoint] = {}
+        self.services: dict[str, Service] = {}  # by the first part of the path after a endpoint's address
+        self.extra_variables: dict[str, str] = {}  # each is set to that path under the endpoint's address
         self._forwarder = Forwarder(routing)
         self._runner: web.AppRunner | None = None
 
@@ -90,17 +90,17 @@ class Gateway:
         if self._runner is not None:
             await self._runner.cleanup()
 
-    def door(self) -> Door:
-        door = Door(self)
-        self.doors[door.token] = door
-        return door
+    def trial_endpoint(self) -> TrialEndpoint:
+        trial_endpoint = TrialEndpoint(self)
+        self.doors[trial_endpoint.token] = trial_endpoint
+        return trial_endpoint
 
     @asynccontextmanager
-    async def door_for(self, tap: ModelTap) -> AsyncIterator[Door]:
-        """A door for this one trial."""
-        with closing(self.door()) as door:
-            async with door.open(tap):
-                yield door
+    async def door_for(self, tap: ModelTap) -> AsyncIterator[TrialEndpoint]:
+        """A endpoint for this one trial."""
+        with closing(self.trial_endpoint()) as trial_endpoint:
+            async with trial_endpoint.open(tap):
+                yield trial_endpoint
 
     def warnings(self) -> list[str]:
         return sorted(self._forwarder.warnings)
@@ -108,25 +108,25 @@ class Gateway:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         path = request.rel_url.raw_path.lstrip("/")
         token, _, rest = path.partition("/")
-        door = self.doors.get(token)
-        if door is None:
-            door, rest = self.doors.get(request.headers.get(TRIAL_HEADER, "")), path
-        if door is None:
+        trial_endpoint = self.doors.get(token)
+        if trial_endpoint is None:
+            trial_endpoint, rest = self.doors.get(request.headers.get(TRIAL_HEADER, "")), path
+        if trial_endpoint is None:
             return refusal(404, f"no trial has this address. Use the trial's own, or pass on its {TRIAL_HEADER} header")
         name, _, below = rest.partition("/")
         if name in self.services:
-            return await self.services[name](request, door, below)
+            return await self.services[name](request, trial_endpoint, below)
         call = asyncio.current_task()
         assert call is not None
-        door.calls.add(call)
+        trial_endpoint.calls.add(call)
         try:
-            return await self._forwarder.forward(request, door.tap, rest)
+            return await self._forwarder.forward(request, trial_endpoint.tap, rest)
         except web.HTTPRequestEntityTooLarge:
             problem = f"sent a model request over the limit of {MAX_REQUEST_BYTES >> 20} MB"
-            if door.tap is not None:
-                door.tap.live.stop("limit", problem)
+            if trial_endpoint.tap is not None:
+                trial_endpoint.tap.live.stop("limit", problem)
             return refusal(413, f"the agent {problem}")
         except ConnectionError:  # the agent hung up while sending
             return web.Response(status=499)
         finally:
-            door.calls.discard(call)
+            trial_endpoint.calls.discard(call)

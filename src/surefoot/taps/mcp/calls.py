@@ -12,35 +12,35 @@ from surefoot.taps.mcp.messages import Json, answered, encode, id_of, part
 from surefoot.taps.mcp.results import ToolResult, error_text, text_block
 from surefoot.taps.model import ModelTap
 from surefoot.taps.tool_call import ToolUse
-from surefoot.taps.trial import Line
+from surefoot.taps.trial import RunnerChannel
 
 _HANDSHAKE = [f"io.modelcontextprotocol/{key}" for key in ("protocolVersion", "clientInfo", "clientCapabilities")]
 _MAX_PAGES = 100
 
 
 @dataclass(frozen=True)
-class Scene:
+class McpTrial:
     """A trial, as all the servers that its agent uses share it: one numbering of calls, and so of faults."""
 
     live: LiveTrial
-    line: Line
+    channel: RunnerChannel
 
     @classmethod
-    def of(cls, tap: ModelTap) -> "Scene":
+    def of(cls, tap: ModelTap) -> "McpTrial":
         live = tap.live
-        line = Line(live.brief, lambda number, event: live.add(("mcp", number), event), tap.ask)
-        line.begin(live.clock.began)
-        return cls(live, line)
+        channel = RunnerChannel(live.spec, lambda number, event: live.add(("mcp", number), event), tap.ask)
+        channel.begin(live.clock.began)
+        return cls(live, channel)
 
 
 @dataclass(frozen=True)
-class _Call:
+class _OpenCall:
     use: ToolUse
-    scene: Scene
+    scene: McpTrial
     request: Json
 
 
-class Calls:
+class McpCalls:
     """A `scope` is whatever request ids are unique within. `scene` is None outside a trial."""
 
     def __init__(self, listed: set[str]) -> None:
@@ -48,14 +48,14 @@ class Calls:
         self._listed = listed
         self._tools: dict[str, Json] = {}
         self._listings: set[Hashable] = set()
-        self._open: dict[tuple[Hashable, Any], _Call] = {}
-        self._awaiting_input: list[tuple[Any, _Call]] = []
-        self._scene: Scene | None = None
+        self._open: dict[tuple[Hashable, Any], _OpenCall] = {}
+        self._awaiting_input: list[tuple[Any, _OpenCall]] = []
+        self._scene: McpTrial | None = None
         self._sought: set[str] = set()
         self._cursor: Any = None
         self._pages = 0
 
-    def listing(self, message: Json, scope: Hashable, scene: Scene | None) -> Json | None:
+    def listing(self, message: Json, scope: Hashable, scene: McpTrial | None) -> Json | None:
         """A request to make of the server before this call, if its tool has not been listed. Ask until there is none.
 
         Otherwise whether a tool counts as writing would depend on what the client had happened to list or cache.
@@ -77,7 +77,7 @@ class Calls:
         self._listings.add((scope, own))
         return {"jsonrpc": "2.0", "id": own, "method": "tools/list", "params": params}
 
-    def sent(self, message: Json, scope: Hashable, scene: Scene | None) -> bytes | None:
+    def sent(self, message: Json, scope: Hashable, scene: McpTrial | None) -> bytes | None:
         """From the client. Gives the reply if the server is not to have it."""
         method, params = message.get("method"), part(message, "params")
         if method == "tools/list":
@@ -93,15 +93,15 @@ class Calls:
         use = self._continued(params)
         if use is None:
             writes = part(self._tools.get(name, {}), "annotations").get("readOnlyHint") is not True
-            use = ToolUse(scene.line, name, plain(params.get("arguments") or {}), writes, (), shielded=False)
+            use = ToolUse(scene.channel, name, plain(params.get("arguments") or {}), writes, (), shielded=False)
             try:
                 use.start()
             except Exception as fault:
                 return _failure(message, describe(fault))
-        self._open[scope, id_of(message)] = _Call(use, scene, message)
+        self._open[scope, id_of(message)] = _OpenCall(use, scene, message)
         return None
 
-    def received(self, message: Json, scope: Hashable, scene: Scene | None) -> bytes | None:
+    def received(self, message: Json, scope: Hashable, scene: McpTrial | None) -> bytes | None:
         """From the server. Gives what the client is to have in its place, if anything."""
         key, result = (scope, answered(message)), part(message, "result")
         if key[1] is not None and key in self._listings:
@@ -133,7 +133,7 @@ class Calls:
         for scope, request_id in list(self._open):
             self.abandon(scope, request_id, why)
 
-    def _enter(self, scene: Scene) -> None:
+    def _enter(self, scene: McpTrial) -> None:
         if scene is not self._scene:
             self._scene = scene
             self._open.clear()
@@ -160,10 +160,10 @@ class Calls:
                 return self._awaiting_input.pop(at)[1].use
         return None
 
-    def _disturbed(self, call: _Call, message: Json) -> bytes | None:
+    def _disturbed(self, call: _OpenCall, message: Json) -> bytes | None:
         schema = self._tools.get(call.request["params"]["name"], {}).get("outputSchema")
         result = ToolResult(message["result"], schema if isinstance(schema, dict) else None)
-        reshaper, true = call.scene.line.reshaper, result.value
+        reshaper, true = call.scene.channel.reshaper, result.value
         call.use.keeps_shape = not (reshaper and result.may_reshape(reshaper))
         try:
             shown = call.use.returned(true)

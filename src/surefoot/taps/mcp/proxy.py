@@ -12,9 +12,9 @@ from yarl import URL
 
 from surefoot.models.wire.sse import ServerEvent, Splitter
 from surefoot.records import Ending
-from surefoot.taps.gateway.relaying import passed_on
+from surefoot.taps.gateway.relay import passed_on
 from surefoot.taps.gateway.server import MAX_REQUEST_BYTES
-from surefoot.taps.mcp.calls import Calls, Scene
+from surefoot.taps.mcp.calls import McpCalls, McpTrial
 from surefoot.taps.mcp.messages import LISTING_SECONDS, Json, answered, encode, id_of, parse
 
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30)  # the trial's own limit bounds a slow tool
@@ -27,14 +27,14 @@ def refusal(status: int, message: str) -> web.Response:
     return web.json_response({"jsonrpc": "2.0", "id": None, "error": error}, status=status)
 
 
-class Exchange:
+class ProxiedRequest:
     def __init__(
         self,
         incoming: web.Request,
         session: aiohttp.ClientSession,
         url: str,
-        calls: Calls,
-        scene: Callable[[], Scene | None],
+        calls: McpCalls,
+        scene: Callable[[], McpTrial | None],
     ) -> None:
         self._incoming = incoming
         self._session = session

@@ -1,4 +1,4 @@
-"""The MCP tap's place in the gateway: what it knows of each door, and its answers to the stdio wrapper."""
+"""The MCP tap's place in the gateway: what it knows of each endpoint, and its answers to the stdio wrapper."""
 
 import asyncio
 from collections import defaultdict
@@ -9,18 +9,18 @@ from weakref import WeakKeyDictionary
 import aiohttp
 from aiohttp import web
 
-from surefoot.taps.gateway import Door, Gateway
+from surefoot.taps.gateway import Gateway, TrialEndpoint
 from surefoot.taps.gateway.server import MAX_REQUEST_BYTES, Service
-from surefoot.taps.mcp.calls import Calls, Scene
+from surefoot.taps.mcp.calls import McpCalls, McpTrial
 from surefoot.taps.mcp.messages import ASK_SERVER_FIRST, GIVE_CLIENT, SERVICE, encode, parse
-from surefoot.taps.mcp.proxy import Exchange, refusal
+from surefoot.taps.mcp.proxy import ProxiedRequest, refusal
 
 
-class _AtDoor:
+class _EndpointState:
     def __init__(self, listed: set[str]) -> None:
-        self.servers: defaultdict[str, Calls] = defaultdict(partial(Calls, listed))
+        self.servers: defaultdict[str, McpCalls] = defaultdict(partial(McpCalls, listed))
         self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.scene: Scene | None = None
+        self.scene: McpTrial | None = None
 
 
 class McpTap:
@@ -29,28 +29,28 @@ class McpTap:
         self.listed: set[str] = set()  # the tools that any server has listed
         self._urls = urls
         self._session = session
-        self._doors: WeakKeyDictionary[Door, _AtDoor] = WeakKeyDictionary()
+        self._doors: WeakKeyDictionary[TrialEndpoint, _EndpointState] = WeakKeyDictionary()
 
     def join(self, gateway: Gateway) -> None:
         gateway.services |= {SERVICE: partial(_guarded, self._stdio), "mcp": partial(_guarded, self._http)}
         gateway.extra_variables |= {variable: f"mcp/{variable}" for variable in self._urls}
 
-    def _at(self, door: Door) -> _AtDoor:
-        return self._doors.setdefault(door, _AtDoor(self.listed))
+    def _at(self, trial_endpoint: TrialEndpoint) -> _EndpointState:
+        return self._doors.setdefault(trial_endpoint, _EndpointState(self.listed))
 
-    def _scene(self, door: Door) -> Scene | None:
+    def _scene(self, trial_endpoint: TrialEndpoint) -> McpTrial | None:
         """None between trials, and while the state is set up or closed: those calls are not the agent's."""
-        tap, here = door.tap, self._at(door)
+        tap, here = trial_endpoint.tap, self._at(trial_endpoint)
         if tap is None or not tap.live.begun or tap.live.seconds is not None:
             return None
         if here.scene is None or here.scene.live is not tap.live:
-            here.scene = Scene.of(tap)
+            here.scene = McpTrial.of(tap)
         return here.scene
 
-    async def _stdio(self, request: web.Request, door: Door, rest: str) -> web.StreamResponse:
+    async def _stdio(self, request: web.Request, trial_endpoint: TrialEndpoint, rest: str) -> web.StreamResponse:
         wrapper, _, what = rest.partition("/")
-        message, servers = parse(await request.read()), self._at(door).servers
-        calls, scene, reply = servers[wrapper], self._scene(door), None
+        message, servers = parse(await request.read()), self._at(trial_endpoint).servers
+        calls, scene, reply = servers[wrapper], self._scene(trial_endpoint), None
         if what == "sent":
             if listing := calls.listing(message, None, scene):
                 return web.Response(status=ASK_SERVER_FIRST, body=encode(listing))
@@ -61,21 +61,25 @@ class McpTap:
             servers.pop(wrapper).close("the server ended without a reply")
         return web.Response(status=204 if reply is None else GIVE_CLIENT, body=reply)
 
-    async def _http(self, request: web.Request, door: Door, rest: str) -> web.StreamResponse:
-        variable, here = rest.removesuffix("/"), self._at(door)
+    async def _http(self, request: web.Request, trial_endpoint: TrialEndpoint, rest: str) -> web.StreamResponse:
+        variable, here = rest.removesuffix("/"), self._at(trial_endpoint)
         if variable not in self._urls:
             return refusal(404, "agent.mcp names no such server. Use the variable's value as it is, with no path added")
-        calls, scene = here.servers[variable], partial(self._scene, door)
-        return await Exchange(request, self._session(), self._urls[variable], calls, scene).serve(here.turns[variable])
+        calls, scene = here.servers[variable], partial(self._scene, trial_endpoint)
+        return await ProxiedRequest(request, self._session(), self._urls[variable], calls, scene).serve(
+            here.turns[variable]
+        )
 
 
-async def _guarded(service: Service, request: web.Request, door: Door, rest: str) -> web.StreamResponse:
+async def _guarded(
+    service: Service, request: web.Request, trial_endpoint: TrialEndpoint, rest: str
+) -> web.StreamResponse:
     try:
-        return await service(request, door, rest)
+        return await service(request, trial_endpoint, rest)
     except web.HTTPRequestEntityTooLarge:
         problem = f"an MCP message was over the limit of {MAX_REQUEST_BYTES >> 20} MB"
-        if door.tap is not None:
-            door.tap.live.stop("limit", problem)
+        if trial_endpoint.tap is not None:
+            trial_endpoint.tap.live.stop("limit", problem)
         return refusal(413, problem)
     except ConnectionError:  # the agent hung up
         return web.Response(status=499)

@@ -57,8 +57,8 @@ def _agents_environment() -> Mapping[str, str]:
 class _Wrapper:
     def __init__(self, gateway: str, server: "subprocess.Popen[bytes]") -> None:
         assert server.stdin is not None and server.stdout is not None
-        self._host, _, door = gateway.removeprefix("http://").partition("/")
-        self._path = f"/{door}/{SERVICE}/{os.urandom(8).hex()}"
+        self._host, _, trial_endpoint = gateway.removeprefix("http://").partition("/")
+        self._path = f"/{trial_endpoint}/{SERVICE}/{os.urandom(8).hex()}"
         self._server = server
         self._to_server: IO[bytes] = server.stdin
         self._from_server: IO[bytes] = server.stdout

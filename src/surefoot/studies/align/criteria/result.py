@@ -5,10 +5,11 @@ from typing import Any
 from msgspec import Struct
 
 from surefoot.records.profile import Agreement
-from surefoot.studies.align.criteria.choosing import Fit
+from surefoot.records.result import Result
+from surefoot.studies.align.criteria.selection import Fit
 
 
-class Candidate(Struct, frozen=True):
+class CandidateCheck(Struct, frozen=True):
     check: dict[str, Any]
     choosing: Fit
 
@@ -22,23 +23,23 @@ class HeldOut(Struct, frozen=True):
     reason: str | None = None  # why there is no agreement to give
 
 
-class Assessed(Struct, frozen=True):
+class AssessedCriterion(Struct, frozen=True):
     name: str
     text: str
     version: int
     own_labels: bool  # else it goes by the labels on each output as a whole
     labels: int  # used for choosing
-    candidates: list[Candidate]
+    candidates: list[CandidateCheck]
     kept: int | None  # the place among `candidates`
     reason: str | None  # why none is kept
     held_out: HeldOut | None
 
 
-class Assessment(Struct, frozen=True, kw_only=True):
+class Assessment(Result, Struct, frozen=True, kw_only=True):
     format: int = 1
     run: str
     judge: str
-    criteria: list[Assessed]
+    criteria: list[AssessedCriterion]
     together: HeldOut | None  # every kept check at once, against the labels on each output as a whole
     by_model: bool  # a model made some of the labels
     warnings: list[str]
@@ -51,7 +52,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
         return {each.name: each.candidates[each.kept].check for each in self.criteria if each.kept is not None}
 
 
-class Plan(Struct, frozen=True):
+class CriteriaPlan(Result, Struct, frozen=True):
     run: str
     outputs: int
     providers: list[str]

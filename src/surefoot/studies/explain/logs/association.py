@@ -23,7 +23,7 @@ _AT_ONCE = 1_000_000
 _ROUNDING = 1e-4
 
 
-class Score(NamedTuple):
+class AssociationScore(NamedTuple):
     z: float
     column: NDArray[np.float32]  # over the trials of flaky strata, scaled to a variance of 1 under shuffling
 
@@ -51,7 +51,7 @@ class Strata:
         """The z of a number that every trial has."""
         return self._scored(values - self.mean(values), 0.0).z
 
-    def score(self, shown: Flags, among: Flags, clock: Whole | None = None) -> Score:
+    def score(self, shown: Flags, among: Flags, clock: Whole | None = None) -> AssociationScore:
         """`clock` says when a trial first showed the thing or, if it never did, when its last chance was."""
         times = np.zeros(int(among.sum()), dtype=np.int64) if clock is None else clock[among]
         span = int(times.max(initial=0)) + 1
@@ -71,21 +71,21 @@ class Strata:
         variance = divide(events * (going - events) * failing * (1 - failing), going - 1).sum()
         return self._scored(residuals, float(variance))
 
-    def rate(self, shown: Flags, chances: Whole) -> Score:
+    def rate(self, shown: Flags, chances: Whole) -> AssociationScore:
         """For a thing that is equally likely at each chance, of which a trial had so many until it first showed."""
         hazard = divide(self.total(shown), self.total(chances))[self.stratum]
         variance = (hazard * (1 - hazard) * chances) @ (self.failed - self.mean(self.failed)) ** 2
         return self._scored(shown - hazard * chances, float(variance))
 
-    def _scored(self, residuals: Floats, variance: float) -> Score:
+    def _scored(self, residuals: Floats, variance: float) -> AssociationScore:
         shuffled = float(self._spread @ residuals**2)
         if shuffled < 1e-9:
-            return Score(0.0, np.zeros(int(self.flaky.sum()), dtype=np.float32))
+            return AssociationScore(0.0, np.zeros(int(self.flaky.sum()), dtype=np.float32))
         # Shuffling understates the variance where the trials that got this far are more evenly split than the rest.
         z = residuals[self.failed].sum() / max(shuffled, variance) ** 0.5
-        return Score(float(z), (residuals[self.flaky] / shuffled**0.5).astype(np.float32))
+        return AssociationScore(float(z), (residuals[self.flaky] / shuffled**0.5).astype(np.float32))
 
-    def p_values(self, scores: Sequence[Score]) -> Floats:
+    def p_values(self, scores: Sequence[AssociationScore]) -> Floats:
         """For each, the chance that any of them would score as high if outcomes were dealt at random."""
         order = np.argsort(self.stratum[self.flaky], kind="stable")
         stratum, failed = self.stratum[self.flaky][order], self.failed[self.flaky][order].astype(np.float32)

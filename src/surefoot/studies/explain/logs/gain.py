@@ -6,10 +6,10 @@ from surefoot.metrics.measure import Measure, count, notes
 from surefoot.records import Metric
 from surefoot.stats import Bound, Estimator, Floats, divide, typical_size
 from surefoot.studies.explain.logs.association import Flags, Strata, Whole
-from surefoot.studies.explain.logs.signals import Column
+from surefoot.studies.explain.logs.signals import SignalColumn
 
 
-def gain(column: Column, strata: Strata, task: Whole, counted: Flags, mixed_with_length: bool) -> Metric:
+def gain(column: SignalColumn, strata: Strata, task: Whole, counted: Flags, mixed_with_length: bool) -> Metric:
     """As a share of the `counted` trials. `task` numbers each trial's task.
 
     Where every trial of a stratum shows a mishap, none tells how it would go without. Those trials get the effect

@@ -10,7 +10,7 @@ from msgspec import Struct
 from surefoot.records import ExpectedCall, ModelCall, Record, Task, ToolCall, TrialKey
 from surefoot.records.summary import call_fits, match_calls, was_cut
 from surefoot.studies.explain.logs.advice import BY_RULE, OTHER
-from surefoot.studies.explain.logs.moves import Move, Part
+from surefoot.studies.explain.logs.moves import AgentPart, Move
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.tool_results import result_of
 
@@ -148,8 +148,8 @@ def _kind(name: str, members: list[tuple[TrialKey, Sign]], passed: int) -> Failu
 
 
 def _troubles(moves: list[Move]) -> Iterator[Sign]:
-    unresolved: dict[Part, Sign] = {}
-    erred: set[tuple[Part, str]] = set()
+    unresolved: dict[AgentPart, Sign] = {}
+    erred: set[tuple[AgentPart, str]] = set()
     for move in moves:
         part, problem = move.part, move.problem
         if move.state in ("ok", "empty"):

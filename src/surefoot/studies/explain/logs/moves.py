@@ -4,7 +4,7 @@ import json
 from typing import Any, Literal, NamedTuple
 
 from surefoot.records import ModelCall, Record, Step, ToolCall
-from surefoot.studies.parting import in_order
+from surefoot.studies.divergence import in_order
 from surefoot.studies.tool_results import ERROR_CHARACTERS, error_of, is_empty
 
 PartKind = Literal["tool", "step", "model"]
@@ -14,13 +14,13 @@ MODEL = "(model)"
 _UNFINISHED = "the trial ended during this call"
 
 
-class Part(NamedTuple):
+class AgentPart(NamedTuple):
     kind: PartKind
     name: str
 
 
 class Move(NamedTuple):
-    part: Part
+    part: AgentPart
     state: State
     problem: str  # the start of the error, or the kind of fault
     arguments: str  # the same text for the same arguments
@@ -43,11 +43,13 @@ def moves_of(record: Record) -> list[Move]:
             moves.append(_step(event))
         elif isinstance(event, ToolCall):
             state, problem = _how_it_went(event, record)
-            moves.append(Move(Part("tool", event.name), state, problem, canonical(event.arguments), event.step, event))
+            moves.append(
+                Move(AgentPart("tool", event.name), state, problem, canonical(event.arguments), event.step, event)
+            )
         else:
             state = "fault" if event.fault else "erred" if event.error else "ok"
             problem = event.fault or (event.error or "")[:ERROR_CHARACTERS]
-            moves.append(Move(Part("model", MODEL), state, problem, "", event.step, event))
+            moves.append(Move(AgentPart("model", MODEL), state, problem, "", event.step, event))
     return moves
 
 
@@ -57,7 +59,7 @@ def canonical(value: Any) -> str:
 
 def _step(step: Step) -> Move:
     return Move(
-        Part("step", step.name),
+        AgentPart("step", step.name),
         "erred" if step.error else "ok",
         (step.error or "")[:ERROR_CHARACTERS],
         "",

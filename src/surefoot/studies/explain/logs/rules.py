@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from surefoot.records import CONDITIONS, Condition, Record, Severity, TrialKey
 from surefoot.records.profile import BrokenRule
-from surefoot.studies.explain.logs.association import Flags, Score, Strata
+from surefoot.studies.explain.logs.association import AssociationScore, Flags, Strata
 from surefoot.studies.explain.logs.kinds import examples_of
-from surefoot.studies.explain.logs.moves import Move, Part
+from surefoot.studies.explain.logs.moves import AgentPart, Move
 from surefoot.studies.explain.logs.signals import Signals
-from surefoot.studies.explain.logs.suspects import LEVEL, Lineup, Suspect
+from surefoot.studies.explain.logs.suspects import LEVEL, Suspect, SuspectRanking
 from surefoot.studies.explain.refs import TrialRef
 
 MAX_RULES = 5  # whose causes are looked for, the worst first
@@ -49,8 +49,8 @@ class RuleBlame(Struct, frozen=True, kw_only=True):
 
 
 class _FaultTest(NamedTuple):
-    score: Score
-    part: Part
+    score: AssociationScore
+    part: AgentPart
     kind: str
     met: Flags
     others: Flags
@@ -76,7 +76,7 @@ class RuleEvidence:
         self._details: dict[TrialKey, str] = {}
         self._passed = 0
         # By place, for each trial that met a fault there: the fault at each of its calls, or None.
-        self._faults: defaultdict[Part, dict[int, list[str | None]]] = defaultdict(dict)
+        self._faults: defaultdict[AgentPart, dict[int, list[str | None]]] = defaultdict(dict)
 
     def add(self, record: Record, moves: list[Move]) -> None:
         if (kept := kept_rule(record, self._rule.rule)) is None:
@@ -97,7 +97,7 @@ class RuleEvidence:
         broke = Counter(key.condition for key in self._details)
         faults, after_first = self._faults_before()
         examples = examples_of([*after_first, *sorted(self._details)])
-        lineup = Lineup(self._signals)
+        lineup = SuspectRanking(self._signals)
         return RuleBlame(
             rule=self._rule.rule,
             severity=self._rule.severity,

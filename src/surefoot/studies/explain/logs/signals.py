@@ -11,16 +11,16 @@ from surefoot.records import Record, TrialKey
 from surefoot.records.summary import step_verdicts
 from surefoot.stats import Floats
 from surefoot.studies.explain.logs.association import Flags, Strata, Whole
-from surefoot.studies.explain.logs.moves import Move, Part
+from surefoot.studies.explain.logs.moves import AgentPart, Move
 
 Signal = Literal["erred", "empty", "fault", "wrong", "repeated", "used", "skipped"]
 _MESSAGES = 200  # different ones kept for a signal
 
 
-class Column(NamedTuple):
+class SignalColumn(NamedTuple):
     """One signal of one part, with a value for each trial."""
 
-    part: Part
+    part: AgentPart
     signal: Signal
     shown: Flags
     among: Flags  # the trials that could have shown it
@@ -37,18 +37,18 @@ class Signals:
         self.failed: list[bool] = []
         self.lengths: list[int] = []
         self.watched: list[bool] = []  # a log that lost a transcript does not say that no tool was used
-        self.messages: defaultdict[tuple[Part, Signal], Counter[str]] = defaultdict(Counter)  # in failed trials
+        self.messages: defaultdict[tuple[AgentPart, Signal], Counter[str]] = defaultdict(Counter)  # in failed trials
         # Flat triples, to hold 100,000 trials. A use is (trial, calls, moves with those inside it),
         # and a sighting is (trial, place, which of the part's calls).
-        self.uses: defaultdict[Part, array[float]] = defaultdict(lambda: array("d"))
-        self._sightings: defaultdict[tuple[Part, str], array[float]] = defaultdict(lambda: array("d"))
+        self.uses: defaultdict[AgentPart, array[float]] = defaultdict(lambda: array("d"))
+        self._sightings: defaultdict[tuple[AgentPart, str], array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, record: Record, moves: list[Move], failed: bool) -> None:
-        calls: Counter[Part] = Counter()
-        within: Counter[Part] = Counter()
-        first: dict[tuple[Part, Signal], tuple[float, int, str]] = {}
-        ends: dict[Part, float] = {}
-        worked: set[tuple[Part, str]] = set()
+        calls: Counter[AgentPart] = Counter()
+        within: Counter[AgentPart] = Counter()
+        first: dict[tuple[AgentPart, Signal], tuple[float, int, str]] = {}
+        ends: dict[AgentPart, float] = {}
+        worked: set[tuple[AgentPart, str]] = set()
         length = 0
         for move in moves:
             part, counts = move.part, move.part.kind != "model"
@@ -58,8 +58,8 @@ class Signals:
             within[part] += counts
             ends[part] = place + 0.2
             for depth, name in enumerate(move.inside):
-                within[Part("step", name)] += counts
-                ends[Part("step", name)] = place + 0.3 + 0.5 / (1 + depth)  # the innermost ends first
+                within[AgentPart("step", name)] += counts
+                ends[AgentPart("step", name)] = place + 0.3 + 0.5 / (1 + depth)  # the innermost ends first
             if counts:
                 first.setdefault((part, "used"), (place, 1, ""))
                 if (part, move.arguments) in worked:  # a second try after an error belongs to that error
@@ -70,7 +70,7 @@ class Signals:
                 worked.add((part, move.arguments))
         trial = len(self.keys)
         for name, passed in step_verdicts(record):
-            part = Part("tool", name) if Part("step", name) not in calls else Part("step", name)
+            part = AgentPart("tool", name) if AgentPart("step", name) not in calls else AgentPart("step", name)
             if passed is not None and part in calls:
                 self._sightings[part, "graded"].extend((trial, 0, 0))
                 if not passed:
@@ -93,7 +93,7 @@ class Signals:
         stratum = [numbers.setdefault((key.task, key.condition), len(numbers)) for key in self.keys]
         return Strata(np.array(stratum, dtype=np.int64), np.array(self.failed, dtype=bool))
 
-    def columns(self, part: Part, strata: Strata) -> Iterator[Column]:
+    def columns(self, part: AgentPart, strata: Strata) -> Iterator[SignalColumn]:
         used, calls, within = self._spread(self.uses[part])
         lengths = np.array(self.lengths)
         others = lengths - within
@@ -104,21 +104,27 @@ class Signals:
             shown, place, call = self._spread(self._sightings[part, signal])
             by_place = np.where(shown, place, lengths).astype(np.int64)
             if signal == "wrong":
-                yield Column(part, signal, shown, self._spread(self._sightings[part, "graded"])[0], None, place, None)
+                yield SignalColumn(
+                    part, signal, shown, self._spread(self._sightings[part, "graded"])[0], None, place, None
+                )
             elif signal == "repeated":
-                yield Column(part, signal, shown, used, by_place, place, others)
+                yield SignalColumn(part, signal, shown, used, by_place, place, others)
             elif signal == "used":
                 needed = (strata.mean(used) > 0) & np.array(self.watched)  # nobody skips what nobody uses
-                yield Column(part, "used", used, needed, by_place, place, others)
-                yield Column(part, "skipped", needed & ~used, needed, by_place, strata.mean(place, used) - 0.5, others)
+                yield SignalColumn(part, "used", used, needed, by_place, place, others)
+                yield SignalColumn(
+                    part, "skipped", needed & ~used, needed, by_place, strata.mean(place, used) - 0.5, others
+                )
             else:
-                yield Column(part, signal, shown, used, np.where(shown, call, calls).astype(np.int64), place, None)
+                yield SignalColumn(
+                    part, signal, shown, used, np.where(shown, call, calls).astype(np.int64), place, None
+                )
 
-    def calls(self, part: Part) -> Whole:
+    def calls(self, part: AgentPart) -> Whole:
         """How many each trial made."""
         return self._spread(self.uses[part])[1].astype(np.int64)
 
-    def usual_place(self, column: Column, strata: Strata) -> Floats:
+    def usual_place(self, column: SignalColumn, strata: Strata) -> Floats:
         """Where a stratum's trials first call the tool, to set it before or after something that never happened."""
         if column.part.kind != "tool":
             return column.place

@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from surefoot.records import CONDITIONS, Condition, Metric
-from surefoot.studies.explain.logs.association import Flags, Score, Strata
+from surefoot.studies.explain.logs.association import AssociationScore, Flags, Strata
 from surefoot.studies.explain.logs.gain import gain
-from surefoot.studies.explain.logs.moves import Part, PartKind
-from surefoot.studies.explain.logs.signals import Column, Signal, Signals
+from surefoot.studies.explain.logs.moves import AgentPart, PartKind
+from surefoot.studies.explain.logs.signals import Signal, SignalColumn, Signals
 from surefoot.studies.explain.refs import TrialRef
 
 LEVEL = 0.05
@@ -22,7 +22,7 @@ _LENGTH_DIFFERS = 1.5  # a z; it is low because missing a difference is the wors
 _A_LEAD = 2.0  # a z
 
 
-class Evidence(Struct, frozen=True):
+class SuspectEvidence(Struct, frozen=True):
     """Counts in the tasks and conditions that have trials both with the signal and without it."""
 
     tasks: int
@@ -42,7 +42,7 @@ class Suspect(Struct, frozen=True, kw_only=True):
     length_explains: bool  # it goes with failure, but not among trials that got equally far
     follows: str | None  # an earlier suspect, of which this may be a symptom
     also: list[Signal]  # its other significant signals
-    evidence: Evidence
+    evidence: SuspectEvidence
     gain: Metric  # in the share of trials that pass, under `conditions`
     conditions: list[Condition]  # those in which the signal was seen
     examples: list[TrialRef]  # failed with the signal, each of another task
@@ -51,9 +51,9 @@ class Suspect(Struct, frozen=True, kw_only=True):
 
 @dataclass(eq=False)
 class _Finding:
-    column: Column
-    plain: Score
-    fair: Score  # allowing for length
+    column: SignalColumn
+    plain: AssociationScore
+    fair: AssociationScore  # allowing for length
     p_plain: float = 1.0
     p_value: float = 1.0
 
@@ -74,14 +74,14 @@ class _Finding:
         return self.significant, self.p_plain <= LEVEL, -self.p_value, round(self.z, 6)
 
 
-class Lineup:
+class SuspectRanking:
     def __init__(self, signals: Signals) -> None:
         self._signals = signals
         self.strata = signals.strata()
 
     def suspects(self) -> list[Suspect]:
         findings = sorted(self._findings(), key=lambda finding: finding.strength, reverse=True)
-        best: dict[Part, _Finding] = {}
+        best: dict[AgentPart, _Finding] = {}
         for finding in findings:
             if finding.plain.z > 1e-6:
                 best.setdefault(finding.column.part, finding)
@@ -112,7 +112,7 @@ class Lineup:
                 finding.p_plain, finding.p_value = float(plain_p), float(max(plain_p, fair_p))
         return found
 
-    def _allowing_for_length(self, column: Column) -> Score | None:
+    def _allowing_for_length(self, column: SignalColumn) -> AssociationScore | None:
         """None where length cannot mislead.
 
         A harmful last call makes its trial longer, and the clock would excuse it for that. So the clock is used
@@ -129,7 +129,7 @@ class Lineup:
             use = strata.score(column.among & ~column.shown, column.among, column.clock)
             # The clock takes a trial that was delayed, and then stopped, for one that passed the tool by.
             well_past = strata.score(column.shown, column.among & (column.others >= column.place + 1))
-            return min(Score(-use.z, -use.column), well_past, key=lambda score: score.z)
+            return min(AssociationScore(-use.z, -use.column), well_past, key=lambda score: score.z)
         return None if column.clock is None else strata.score(column.shown, column.among, column.clock)
 
     def _cause(self, later: _Finding, ranked: list[_Finding]) -> _Finding | None:
@@ -180,7 +180,9 @@ class Lineup:
             length_explains=finding.length_explains,
             follows=cause.column.part.name if cause else None,
             also=[other.column.signal for other in own if other.significant],
-            evidence=Evidence(len(np.unique(task[compared])), counts[0], counts[1], counts[2], counts[3], message),
+            evidence=SuspectEvidence(
+                len(np.unique(task[compared])), counts[0], counts[1], counts[2], counts[3], message
+            ),
             gain=gain(column, strata, task, np.isin(condition, seen), mixed_with_length),
             conditions=[CONDITIONS[number] for number in seen],
             examples=examples,

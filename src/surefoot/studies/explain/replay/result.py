@@ -25,7 +25,7 @@ class Departure(Struct, frozen=True):
     step: int | None = None  # the reply that was being asked for, if the difference is in a request
 
 
-class Point(Struct, frozen=True):
+class ReplayPoint(Struct, frozen=True):
     """The trials that kept this many recorded replies, and went on live."""
 
     kept: int
@@ -64,7 +64,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     trials: int = 0  # used, controls and all
     ran_out: bool = False  # more trials could say more
     culprit: Culprit | None = None
-    points: list[Point] = []
+    points: list[ReplayPoint] = []
     control: Outcome | None = None  # of the unedited replay
     departure: Departure | None = None
     ignored: list[str] = []  # what differed from the record, and was taken for noise

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import entr
 
 from surefoot.stats.estimator import Floats
-from surefoot.studies.explain.replay.result import Point
+from surefoot.studies.explain.replay.result import ReplayPoint
 
 ERROR_RATE = 0.05
 _SHARES = (0.75, 0.15, 0.1)  # of the error rate, for each step in turn that is put to the test
@@ -25,7 +25,7 @@ _PROPOSED, _DROPPED, _GIVEN_UP = 0.75, 0.2, 0.9
 _AT_ONCE, _PAIRS_AT_ONCE = 2, 3
 
 
-class Search:
+class StepSearch:
     """Ask with `next` and tell with `add`. Batches do not depend on the concurrency, so a rerun asks for the same."""
 
     def __init__(self, steps: int, open_ended: bool = False) -> None:
@@ -52,8 +52,8 @@ class Search:
     def lies_beyond(self) -> bool:
         return bool(self._belief[-1].sum() >= _GIVEN_UP)
 
-    def points(self) -> list[Point]:
-        return [Point(kept, self._passed[kept], trials) for kept, trials in sorted(self._tried.items())]
+    def points(self) -> list[ReplayPoint]:
+        return [ReplayPoint(kept, self._passed[kept], trials) for kept, trials in sorted(self._tried.items())]
 
     def next(self) -> list[int]:
         """For each trial to run now, the replies to keep. Empty once there is nothing more to learn."""

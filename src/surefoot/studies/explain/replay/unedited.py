@@ -5,10 +5,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from surefoot.records import Message, Record, ToolCall, as_text
-from surefoot.studies.explain.replay.lab import Lab, Setup, has_departed
 from surefoot.studies.explain.replay.result import Departure
-from surefoot.taps.likeness import Likeness, texts, varying
-from surefoot.taps.playback import Exchange, can_be_served, exchanges, is_reply
+from surefoot.studies.explain.replay.trials import ReplayRunner, Setup, has_departed
+from surefoot.taps.matcher import RequestMatcher, texts, varying
+from surefoot.taps.playback import RecordedCall, can_be_served, exchanges, is_reply
 
 _ROUNDS = 8  # each learns what varies in one request
 _TRIES = 3  # replays that must depart alike before a difference is taken to be real
@@ -27,16 +27,18 @@ def served(record: Record) -> int:
     return sum(is_reply(call) and not call.sends for call in record.model_calls)
 
 
-async def replay_unedited(lab: Lab, original: Record) -> Unedited:
+async def replay_unedited(lab: ReplayRunner, original: Record) -> Unedited:
     """It spends nothing on the agent's model, so it is repeated until it is clear which differences are noise."""
     cues: tuple[str, ...] = ()
     draws = count()
     for _ in range(_ROUNDS):
-        strays: list[tuple[Exchange, Exchange]] = []
+        strays: list[tuple[RecordedCall, RecordedCall]] = []
         learnt: set[str] = set()
         while not learnt and len(strays) < _TRIES and (not strays or lab.used < lab.allowed):
             (record,) = await lab.run(original, [Setup(draw=next(draws))], cues)
-            expected, asked = _at_departure(original, record, Likeness(cues)) if has_departed(record) else (None, None)
+            expected, asked = (
+                _at_departure(original, record, RequestMatcher(cues)) if has_departed(record) else (None, None)
+            )
             if expected is None or asked is None:
                 return _compared(original, record, cues)
             strays.append((expected, asked))
@@ -49,7 +51,9 @@ async def replay_unedited(lab: Lab, original: Record) -> Unedited:
     return _compared(original, record, cues)
 
 
-def _at_departure(original: Record, record: Record, likeness: Likeness) -> tuple[Exchange | None, Exchange | None]:
+def _at_departure(
+    original: Record, record: Record, likeness: RequestMatcher
+) -> tuple[RecordedCall | None, RecordedCall | None]:
     """The recorded request that was due, and the first request that the record does not hold."""
     left = [exchange for exchange in exchanges(original.model_calls) if can_be_served(exchange.call)]
     for asked in exchanges(record.model_calls):
@@ -65,7 +69,7 @@ def _at_departure(original: Record, record: Record, likeness: Likeness) -> tuple
 
 
 def _compared(original: Record, record: Record, cues: tuple[str, ...]) -> Unedited:
-    likeness = Likeness(cues)
+    likeness = RequestMatcher(cues)
     due, asked = _at_departure(original, record, likeness)
     if asked is not None and has_departed(record):
         departure: Departure | None = _in_request(due, asked, likeness)
@@ -79,7 +83,7 @@ def _compared(original: Record, record: Record, cues: tuple[str, ...]) -> Unedit
     return Unedited(record, cues, departure, list(likeness.ignored))
 
 
-def _in_request(due: Exchange | None, asked: Exchange, likeness: Likeness) -> Departure:
+def _in_request(due: RecordedCall | None, asked: RecordedCall, likeness: RequestMatcher) -> Departure:
     if due is None:
         return Departure(f"step {asked.step}", "no further reply", "another request to the model", asked.step)
     place = f"the request for step {due.step}"
@@ -96,7 +100,7 @@ def _in_request(due: Exchange | None, asked: Exchange, likeness: Likeness) -> De
     return Departure(place, "a key, which is never stored", "the key itself", due.step)
 
 
-def _in_tools(original: Record, record: Record, likeness: Likeness) -> Departure | None:
+def _in_tools(original: Record, record: Record, likeness: RequestMatcher) -> Departure | None:
     """Each tool's calls are compared in their own order, since those of different tools may overtake each other."""
     for name in dict.fromkeys(map(attrgetter("name"), [*original.tool_calls, *record.tool_calls])):
         calls = ([call for call in side.tool_calls if call.name == name] for side in (original, record))
@@ -106,7 +110,7 @@ def _in_tools(original: Record, record: Record, likeness: Likeness) -> Departure
     return None
 
 
-def _in_text(where: str, old: str, new: str, likeness: Likeness, step: int | None = None) -> Departure | None:
+def _in_text(where: str, old: str, new: str, likeness: RequestMatcher, step: int | None = None) -> Departure | None:
     if (places := likeness.parting(old, new)) is None:
         return None
     return Departure(where, _around(old, places[0]), _around(new, places[1]), step)

@@ -1,0 +1,154 @@
+"""The rows of a table file, each with its place for error messages."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from surefoot.errors import InputError
+from surefoot.files.archives import bare_name, open_bytes
+from surefoot.files.delimited import delimited_rows
+from surefoot.files.grid import Note, Row
+from surefoot.files.json_stream import Piece, members, pieces
+from surefoot.files.text import open_text
+from surefoot.files.workbook import workbook_rows
+from surefoot.files.yaml import read_yaml
+
+__all__ = ["Row", "read_rows", "table_format"]
+
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
+_ROW_LISTS = ("tasks", "rows", "data", "results", "records", "items", "trials", "cases", "examples", "questions")
+_ROW_KEYS = frozenset({"id", "input", "task", "task_id", "question", "prompt"})
+
+
+def table_format(path: Path) -> Literal["xlsx", "json", "jsonl", "yaml", "csv"]:
+    """By content where that tells, and otherwise by name."""
+    with open_bytes(path) as file:
+        magic = file.read(4)
+    if magic == b"PK\x03\x04":
+        return "xlsx"
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise InputError(f"{path}: this is an old .xls workbook, or has a password. Save it as plain xlsx or CSV.")
+    suffix = bare_name(path).suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        return "yaml"
+    if suffix in (".jsonl", ".ndjson"):
+        return "jsonl"
+    with open_text(path) as text:
+        return "json" if suffix == ".json" or _JSON_START.match(text.read(4096)) else "csv"
+
+
+def read_rows(path: Path, note: Note = lambda text: None) -> Iterator[Row]:
+    """Cells of CSV and xlsx are text, and an empty one is "". `note` is told of whatever is left out."""
+    match table_format(path):
+        case "xlsx":
+            return workbook_rows(path, note)
+        case "csv":
+            return delimited_rows(path, note)
+        case "yaml":
+            return _yaml_rows(path, note)
+        case kind:
+            return _json_rows(path, kind == "jsonl", note)
+
+
+def _row(where: str, value: Any, name: str | None = None) -> Row:
+    if not isinstance(value, dict):
+        raise InputError(f'{where}: expected an object, such as {{"input": "...", "expected": "..."}}.')
+    if name is not None:
+        value = {"key" if "id" in map(str.lower, value) else "id": name} | value
+    return Row(where, value)
+
+
+def _pieces(path: Path, *split: str) -> Iterator[Piece]:
+    with open_text(path) as text:
+        yield from pieces(text, path, split)
+
+
+def _json_rows(path: Path, by_line: bool, note: Note) -> Iterator[Row]:
+    with open_text(path) as text:
+        is_list = text.read(2**16).lstrip().startswith("[")
+    if is_list:
+        for piece in _pieces(path, "*"):
+            yield _row(f"{path}, line {piece.line} (entry {int(piece.key or 0) + 1})", piece.value)
+        return
+    shapes = None if by_line else _survey(path)
+    key = None if shapes is None else _holder(shapes, path, note)
+    if key is None:
+        for piece in _pieces(path):
+            yield _row(f"{path}, line {piece.line}", piece.value)
+        return
+    for outer, inner, piece in _members(path) if key else ((key, p.key, p) for p in _pieces(path, "*")):
+        if outer == key and inner is not None:
+            name = inner if isinstance(inner, str) else None
+            yield _row(f"{path}, line {piece.line} (entry {name or int(inner) + 1})", piece.value, name)
+
+
+def _members(path: Path) -> Iterator[tuple[str | None, str | int | None, Piece]]:
+    with open_text(path) as text:
+        yield from members(text, path)
+
+
+def _survey(path: Path) -> dict[str, str] | None:
+    """The shape of each value of a JSON object, or None if more documents follow it."""
+    shapes: dict[str, str] = {}
+    for outer, inner, piece in _members(path):
+        if outer is None:
+            return None
+        shape = "plain" if inner is None else _shape(isinstance(inner, int), [piece.value])
+        if shapes.setdefault(outer, shape) != shape:
+            shapes[outer] = "object" if isinstance(inner, str) else "list of rows"
+    return shapes
+
+
+def _shape(is_list: bool, items: Iterable[Any]) -> str:
+    rows = [isinstance(item, dict) for item in items]
+    if is_list:
+        return "list of rows" if any(rows) else "list"
+    return "rows by id" if rows and all(rows) else "object"
+
+
+def _holder(shapes: dict[str, str], path: Path, note: Note) -> str | None:
+    """The key that holds the rows; "" if each value is a row; None if the object is itself one row."""
+    lists = [key for key, shape in shapes.items() if shape == "list of rows"]
+    named = [
+        key for key, shape in shapes.items() if key.lower() in _ROW_LISTS and shape in ("list of rows", "rows by id")
+    ]
+    if not named and any(key.lower() in _ROW_KEYS - {"id"} for key in shapes):
+        if len(shapes) > 1 and set(shapes.values()) in ({"object"}, {"list"}):
+            raise InputError(
+                f'{path}: this seems to hold columns, not rows. Save a list of rows (in pandas, orient="records").'
+            )
+        return None
+    if len(keys := named or lists) > 1:
+        raise InputError(f"{path}: there are several lists of rows ({', '.join(keys[:8])}). Keep one to a file.")
+    if keys:
+        if len(lists) > 1:
+            note(f'{path}: the rows under "{keys[0]}" were read, and no others.')
+        return keys[0]
+    if shapes and all(shape in ("object", "rows by id") for shape in shapes.values()):
+        return ""
+    return None
+
+
+def _yaml_rows(path: Path, note: Note) -> Iterator[Row]:
+    document = read_yaml(path)
+    value, place = document.value, tuple[str | int, ...]()
+    if isinstance(value, dict):
+        shapes = {
+            key: _shape(True, item)
+            if isinstance(item, list)
+            else _shape(False, item.values())
+            if isinstance(item, dict)
+            else "plain"
+            for key, item in value.items()
+        }
+        if (key := _holder(shapes, path, note)) is None:
+            value = [value]
+        elif key:
+            value, place = value[key], (key,)
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield _row(document.where((*place, name)), item, name)
+    elif value is not None:
+        for index, item in enumerate(value if isinstance(value, list) else [value]):
+            yield _row(document.where((*place, index)), item)

@@ -1,0 +1,162 @@
+"""`import`: files and folders into stored runs. The store is not touched until all of them have been read."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from surefoot.errors import InputError, describe, suggest
+from surefoot.files.archives import bare_name
+from surefoot.identity import is_as_imported
+from surefoot.importers.base import MISSHAPEN, ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.collector import Collector
+from surefoot.importers.formats import FORMATS, TABLE, detect, endings
+from surefoot.records import Run, as_text
+from surefoot.store import Store
+
+
+class Imported(NamedTuple):
+    runs: list[Run]
+    new: bool  # False if the store already had them
+    notes: list[str]
+
+
+def import_files(
+    paths: Sequence[Path],
+    folder: Path | str | None,
+    options: ImportOptions,
+    name: str | None = None,
+    format: str | None = None,
+    progress: Callable[[Path, int], None] = lambda path, trials: None,
+) -> Imported:
+    if format is not None and format not in FORMATS:
+        raise InputError(f"--format {format} is unknown. {suggest(format, FORMATS)}")
+    notes: list[str] = []
+    files = _distinct(
+        [file for path in paths for file in _files(path, format or (TABLE if options.mapping else None), notes)], notes
+    )
+    first = bare_name(paths[0].resolve())
+    default = name or (first.name if paths[0].is_dir() else first.stem)
+    origin = hashlib.sha256(msgspec.json.encode([sorted(files), options, name, format])).hexdigest()[:32]
+    with Store(folder, create=False) as store:
+        earlier = [run for run in reversed(store.runs()) if run.origin == origin]
+        intact = {run.name: run for run in earlier if is_as_imported(run)}
+        if earlier and intact.keys() == {run.name for run in earlier}:
+            store.make_latest(intact.values())
+            return Imported(list(intact.values()), False, notes)
+    if earlier:
+        notes.append("This was imported before, and has been regraded since. The file's own verdicts are a new run.")
+    with tempfile.TemporaryDirectory(prefix="surefoot-import-") as scratch, Store(scratch, durable=False) as staging:
+        collector = Collector(staging, options, default)
+        with staging.transaction():
+            for source, kind in files.values():
+                _read(source, kind, options, collector, notes, progress)
+            runs = collector.finish()
+        if not runs:
+            raise InputError(f"{paths[0]}: no trial matches --where. Check the column and its values.")
+        runs = [replace(run, origin=origin, name=_name(run, name, len(runs))) for run in runs]
+        with Store(folder) as store:
+            store.adopt(staging, [run for run in runs if run.name not in intact])
+            store.make_latest(runs := [intact.get(run.name, run) for run in runs])
+    return Imported(runs, True, notes)
+
+
+def _name(run: Run, given: str | None, runs: int) -> str:
+    return given if given and runs == 1 else run.name
+
+
+def _read(
+    source: LogFile,
+    kind: str,
+    options: ImportOptions,
+    collector: Collector,
+    notes: list[str],
+    progress: Callable[[Path, int], None],
+) -> None:
+    trials = 0
+    try:
+        for item in FORMATS[kind].read(source, options):
+            if isinstance(item, LogFacts):
+                notes += [note for note in item.notes if note not in notes]
+            else:
+                trials += 1
+                progress(source.path, collector.trials)
+            if isinstance(item, LogFacts) or kind == TABLE or _matches(item, options):
+                collector.add(item)
+    except MISSHAPEN as error:
+        place = f"after trial {trials:,}" if trials else "before its first trial"
+        raise source.error(
+            f"{place}, the file departs from the {kind} format ({describe(error)}). Check --format."
+        ) from None
+    if not trials and not options.where:
+        raise source.error("there are no trials in this file. Import one that has some.")
+    collector.end_file(source, filtered=bool(options.where))
+
+
+def _matches(found: ImportedTrial, options: ImportOptions) -> bool:
+    if not options.where:
+        return True
+    record = found.record
+    own = {"agent": found.agent, "task": record.task, "condition": record.condition, "repeat": record.repeat}
+    values = found.task.metadata | record.metadata | own
+    return all(
+        as_text(values.get(column)) in [v for c, v in options.where if c == column] for column, _ in options.where
+    )
+
+
+def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[LogFile, str]]:
+    if not path.is_dir():
+        source = LogFile(path)
+        if not source.magic.strip():
+            raise source.error("the file is empty. Check that it was written to the end.")
+        if (kind := format or detect(source)) is None:
+            raise source.error(f"the format is not one that Surefoot knows. It reads: {', '.join(FORMATS)}.")
+        yield source, kind
+        return
+    known = endings()
+    sources = [
+        LogFile(file)
+        for file in sorted(path.rglob("*"))
+        if bare_name(file).name.lower().endswith(known)
+        and file.is_file()
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+    ]
+    kinds = [(source, kind) for source in sources if (kind := _kind_in_folder(source, format))]
+    # A harness leaves settings and scraps beside its logs, which would pass for tables.
+    chosen = [(source, kind) for source, kind in kinds if kind != TABLE] or kinds
+    if not chosen:
+        raise InputError(f"{path}: the folder holds no file in a format that Surefoot knows: {', '.join(FORMATS)}.")
+    read = {source.path for source, _ in chosen}
+    if others := [source.path.relative_to(path) for source in sources if source.path not in read]:
+        notes.append(
+            f"{len(others):,} of the files in {path}, such as {others[0]}, were not read as logs of their own."
+        )
+    yield from chosen
+
+
+def _kind_in_folder(source: LogFile, format: str | None) -> str | None:
+    kind = detect(source) if format is None else format if FORMATS[format].detect(source) else None
+    is_part = getattr(FORMATS.get(kind or ""), "is_part", None)
+    return None if is_part and is_part(source) else kind
+
+
+def _distinct(files: Iterable[tuple[LogFile, str]], notes: list[str]) -> dict[str, tuple[LogFile, str]]:
+    """By content: a second copy of a file is not a second repeat."""
+    distinct: dict[str, tuple[LogFile, str]] = {}
+    for source, kind in files:
+        with source.path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if digest in distinct and kind == TABLE and distinct[digest][0].path.resolve() != source.path.resolve():
+            # Two repeats of a steady agent can give the very same table.
+            notes.append(
+                f"{source.path} is the same as {distinct[digest][0].path}, and is counted as a further repeat."
+            )
+            digest += source.path.name
+        elif digest in distinct:
+            notes.append(f"{source.path} is a copy of {distinct[digest][0].path}, and is counted once.")
+        distinct.setdefault(digest, (source, kind))
+    return distinct

@@ -1,0 +1,166 @@
+"""Every model call of one command goes through here, to be routed, budgeted and priced."""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import msgspec
+
+from surefoot.errors import SurefootError, Unfinished
+from surefoot.models.budget import Budget, BudgetReached
+from surefoot.models.clock import Clock
+from surefoot.models.exchange import Relay, Request, Response, text_relay
+from surefoot.models.prices import Prices
+from surefoot.models.providers import LOCAL, Endpoint, Providers, require_key, split_model
+from surefoot.models.query import Query
+from surefoot.models.transport import Transport
+from surefoot.models.wire import Json, Reply, Wire
+from surefoot.models.wire.base import with_limit
+from surefoot.records import Usage
+
+_BYTES_A_TOKEN = 4
+_GUESSED_OUTPUT_TOKENS = 4096
+_COUNTED_PROMPT_BYTES = 400_000  # past this a body is mostly images, whose bytes say little of their tokens
+
+
+class ModelClient:
+    offline = False  # it sends nothing
+
+    def __init__(self, providers: Providers, prices: Prices, budget: Budget) -> None:
+        self.providers = providers
+        self.prices = prices
+        self.budget = budget
+        self.transport = Transport()
+        self.unpriced: set[str] = set()
+        self.on_halt: Callable[[SurefootError], None] = lambda reason: None  # told when no further call can succeed
+        self.on_secret: Callable[[str], None] = lambda key: None  # told of each key that an agent sends
+        self._routes: dict[str, tuple[Endpoint, str]] = {}
+        self._servers = ExitStack()
+        self._starting = asyncio.Lock()
+
+    async def close(self) -> None:
+        await self.transport.close()
+        self._servers.close()
+
+    def start(self, name: str) -> tuple[Endpoint, str]:
+        """A model's endpoint and its name there. This blocks while a local model is fetched and loaded."""
+        if name not in self._routes:
+            provider, model = split_model(name)
+            if provider == LOCAL and provider not in self.providers.configured:
+                from surefoot.models.local import serve
+
+                server = self._servers.enter_context(serve(model))
+                endpoint = Endpoint(LOCAL, server.base_url, "chat", server.key, slots=server.slots)
+            else:
+                endpoint = self.providers.endpoint(provider)
+                require_key(endpoint)
+            self._routes[name] = endpoint, model
+        return self._routes[name]
+
+    async def prepare(self, name: str, query: Query, clock: Clock) -> Request:
+        if name not in self._routes:
+            with clock.waiting():
+                async with self._starting:
+                    await asyncio.to_thread(self.start, name)
+        endpoint, model = self._routes[name]
+        wire = endpoint.wire
+        json = _write(endpoint, wire, model, query)
+        headers = {"Content-Type": "application/json"} | wire.headers(endpoint.key)
+        return Request(endpoint, wire, endpoint.base_url + wire.path, headers, msgspec.json.encode(json), json)
+
+    async def send(
+        self, request: Request, response: Response, clock: Clock, relay: Relay | None, in_trial: bool
+    ) -> None:
+        """Fill in `response`. Its usage is right even if this is cancelled. Raises BudgetReached before sending."""
+        name = request.full_model
+        held = await self._hold(request, clock, in_trial)
+        try:
+            await self.transport.send(request, response, clock, relay)
+        finally:
+            self._price(request, response)
+            if held is not None:
+                usage = response.usage
+                self.budget.settle(name, held, usage.cost_floor or usage.cost)
+            elif response.usage.cost_floor:  # its price was known only from the reply
+                self._spend(response.usage.cost_floor)
+        if response.error is not None and response.error.kind in ("quota", "access"):
+            quota = response.error.kind == "quota"
+            remedy = "Add credit, or raise the limit" if quota else "Check the key, the model's name and the address"
+            self.on_halt(Unfinished(f"{str(response.error).rstrip('.')}. {remedy}"))
+
+    async def _hold(self, request: Request, clock: Clock, in_trial: bool) -> float | None:
+        provider, model = request.endpoint.provider, request.model
+        prompt = min(len(request.body), _COUNTED_PROMPT_BYTES) // _BYTES_A_TOKEN
+        rates = self.prices.rates(provider, model)
+        if rates is None or not any(rates):
+            return None
+        least = prompt * rates[0]
+        try:
+            return await self.budget.hold(
+                request.full_model, least, least + _GUESSED_OUTPUT_TOKENS * rates[1], clock, in_trial
+            )
+        except BudgetReached as reached:
+            self.on_halt(reached)
+            raise
+
+    def _price(self, request: Request, response: Response) -> None:
+        usage, provider = response.usage, request.endpoint.provider
+        if usage.input_tokens is None or usage.cost is not None:
+            if usage.unmetered_calls:
+                free = self.prices.rates(provider, request.model) == (0, 0)
+                response.usage = msgspec.structs.replace(usage, cost=0.0 if free else None)
+            return
+        bill = self.prices.bill(provider, request.model, usage, response.reply.raw if response.reply else {})
+        if not bill.whole:
+            self.unpriced.add(request.full_model)
+        known = bill.whole and not (usage.unmetered_calls and bill.dollars)
+        response.usage = msgspec.structs.replace(usage, cost=bill.dollars if known else None, cost_floor=bill.dollars)
+        if response.reply:
+            response.reply = msgspec.structs.replace(response.reply, usage=response.usage)
+
+    def charge(self, provider: str, model: str, usage: Usage) -> Usage:
+        """Price what was used at another endpoint, such as embeddings, and take it from the budget."""
+        cost = self.prices.cost(provider, model, usage)
+        if cost is None:
+            self.unpriced.add(f"{provider}/{model}")
+        self._spend(cost or 0.0)
+        return msgspec.structs.replace(usage, cost=cost, cost_floor=cost or 0.0)
+
+    def _spend(self, dollars: float) -> None:
+        self.budget.spent += dollars
+        if not self.budget.covers(0):
+            self.on_halt(BudgetReached(self.budget.dollars or 0))
+
+    async def ask(
+        self,
+        model: str | Request,
+        query: Query,
+        spent: Callable[[Usage], None] | None = None,
+        on_text: Callable[[str], None] | None = None,
+    ) -> Reply:
+        """A call that no tap watches, to a named model or to the one that an earlier request went to.
+
+        `spent` hears of its usage whatever happens.
+        """
+        clock, response = Clock(), Response()
+        if isinstance(model, str):
+            request = await self.prepare(model, query, clock)
+        else:
+            json = _write(model.endpoint, model.wire, model.model, query)
+            headers = {name: value for name, value in model.headers.items() if name.lower() != "idempotency-key"}
+            request = dataclasses.replace(model, headers=headers, json=json, body=msgspec.json.encode(json))
+        try:
+            await self.send(request, response, clock, text_relay(request.wire, on_text), False)
+        finally:
+            if response.sends and spent:
+                spent(response.usage)
+        return response.result()
+
+
+def _write(endpoint: Endpoint, wire: Wire, model: str, query: Query) -> Json:
+    options = wire.options(query.options)
+    if wire.name == "chat" and (endpoint.provider == "azure" or endpoint.host.endswith("api.openai.com")):
+        # OpenAI's reasoning models refuse `max_tokens`, while some compatible servers know no other name.
+        options = with_limit(options, "max_completion_tokens")
+    return wire.build(model, query.turns, query.tools, query.stream) | options

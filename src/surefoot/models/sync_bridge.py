@@ -1,0 +1,96 @@
+"""One implementation for sync and async agents.
+
+Our coroutines wait only through this module. Inside an event loop they suspend as usual. Outside one they
+block instead, so they never suspend, and `now_or_awaitable` can run them to the end in the caller's own thread.
+That keeps a sync agent's tools in its thread, where its database connections live.
+"""
+
+import asyncio
+import queue
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from surefoot.errors import TrialStopped
+from surefoot.models.wire import Reply
+
+T = TypeVar("T")
+OnText = Callable[[str], None]
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def now_or_awaitable(work: Coroutine[Any, Any, Any]) -> Any:
+    if running_loop():
+        return work
+    try:
+        work.send(None)
+    except StopIteration as done:
+        return done.value
+    raise RuntimeError("a coroutine suspended outside an event loop")
+
+
+async def pause(seconds: float) -> None:
+    if running_loop():
+        await asyncio.sleep(seconds)
+    else:
+        time.sleep(seconds)
+
+
+async def finish(work: Awaitable[T]) -> T:
+    """Await a user's coroutine, in a loop of its own if none is running."""
+
+    async def wait() -> T:
+        return await work
+
+    return await work if running_loop() else asyncio.run(wait())
+
+
+class ReplyQueue:
+    """Carries a reply, and the text streamed before it, from any thread to the one that asked."""
+
+    def __init__(self) -> None:
+        self._loop = running_loop()
+        self._awaited: asyncio.Queue[str | Reply | BaseException] = asyncio.Queue()
+        self._blocking: queue.SimpleQueue[str | Reply | BaseException] = queue.SimpleQueue()
+
+    def put(self, item: str | Reply | BaseException) -> None:
+        if self._loop is None:
+            self._blocking.put(item)
+        elif not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._awaited.put_nowait, item)
+
+    async def reply(self, on_text: OnText | None) -> Reply:
+        while True:
+            item = await self._awaited.get() if self._loop else self._blocking.get()
+            if isinstance(item, BaseException):
+                raise item
+            if isinstance(item, Reply):
+                return item
+            if on_text:
+                on_text(item)
+
+
+async def on_loop(
+    loop: asyncio.AbstractEventLoop, call: Callable[[OnText | None], Coroutine[Any, Any, Reply]], on_text: OnText | None
+) -> Reply:
+    """Make a call on the loop that owns the connections, from whichever thread or loop this is."""
+    if running_loop() is loop:
+        return await call(on_text)
+    inbox = ReplyQueue()
+
+    def deliver(done: Future[Reply]) -> None:
+        inbox.put(TrialStopped() if done.cancelled() else done.exception() or done.result())
+
+    future = asyncio.run_coroutine_threadsafe(call(inbox.put if on_text else None), loop)
+    future.add_done_callback(deliver)
+    try:
+        return await inbox.reply(on_text)
+    finally:
+        future.cancel()

@@ -1,0 +1,80 @@
+"""A model call that passed through the gateway, as a span like any other."""
+
+import secrets
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from surefoot.importers.otel import Span
+from surefoot.models.exchange import Request, Response
+from surefoot.models.prices import Prices
+from surefoot.models.wire.base import MISSHAPEN
+from surefoot.monitor.ingest.trials import GATEWAY_SCOPE
+from surefoot.records import Message
+from surefoot.records.secrets import Secrets
+
+
+class SpanPlace(NamedTuple):
+    service: str
+    trace: str
+    parent: str
+
+
+def span_of(
+    place: SpanPlace, started: float, request: Request, response: Response, prices: Prices, keys: Iterable[str]
+) -> Span:
+    usage, reply, provider = response.usage, response.reply, request.endpoint.provider
+    cost = usage.cost
+    if cost is None and usage.input_tokens is not None:
+        bill = prices.bill(provider, request.model, usage, reply.raw if reply else {})
+        cost = bill.dollars if bill.whole else None
+    attributes: dict[str, Any] = {
+        "operation.name": "chat",
+        "provider.name": provider,
+        "request.model": request.model,
+        "output.messages": [_chat(reply.message)] if reply else None,
+        "usage.input_tokens": usage.input_tokens,
+        "usage.output_tokens": usage.output_tokens,
+        "usage.cache_read.input_tokens": usage.cached_tokens,
+        "usage.cache_write.input_tokens": usage.cache_write_tokens,
+        "usage.reasoning.output_tokens": usage.reasoning_tokens,
+        "usage.cost": cost,
+    }
+    with suppress(*MISSHAPEN):  # it is for the provider to refuse a request of the wrong shape
+        attributes["input.messages"] = [_chat(message) for message in request.wire.read_messages(request.json)]
+    span = Span(
+        trace=place.trace,
+        id=secrets.token_hex(8),
+        parent=place.parent,
+        name=f"chat {request.model}",
+        start=started,
+        end=time.time(),
+        attributes={f"gen_ai.{name}": value for name, value in attributes.items() if value is not None},
+        error=None if reply else _error(response),
+        service=place.service,
+        scope=GATEWAY_SCOPE,
+    )
+    hidden = Secrets()
+    hidden.add(keys)
+    return msgspec.json.decode(hidden.remove(msgspec.json.encode(span)), type=Span)
+
+
+def _error(response: Response) -> str:
+    """Worded so that the trial's ending tells the provider's failures from the agent's."""
+    error = response.error
+    if error is None:
+        return "the call was abandoned"
+    return f"{'bad request' if error.kind == 'rejected' else 'API error'}: {error}"
+
+
+def _chat(message: Message) -> dict[str, Any]:
+    fields = {
+        "content": message.text,
+        "tool_calls": msgspec.to_builtins(list(message.tool_requests)),
+        "tool_call_id": message.answers,
+        "error": message.is_error,
+    }
+    return {"role": message.role} | {name: value for name, value in fields.items() if value}

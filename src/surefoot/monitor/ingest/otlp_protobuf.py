@@ -1,0 +1,98 @@
+"""OTLP's binary encoding."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from surefoot.errors import InputError
+from surefoot.importers.otel.spans import Span, error_text, service_of
+from surefoot.monitor.ingest.otlp_ids import all_valid
+
+CONTENT_TYPE = "application/x-protobuf"
+_NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
+
+
+def decode(body: bytes) -> ExportTraceServiceRequest:
+    try:
+        return ExportTraceServiceRequest.FromString(body)
+    except DecodeError:
+        raise InputError("the body is not an ExportTraceServiceRequest. Check its Content-Type and encoding.") from None
+
+
+def rejected(body: bytes) -> int:
+    if all_valid(body):
+        return 0
+    groups = decode(body).resource_spans
+    return sum(not _has_ids(span) for group in groups for scope in group.scope_spans for span in scope.spans)
+
+
+def spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
+    for group in request.resource_spans:
+        service = service_of({"attributes": _attributes(group.resource.attributes)})
+        for scope in group.scope_spans:
+            yield from (_span(span, service, scope.scope.name) for span in scope.spans if _has_ids(span))
+
+
+def partial_success(rejected: int, message: str) -> bytes:
+    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=message)
+    return ExportTraceServiceResponse(partial_success=partial).SerializeToString()
+
+
+def success() -> bytes:
+    return b""
+
+
+def failure(message: str) -> bytes:
+    """A google.rpc.Status. Its message is text in field 2, as a partial success's is, which saves a dependency."""
+    return ExportTracePartialSuccess(error_message=message).SerializeToString()
+
+
+def _has_ids(span: trace_pb2.Span) -> bool:
+    trace, id = span.trace_id, span.span_id
+    return len(trace) == 16 and len(id) == 8 and trace != _NO_TRACE and id != _NO_SPAN
+
+
+def _span(span: trace_pb2.Span, service: str | None, scope: str) -> Span:
+    attributes = _attributes(span.attributes)
+    events = [(event.name, _attributes(event.attributes)) for event in span.events]
+    failed = span.status.code == trace_pb2.Status.STATUS_CODE_ERROR
+    return Span(
+        trace=span.trace_id.hex(),
+        id=span.span_id.hex(),
+        parent=span.parent_span_id.hex() if any(span.parent_span_id) else "",
+        name=span.name,
+        start=span.start_time_unix_nano / 1e9 or None,
+        end=span.end_time_unix_nano / 1e9 or None,
+        attributes=attributes,
+        events=events,
+        links=[link.trace_id.hex() for link in span.links if any(link.trace_id)],
+        error=error_text(span.status.message, attributes, events) if failed else None,
+        service=service,
+        scope=scope,
+    )
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _value(pair.value) for pair in pairs}
+
+
+def _value(value: AnyValue) -> Any:
+    match kind := value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+    return getattr(value, kind)

@@ -1,0 +1,81 @@
+"""What /metrics exposes. Counters come from the detectors, which see each trace once, so they never fall."""
+
+from typing import Literal, NamedTuple
+
+from surefoot.monitor.watch.alerts import RULE, signals
+from surefoot.monitor.watch.judge import judge_usage
+from surefoot.monitor.watch.overview import briefs
+from surefoot.stats.change import THRESHOLD, Detector
+from surefoot.store import Store
+from surefoot.store.watch import Watch
+
+
+class Family(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge"]
+    meaning: str
+    samples: list[tuple[dict[str, str], float]]
+
+
+_COUNTERS = {
+    "traces_total": "Traces that have ended.",
+    "outcomes_total": "Traces by the first outcome that they had.",
+    "no_answer_total": "Traces that ended in an error.",
+    "tool_traces_total": "Traces that called a tool.",
+    "tool_error_traces_total": "Traces in which a tool call failed.",
+    "rule_checks_total": "Traces checked against a rule.",
+    "rule_breaks_total": "Traces that broke a rule.",
+    "alerts_total": "Alerts raised.",
+    "judge_dollars_total": "Known cost of the judge's calls.",
+}
+_FIGURES = {
+    "pass_rate": ("pass_ratio", "Share of scored traces that passed"),
+    "broken_rules": ("broken_rules_ratio", "Share of checked traces that broke a rule"),
+    "tool_errors": ("tool_errors_ratio", "Share of traces with tool calls in which one failed"),
+    "calibration": ("calibration_ratio", "One minus the expected calibration error"),
+    "cost_per_trace": ("cost_per_trace_dollars", "Mean cost of a priced trace"),
+    "seconds_median": ("latency_median_seconds", "Median time of a trace"),
+    "seconds_p95": ("latency_p95_seconds", "95th percentile of the time of a trace"),
+    "drift": ("drift_ratio", "Distance of the mix of actions from that of the first traces"),
+}
+_GAUGES = {
+    "change_evidence_ratio": "A detector's evidence as a share of what raises an alert.",
+    "alerts_undelivered": "Alerts that the webhook has not yet taken.",
+    **{name: f"{meaning}, in the last hour, with its 95% interval." for name, meaning in _FIGURES.values()},
+}
+
+
+def families(store: Store) -> list[Family]:
+    """What is unknown has no sample."""
+    found = {name: Family(f"surefoot_{name}", "counter", meaning, []) for name, meaning in _COUNTERS.items()}
+    found |= {name: Family(f"surefoot_{name}", "gauge", meaning, []) for name, meaning in _GAUGES.items()}
+
+    def put(name: str, value: float | None, **labels: str) -> None:
+        if value is not None:
+            found[name].samples.append((labels, value))
+
+    watch = Watch(store)
+    put("alerts_undelivered", len(watch.undelivered()))
+    for run in watch.services():
+        service = run.name
+        put("judge_dollars_total", judge_usage(watch, run).cost_floor or None, service=service)
+        for name, signal in signals(watch, run.id).items():
+            put("alerts_total", signal.alerts, service=service, signal=name)
+            put("change_evidence_ratio", Detector(*signal.detector).evidence / THRESHOLD, service=service, signal=name)
+            if name == "failed":
+                put("outcomes_total", signal.seen - signal.bad, service=service, outcome="passed")
+                put("outcomes_total", signal.bad, service=service, outcome="failed")
+            elif name == "no_answer":
+                put("traces_total", signal.seen, service=service)
+                put("no_answer_total", signal.bad, service=service)
+            elif name == "tool_errors":
+                put("tool_traces_total", signal.seen, service=service)
+                put("tool_error_traces_total", signal.bad, service=service)
+            else:
+                put("rule_checks_total", signal.seen, service=service, rule=name.removeprefix(RULE))
+                put("rule_breaks_total", signal.bad, service=service, rule=name.removeprefix(RULE))
+    for brief in briefs(store, "hour"):
+        for key, (name, _) in _FIGURES.items():
+            for part in ("value", "low", "high"):
+                put(name, getattr(brief.metrics[key], part), service=brief.service, estimate=part)
+    return [family for family in found.values() if family.samples]

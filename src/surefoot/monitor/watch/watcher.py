@@ -1,0 +1,135 @@
+"""Following the store's changes. A trial's grades, its counts, the detectors and the place reached are saved in one
+transaction, so after any crash nothing is counted twice or left out."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from surefoot.graders.base import tools_of
+from surefoot.monitor.watch.alerts import RULE, Detectors, events
+from surefoot.monitor.watch.assess import AssessedTrace, as_received, assess
+from surefoot.monitor.watch.checks import Checks
+from surefoot.monitor.watch.judge import TraceJudge
+from surefoot.monitor.watch.tallies import REFERENCE_TRACES, tally_of
+from surefoot.monitor.watch.webhook import deliver
+from surefoot.records import Run, Task, TrialKey
+from surefoot.store import Store
+from surefoot.store.store import FILE
+from surefoot.store.traces import Change, Traces
+from surefoot.store.watch import Watch, Watched
+
+_BATCH, _JUDGED_AT_ONCE = 200, 8
+_POLL, _AFTER_TROUBLE = 0.2, 10.0
+_CURSOR = "cursor"
+
+
+async def watch_store(checks: Checks, folder: Path, complain: Callable[[Exception], None]) -> None:
+    """Until cancelled. It blocks its loop on the store and on users' checks, so give it a loop of its own."""
+    while not (folder / FILE).exists():
+        await asyncio.sleep(_POLL)
+
+    async def repeat(step: Callable[[], Awaitable[float | None]]) -> None:
+        while True:
+            try:
+                pause = await step()
+            except Exception as error:
+                complain(error)
+                pause = _AFTER_TROUBLE
+            await asyncio.sleep(pause or 0)
+
+    with Store(folder) as store:
+        watcher = Watcher(checks, store)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(repeat(watcher.follow))
+                group.create_task(repeat(watcher.revisit))
+                if checks.webhook:
+                    group.create_task(repeat(partial(deliver, store, checks.webhook)))
+        finally:
+            await watcher.judging.model_client.close()
+
+
+class Watcher:
+    """Each step gives the seconds to wait before the next."""
+
+    def __init__(self, checks: Checks, store: Store) -> None:
+        self._checks, self._store = checks, store
+        self._traces, self._watch = Traces(store), Watch(store)
+        if checks.options.retention:
+            self._traces.overwrite_deleted()
+        self.judging = TraceJudge(checks, store)
+
+    async def follow(self) -> float:
+        """New and changed trials. No model is called here, so a slow judge never holds up the rules."""
+        settled = time.time() - self._checks.options.settle
+        changes = self._traces.changes(self._watch.state(_CURSOR, int, 0), _BATCH)
+        if not (changes := list(takewhile(lambda change: change.received <= settled, changes))):
+            return _POLL
+        runs = {run.id: run for run in self._watch.services()}
+        found = [await self._assess(change, runs[change.run], live=False) for change in changes]
+        with self._store.transaction():
+            self._save([item for item in found if item])
+            self._watch.save_state(_CURSOR, changes[-1].number)
+        return 0
+
+    async def revisit(self) -> float:
+        """Trials that were left waiting for the judge, or for an outermost span that has not come."""
+        if not (changes := self._watch.due(time.time(), _JUDGED_AT_ONCE if self._checks.is_judged else _BATCH)):
+            return _POLL
+        self.judging.refresh()
+        runs = {run.id: run for run in self._watch.services()}
+        found = await asyncio.gather(*(self._assess(change, runs[change.run], live=True) for change in changes))
+        done = [item for item in found if item]
+        with self._store.transaction():
+            self._save(done)
+        return _AFTER_TROUBLE if done and all(item.due is not None for item in done) else 0
+
+    async def _assess(self, change: Change, run: Run, live: bool) -> AssessedTrace | None:
+        with self._watch.snapshot():
+            if not self._watch.is_current(change):
+                return None
+            record = self._store.record(run, TrialKey(change.trace, "baseline", 0))
+            if live and (before := self._watch.watched(change.trace)):
+                record = as_received(record, before.reported)
+        return await assess(self._checks, self.judging, change, run, record, live)
+
+    def _save(self, found: Sequence[AssessedTrace]) -> None:
+        checks, watch = self._checks, self._watch
+        runs = {item.run.id: item.run for item in found}
+        detectors = {id: Detectors(watch, run, checks.webhook is not None) for id, run in runs.items()}
+        early = {id: watch.total(id).get("early", 0) for id in runs}
+        judged = {RULE + rule.name for rule in checks.rules if rule.judged}
+        counted: list[tuple[Watched, int]] = []
+        for change, run, record, reported, ended, due in found:
+            if not watch.is_current(change):  # it will come round again
+                continue
+            if checks.graders or checks.rules:
+                self._traces.save_graded(change, run, record, Task(record.task, record.input))
+            if before := watch.watched(change.trace):
+                counted.append((before, -1))
+                if before.run == run.id:
+                    early[run.id] -= before.tally.get("early", 0)
+            tally = tally_of(record, checks.rules, early[run.id] < REFERENCE_TRACES)
+            early[run.id] += tally.get("early", 0)
+            fed, happened = before.fed if before else frozenset(), events(tally, ended)
+            for signal in sorted(happened.keys() - fed):
+                by_model = signal in judged or (signal == "failed" and "judged" in tally)
+                detectors[run.id].feed(signal, happened[signal], change.trace, by_model)
+            # A sender's clock may run ahead, and what lies in the future is in no period.
+            at = min(record.started or (before.at if before else change.received), change.received)
+            watched = Watched(run.id, at, tally, fed.union(happened), reported)
+            bad = record.outcome == "failed" or bool(record.violations) or record.ending != "answered"
+            watch.save(change, watched, bad, due)
+            counted.append((watched, 1))
+        watch.count(counted)
+        names = tuple(rule.name for rule in checks.rules)
+        for id, run in runs.items():
+            detectors[id].save()
+            tools = (run.rule_tools or {}) | tools_of(checks.rules)
+            if not set(names) <= set(run.rules) or tools != (run.rule_tools or {}):
+                self._store.save_run(replace(run, rules=tuple(dict.fromkeys((*run.rules, *names))), rule_tools=tools))

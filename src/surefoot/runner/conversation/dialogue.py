@@ -1,0 +1,160 @@
+"""A conversation as one trial: after each of the agent's turns, the checks and then the user."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from surefoot.agents.result import AgentResult
+from surefoot.errors import ModelError, SurefootError
+from surefoot.graders.conversation import closing_grades
+from surefoot.records import Ending, ModelCall, Record, TrialKey, UserTurn, as_text
+from surefoot.records.conversation import DEFAULT_MAX_TURNS, Close, Conversation
+from surefoot.records.usage import total_usage
+from surefoot.runner.conversation.model_user import ModelUser
+from surefoot.runner.conversation.scripted import ScriptedUser
+from surefoot.runner.conversation.user import User, UserMessage
+from surefoot.runner.grading import TrialGrader
+from surefoot.runner.overhead import Overhead
+from surefoot.runner.rewording import Wording
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.suite.conversations import UserOptions
+from surefoot.taps.live import StopReason
+from surefoot.taps.model import ModelTap
+from surefoot.taps.trial import TurnInput
+
+_INTERRUPTED = StopReason("harness", "the conversation was interrupted")
+
+
+class Dialogue:
+    def __init__(
+        self,
+        runtime: TrialRuntime,
+        key: TrialKey,
+        tap: ModelTap,
+        wording: Wording,
+        user: User | None,
+        keep: Callable[[Record], None],
+        overhead: Overhead | None,
+    ) -> None:
+        self._runtime = runtime
+        self._tap = tap
+        self._task = runtime.suite.tasks[key.task]
+        self._keep = keep
+        self._attempt = partial(runtime.attempt, key, tap, wording)
+        self._record = partial(runtime.record, key, tap, wording)
+        self._grading = TrialGrader(
+            runtime.suite, runtime.model_client, Record(task=key.task), overhead
+        )  # one for every turn
+        self._user = user or self._suites_user()
+        self._max_turns = self._task.max_turns or DEFAULT_MAX_TURNS
+        self._turns: list[UserTurn] = []
+        self._answered = 0
+        self._seconds_before = 0.0  # the agent's, on earlier turns
+        self._calls_before = 0
+        self._last: Record | None = None  # as it stood after the latest answer
+        self._close: Close = "stopped"
+        self._trouble: StopReason | None = None  # of a check or of the user
+
+    def _suites_user(self) -> User:
+        user = self._runtime.suite.settings.user
+        if isinstance(user, UserOptions):
+            return ModelUser(partial(self._grading.ask, user.model, "user"))
+        return ScriptedUser()
+
+    async def run(self) -> Record:
+        """The record, with every turn's checks, and not yet its outcome."""
+        self._open(UserMessage(self._tap.live.spec.input), at=0.0)
+        try:
+            record = await self._attempt(self._hear)
+        except BaseException:
+            # A person's turns cannot be had again, and those with paid checks or a paid user are worth keeping.
+            if self._last is not None and (self._user.kind == "person" or self._grading.record.overhead):
+                self._keep(self._interrupted(self._last))
+            raise
+        if self._answered < len(self._turns):
+            self._end_turn(error=record.error or record.ending)
+        if self._trouble and record.ending == "answered":
+            record = replace(record, ending=self._trouble.ending, error=self._trouble.error)
+        return self._told(record, self._close if record.ending == "answered" else "stopped")
+
+    async def _hear(self, result: AgentResult) -> TurnInput | None:
+        live = self._tap.live
+        live.hold()
+        try:
+            await self._tap.settle()
+            if live.stopped.done() or self._tap.outage:
+                return None
+            self._end_turn(reply=result.output)
+            said = await self._respond(await self._record(result))
+            if said is None or live.stopped.done():
+                return None
+            history = [
+                {"role": role, "content": as_text(text)}
+                for turn in self._turns
+                for role, text in (("user", turn.text), ("assistant", turn.reply))
+            ]
+            self._open(said, live.clock.now())
+            return TurnInput(said.text, len(self._turns), history)
+        finally:
+            live.release()
+
+    async def _respond(self, record: Record) -> UserMessage | None:
+        """Check the turn and hear the user. None if that closes the conversation."""
+        self._last = record
+        self._keep_for_person(record)
+        at_work = self._runtime.scratch.on_copies(self._task, self._tap.live.spec.workdir)
+        checks = await self._grading.check(self._task, self._told(record, "interrupted"), at_work)
+        self._turns[-1] = replace(self._turns[-1], checks=checks)
+        if broken := next((check for check in checks if check.passed is None), None):
+            return self._fail("harness", f'the check of "{broken.grader}" gave no verdict: {broken.reason}')
+        if checks:
+            self._keep_for_person(record)
+        try:
+            move = await self._user.respond(self._task, self._told(record, "interrupted"))
+        except SurefootError as error:
+            ending: Ending = "outage" if isinstance(error, ModelError) else "harness"
+            return self._fail(ending, f"the user could not reply: {error}")
+        if isinstance(move, UserMessage) and len(self._turns) < self._max_turns:
+            return move
+        self._close = "max_turns" if isinstance(move, UserMessage) else move
+        return None
+
+    def _fail(self, ending: Ending, error: str) -> UserMessage | None:
+        self._trouble = StopReason(ending, error)
+        return None
+
+    def _keep_for_person(self, record: Record) -> None:
+        if self._user.kind == "person":
+            self._keep(self._interrupted(record))
+
+    def _open(self, said: UserMessage, at: float) -> None:
+        self._turns.append(UserTurn(text=said.text, raised=said.raised, at=at))
+        self._tap.live.add(("turn", len(self._turns)), self._turns[-1])
+
+    def _end_turn(self, reply: object = None, error: str | None = None) -> None:
+        live = self._tap.live
+        calls = [event for event in live.events.values() if isinstance(event, ModelCall)]
+        self._turns[-1] = replace(
+            self._turns[-1],
+            reply=reply,
+            error=error,
+            seconds=None if live.seconds is None else max(0.0, live.seconds - self._seconds_before),
+            usage=total_usage(call.usage for call in calls[self._calls_before :] if call.seconds is not None),
+        )
+        self._answered, self._seconds_before, self._calls_before = len(self._turns), live.seconds or 0.0, len(calls)
+
+    def _interrupted(self, record: Record) -> Record:
+        record = replace(record, events=self._tap.events(), usage=self._tap.live.usage)
+        return replace(self._told(record, "interrupted"), ending=_INTERRUPTED.ending, error=_INTERRUPTED.error)
+
+    def _told(self, record: Record, close: Close) -> Record:
+        """The record with the turns as they now stand."""
+        turns = iter(self._turns)
+        record = replace(
+            record,
+            events=tuple(next(turns) if isinstance(event, UserTurn) else event for event in record.events),
+            conversation=Conversation(self._user.kind, close, self._max_turns),
+            overhead=self._grading.record.overhead,
+        )
+        return replace(record, grades=tuple(closing_grades(self._task, record)))

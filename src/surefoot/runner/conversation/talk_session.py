@@ -1,0 +1,143 @@
+"""One run of conversations with a person: one started agent and one budget, on a thread and a loop of their own.
+
+The caller's thread is left free to wait on a keyboard or to serve pages.
+"""
+
+import asyncio
+import threading
+from collections import Counter
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from surefoot.errors import InputError, SurefootError, Unfinished, describe, suggest
+from surefoot.records import Run, Task, TrialKey
+from surefoot.runner.conversation.person import HumanUser
+from surefoot.runner.event_loop import block_on
+from surefoot.runner.progress import Plan
+from surefoot.runner.rewording import Wording
+from surefoot.runner.run_suite import new_run
+from surefoot.runner.runner import Runner
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.variation import AS_PLANNED, Variation
+from surefoot.store import Store
+from surefoot.suite import Suite
+from surefoot.taps.model import ModelTap
+
+_STOPPING_SECONDS = 15
+
+
+class _Rig(TrialRuntime):
+    """Tells a person where the work is, and lets no other conversation wait for money while they think."""
+
+    def prepare(self, key: TrialKey, wording: Wording, variation: Variation = AS_PLANNED) -> ModelTap:
+        tap = super().prepare(key, wording, variation)
+        if isinstance(variation.user, HumanUser):
+            variation.user.workspace = tap.live.spec.workdir
+            variation.user.on_wait = partial(self.scheduler.budget.release, tap.live.clock)
+        return tap
+
+
+def find_task(suite: Suite, id: str) -> Task:
+    if id not in suite.tasks:
+        raise InputError(f'the suite has no task "{id}". {suggest(id, list(suite.tasks)[:200])}')
+    return suite.tasks[id]
+
+
+class TalkSession:
+    """The run is stored when its first conversation begins."""
+
+    def __init__(self, suite: Suite, store: Path | None, name: str | None) -> None:
+        run = new_run(suite, name or f"{suite.name}-talk")
+        self.run: Run = replace(run, settings=run.settings | {"user": "person", "repeats": 1, "conditions": {}})
+        self.suite = suite
+        self.scheduler = Scheduler(suite.settings.budget)
+        self._store_folder = store
+        self._begun: Counter[str] = Counter()
+        self._holding: dict[HumanUser, asyncio.Task[None]] = {}
+        self._ready: Future[Plan] = Future()
+        self._main: asyncio.Task[None] | None = None
+        self._thread = threading.Thread(target=lambda: block_on(self._serve()), name="surefoot-talk", daemon=True)
+
+    def start(self) -> Plan:
+        """Raises InputError for an agent or a model that cannot be used."""
+        self._thread.start()
+        return self._ready.result()
+
+    def begin(self, id: str) -> HumanUser:
+        task, budget = find_task(self.suite, id), self.scheduler.budget
+        if self.scheduler.halted:
+            raise Unfinished(f"no conversation can begin: {self.scheduler.halted}")
+        if budget.dollars is not None and budget.spent and budget.spent >= budget.dollars:
+            raise Unfinished("no conversation can begin: the budget is spent. Start again with a higher --budget")
+        talk = HumanUser(task, TrialKey(id, "baseline", self._begun[id]), self._runner.store.secrets.remove_from_text)
+        self._begun[id] += 1
+        self._loop.call_soon_threadsafe(lambda: self._holding.update({talk: asyncio.create_task(self._hold(talk))}))
+        return talk
+
+    def interrupt(self, talk: HumanUser) -> None:
+        """Its turns so far stay stored."""
+        # Two steps of the loop, so that one just begun has started and can tidy up.
+        self._loop.call_soon_threadsafe(self._loop.call_soon, self._cancel, talk)
+
+    def close(self) -> None:
+        """Interrupts what is under way, and stops the agent."""
+        if self._main is not None:
+            with suppress(RuntimeError):  # it never started, and the loop is closed
+                self._loop.call_soon_threadsafe(self._main.cancel)
+            self._thread.join(_STOPPING_SECONDS)
+
+    def _cancel(self, talk: HumanUser) -> None:
+        if (task := self._holding.get(talk)) and not task.cancelling():
+            task.cancel()
+
+    async def _serve(self) -> None:
+        self._loop, self._main = asyncio.get_running_loop(), asyncio.current_task()
+        try:
+            with Store(self._store_folder) as store:
+                async with _Rig(self.suite, self.scheduler) as runtime:
+                    providers = runtime.check_models()
+                    await runtime.start_agent(1, store.folder)
+                    runtime.start_models()
+                    self._runner = Runner(runtime, store, self.run)
+                    self._ready.set_result(
+                        Plan(
+                            name=self.run.name, tasks=0, trials=0, providers=providers,
+                            budget=self.suite.settings.budget, notes=self.suite.notes, warnings=runtime.warnings(),
+                        )
+                    )  # fmt: skip
+                    try:
+                        await asyncio.Event().wait()
+                    finally:
+                        for talk in self._holding:
+                            self._cancel(talk)
+                        await asyncio.gather(*self._holding.values(), return_exceptions=True)
+        except BaseException as error:
+            if not self._ready.done():
+                self._ready.set_exception(error)
+            elif not isinstance(error, asyncio.CancelledError):
+                raise
+
+    async def _hold(self, talk: HumanUser) -> None:
+        runner, record, problem = self._runner, None, ""
+        try:
+            runner.store.save_run(self.run, [talk.task])
+            record = await runner.trial(talk.key, variation=Variation(user=talk))
+            if record.ending != "answered":
+                problem = str(self.scheduler.halted or record.error or "")
+        except Exception as error:
+            problem = str(error) if isinstance(error, SurefootError) else describe(error)
+        finally:
+            try:
+                runner.journal.flush()
+                with suppress(SurefootError):  # no turn was stored, or the store's trouble is the problem already
+                    self.run = replace(self.run, warnings=tuple(dict.fromkeys(runner.runtime.warnings())))
+                    runner.store.save_run(self.run)
+                    record = runner.store.record(self.run, talk.key)
+            finally:
+                del self._holding[talk]
+                talk.end(record, problem)

@@ -1,0 +1,148 @@
+"""Reading a little of a large store. Only `outline`, `long_tasks` and `by_condition` take longer as a run grows."""
+
+from typing import NamedTuple, TypeVar
+
+from surefoot.records import CONDITIONS, Condition, Run, Summary, Task
+from surefoot.records.summary import under_rules
+from surefoot.store.store import LISTED, Store
+
+T = TypeVar("T")
+_CANDIDATE = (
+    "json_extract(CAST(run AS TEXT), '$.source') = 'tune' "
+    "AND NOT ifnull(json_extract(CAST(run AS TEXT), '$.settings.candidate.holdout'), 0)"
+)
+_OF_TASK = "FROM trials WHERE run = ? AND task = ? AND condition = ?"
+
+
+class Tally(NamedTuple):
+    passed: int
+    failed: int
+    unscored: int
+    updated: float | None  # when a trial was last stored, in Unix time
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.unscored
+
+
+class ConditionTally(NamedTuple):
+    passed: int
+    scored: int
+    crashed: int  # or hit a limit
+    broke_rules: int
+
+
+class RunVersion(NamedTuple):
+    trials: int  # which also moves with the run's settings, tasks and spends
+    labels: int | None
+    criteria: int | None
+    votes: int | None = None
+    tries: int | None = None
+
+
+class ListedSearch(NamedTuple):
+    id: str
+    name: str
+    created: float
+    summary: str
+
+
+class StoreBrowser:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._db = store._db
+
+    def runs(self, skip: int, count: int, *, candidates: bool) -> list[Run]:
+        """Newest first, with or without the candidates of searches."""
+        query = f"SELECT run FROM runs WHERE {LISTED} AND (? OR NOT ({_CANDIDATE})) ORDER BY rank DESC LIMIT ? OFFSET ?"
+        return self._store._decoded(Run, query, candidates, count, skip)
+
+    def run_counts(self) -> tuple[int, int]:
+        """All runs, and those that are candidates of searches."""
+        query = f"SELECT count(*), total({_CANDIDATE}) FROM runs WHERE {LISTED}"
+        runs, candidates = self._db.execute(query).fetchone()
+        return runs, int(candidates)
+
+    def tally(self, run: Run) -> Tally:
+        query = "SELECT passed, failed, unscored, updated FROM tallies WHERE run = ?"
+        return Tally(*self._db.execute(query, (self._store._number(run),)).fetchone())
+
+    def by_condition(self, run: Run) -> dict[Condition, ConditionTally]:
+        """It reads every summary of the run. Quotes inside a text are escaped, so only keys can match."""
+        query = (
+            "SELECT condition, sum(outcome = 'passed'), sum(outcome != 'unscored'), "
+            """sum(instr(text, '"ending":"crashed"') OR instr(text, '"ending":"limit"')), """
+            """sum(instr(text, '"violations":[') > 0) """
+            "FROM (SELECT condition, outcome, CAST(summary AS TEXT) AS text FROM trials WHERE run = ?) GROUP BY 1"
+        )
+        found = {row[0]: ConditionTally(*row[1:]) for row in self._db.execute(query, (self._store._number(run),))}
+        return {condition: found[condition] for condition in CONDITIONS if condition in found}
+
+    def version(self, run: Run) -> RunVersion:
+        """It changes whenever anything does that the run's figures rest on."""
+        query = (
+            "SELECT version, (SELECT max(rowid) FROM labels WHERE run = :id), "
+            "(SELECT max(rowid) FROM criteria WHERE run = :id), "
+            "(SELECT max(rowid) FROM votes WHERE one = :id OR other = :id), "
+            "(SELECT max(rowid) FROM tries WHERE run = :id) FROM tallies WHERE run = :number"
+        )
+        return RunVersion(*self._db.execute(query, {"number": self._store._number(run), "id": run.id}).fetchone())
+
+    def finished(self, trials: int, count: int) -> list[Run]:
+        """The newest complete runs of at least so many trials. Live traffic and recordings are never complete."""
+        query = (
+            "SELECT run FROM runs, (SELECT run AS own, passed + failed + unscored AS total FROM tallies) "
+            "WHERE own = number AND total >= ? AND total >= ifnull(json_extract(CAST(run AS TEXT), '$.planned'), 0) "
+            f"AND json_extract(CAST(run AS TEXT), '$.source') NOT IN ('monitor', 'recording') AND NOT ({_CANDIDATE}) "
+            "ORDER BY rank DESC LIMIT ?"
+        )
+        return self._store._decoded(Run, query, trials, count)
+
+    def share_tasks(self, one: Run, other: Run) -> bool:
+        query = "SELECT 1 FROM tasks a JOIN tasks b USING (id) WHERE a.run = ? AND b.run = ? LIMIT 1"
+        return bool(self._db.execute(query, (self._store._number(one), self._store._number(other))).fetchone())
+
+    def outline(self, run: Run) -> list[Summary]:
+        """Enough to rank tasks, in the order stored: one trial of each outcome and condition, and all rule-breakers."""
+        query = (
+            "SELECT summary FROM trials WHERE rowid IN (SELECT min(rowid) FROM trials WHERE run = ? GROUP BY task, "
+            "condition, outcome, CASE WHEN CAST(summary AS TEXT) GLOB '*violations*' THEN rowid END) "
+            "ORDER BY rowid"
+        )
+        return self._store._decoded(Summary, query, self._store._number(run))
+
+    def long_tasks(self, run: Run, trials: int) -> list[str]:
+        """Those with more than so many trials."""
+        query = "SELECT task FROM trials WHERE run = ? GROUP BY task HAVING count(*) > ?"
+        return [task for (task,) in self._db.execute(query, (self._store._number(run), trials))]
+
+    def trials_of(self, run: Run, task: str) -> list[Summary]:
+        query = "SELECT summary FROM trials WHERE run = ? AND task = ? ORDER BY condition, repeat"
+        trials = self._store._decoded(Summary, query, self._store._number(run), task)
+        return [under_rules(trial, run.rules) for trial in trials]
+
+    def task(self, run: Run, id: str) -> Task | None:
+        query = "SELECT task FROM tasks WHERE run = ? AND id = ?"
+        return next(iter(self._store._decoded(Task, query, self._store._number(run), id)), None)
+
+    def trials_near(self, run: Run, task: str, repeat: int, reach: int) -> dict[str, list[Summary]]:
+        """By condition, up to `reach` of the task's trials before that repeat, and as many from it on."""
+        queries = (
+            f"SELECT summary {_OF_TASK} AND repeat < ? ORDER BY repeat DESC LIMIT ?",
+            f"SELECT summary {_OF_TASK} AND repeat >= ? ORDER BY repeat LIMIT ?",
+        )
+        near: dict[str, list[Summary]] = {}
+        for condition in CONDITIONS:
+            values = self._store._number(run), task, condition, repeat, reach
+            before, after = (self._store._decoded(Summary, query, *values) for query in queries)
+            if before or after:
+                near[condition] = [*reversed(before), *after]
+        return near
+
+    def searches(self) -> list[ListedSearch]:
+        """Newest first."""
+        query = "SELECT json_extract(CAST(result AS TEXT), '$.id', '$.name', '$.created', '$.summary') FROM tunings"
+        return self._store._decoded(ListedSearch, f"{query} ORDER BY rowid DESC")
+
+    def search(self, id: str, kind: type[T]) -> T | None:
+        return next(iter(self._store._decoded(kind, "SELECT result FROM tunings WHERE id = ?", id)), None)

@@ -1,0 +1,168 @@
+"""From outputs with their verdicts and labels to everything that `align` reports."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from surefoot.metrics.measure import count, some
+from surefoot.records import Metric
+from surefoot.records.result import Result
+from surefoot.studies.align.agreement import FEW, Agreement, VerdictPair, agreement, numbered
+from surefoot.studies.align.ppi import corrected_rate, rate
+
+
+@dataclass
+class Output:
+    """`votes` and `random_votes` are by labeller."""
+
+    name: str
+    task: str
+    verdict: bool | None
+    text: str = ""
+    reason: str = ""  # the judge's
+    votes: dict[str, bool] = field(default_factory=dict)
+    random_votes: dict[str, bool] = field(default_factory=dict)  # those given as part of a random sample
+    counts: bool = True  # whether it is one of the outputs that the rate is of
+    fitted: bool = False  # the judge was chosen to agree on tasks such as this one, so it must have no votes
+
+
+class Disagreement(Struct, frozen=True):
+    output: str
+    human: bool
+    judge: bool
+    text: str
+    reason: str
+
+
+class Labellers(Struct, frozen=True):
+    first: str
+    second: str
+    shared: int
+    agreed: int
+    kappa: Metric
+
+
+class Alignment(Result, Agreement, frozen=True, kw_only=True):
+    format: int = 1
+    source: str
+    criterion: str
+    random: bool  # the agreement is that of a random sample
+    by_model: bool  # a model made the labels, so they are no check against people
+    judged_rate: Metric
+    corrected_rate: Metric
+    labellers: list[Labellers]
+    conflicts: list[str]  # outputs that labellers differ on
+    disagreements: list[Disagreement]
+    warnings: list[str]
+
+
+def majority(votes: Mapping[str, bool]) -> bool | None:
+    lead = 2 * sum(votes.values()) - len(votes)
+    return lead > 0 if lead else None
+
+
+def assess(
+    outputs: Sequence[Output],
+    source: str,
+    criterion: str = "",
+    *,
+    hint: str,
+    warnings: Sequence[str] = (),
+    by_model: bool = False,
+    refitted: bool = False,
+) -> Alignment:
+    """`hint` says how to get a random sample. `refitted` means that the judge changed after it was labelled."""
+    judged = [output for output in outputs if output.verdict is not None]
+    population = [output for output in judged if output.counts]
+    sampled, labelled = _pairs(population, random=True), _pairs(judged, random=False)
+    # Chosen labels would skew the agreement, so they are set aside once a random sample can stand by itself.
+    random = bool(sampled) and len(sampled) >= min(2 * FEW, len(labelled))
+    found = agreement(sampled if random else labelled)
+    tasks = numbered([output.task for output in population])
+    verdicts = np.array([output.verdict for output in population], dtype=float)
+    human = np.array([_score(output.random_votes) for output in population])
+    # The judge errs less where it was fitted, so the error measured elsewhere would over-correct those verdicts.
+    fair = np.array([not output.fitted for output in population], dtype=bool)
+    if by_model:
+        corrected = Metric(None, reason="the labels were made by a model", hint=hint)
+    elif np.isnan(human).all():
+        corrected = Metric(None, reason="no label is known to be from a random sample", hint=hint)
+    elif refitted:
+        corrected = rate(tasks, human, "from the labels alone, as the judge has changed since they were made")
+    else:
+        corrected = corrected_rate(numbered([x.task for x in population if not x.fitted]), human[fair], verdicts[fair])
+    conflicts = [output.name for output in outputs if len(set(output.votes.values())) > 1]
+    notes = [*warnings, *_cautions(found)]
+    if by_model:
+        notes.append("These outputs are model-labelled, so the judge is still not checked against people.")
+    if refitted:
+        notes.append("Verdicts have changed since labelling. If the judge was tuned on these labels, they flatter it.")
+    if found.pairs and not random:
+        notes.append("The labels are not known to be a random sample, so the agreement may not hold for other outputs.")
+    elif (aside := len(labelled) - len(sampled)) > 0:
+        notes.append(f"The figures leave out {count(aside, 'labelled output')} outside the random sample.")
+    if unscored := sum(bool(output.votes) for output in outputs if output.verdict is None):
+        notes.append(f"Left out, for want of a verdict from the judge: {count(unscored, 'labelled output')}.")
+    if conflicts:
+        ties = sum(bool(output.votes) and majority(output.votes) is None for output in outputs)
+        notes.append(
+            f"Labels conflict on {count(len(conflicts), 'output')}: {some(conflicts)}. The majority decides"
+            + (f"; ties ({ties:,}) are left out of the agreement, and count as half a pass." if ties else ".")
+        )
+    return Alignment(
+        **asdict(found),
+        source=source,
+        criterion=criterion,
+        random=random,
+        by_model=by_model,
+        judged_rate=rate(tasks, verdicts) if population else Metric(None, reason="the judge gave no verdict"),
+        corrected_rate=corrected,
+        labellers=list(_labellers(outputs)),
+        conflicts=conflicts,
+        disagreements=[
+            Disagreement(output.name, not output.verdict, bool(output.verdict), output.text, output.reason)
+            for output in sorted(judged, key=lambda output: not output.verdict)  # missed failures first
+            if majority(output.votes) == (not output.verdict)
+        ],
+        warnings=notes,
+    )
+
+
+def _score(votes: Mapping[str, bool]) -> float:
+    return {True: 1.0, False: 0.0, None: 0.5}[majority(votes)] if votes else np.nan
+
+
+def _pairs(outputs: Sequence[Output], random: bool) -> list[VerdictPair]:
+    labels = ((output, majority(output.random_votes if random else output.votes)) for output in outputs)
+    return [VerdictPair(output.task, human, bool(output.verdict)) for output, human in labels if human is not None]
+
+
+def _cautions(found: Agreement) -> Iterator[str]:
+    failed, passed = found.both_fail + found.missed, found.both_pass + found.false_failures
+    if not found.pairs:
+        yield "No output has both a label and a verdict, so there is nothing to compare."
+    elif not failed or not passed:
+        yield (
+            f"Every label is a {'pass' if passed else 'fail'}. With one class only, kappa and alignment cannot be "
+            "measured. Label more outputs."
+        )
+    elif found.kappa.inconclusive:
+        yield (
+            f"Too few labels to conclude anything: {passed:,} passed and {failed:,} failed. "
+            f"Label until each kind covers at least {FEW} tasks."
+        )
+
+
+def _labellers(outputs: Sequence[Output]) -> Iterator[Labellers]:
+    shared: dict[tuple[str, str], list[VerdictPair]] = defaultdict(list)
+    for output in outputs:
+        for first, second in combinations(sorted(output.votes), 2):
+            shared[first, second].append(VerdictPair(output.task, output.votes[first], output.votes[second]))
+    for (first, second), pairs in sorted(shared.items()):
+        found = agreement(pairs)
+        yield Labellers(first, second, len(pairs), found.both_pass + found.both_fail, found.kappa)

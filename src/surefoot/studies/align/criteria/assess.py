@@ -1,0 +1,76 @@
+"""Each criterion's best check and its agreement, from what is stored. It is free, so it can follow every label."""
+
+from collections.abc import Mapping, Sequence
+
+from surefoot.records import TrialKey
+from surefoot.records.labels import Criterion
+from surefoot.studies.align.agreement import agreement
+from surefoot.studies.align.criteria.propose import Spec
+from surefoot.studies.align.criteria.result import AssessedCriterion, Assessment, CandidateCheck, HeldOut
+from surefoot.studies.align.criteria.selection import CAP, applies, best, fit, is_held_out, settled, shortfall
+from surefoot.studies.align.criteria.stored import CriteriaStore
+
+
+def assess(bench: CriteriaStore) -> Assessment:
+    criteria = bench.criteria()
+    assessed = [_assess(bench, criterion) for criterion in criteria]
+    kept = [each.candidates[each.kept].check for each in assessed if each.kept is not None]
+    whole = bench.human(None)[1]
+    groups = [bench.labels_for(criterion) for criterion in (None, *criteria)]
+    used = [label for group in groups for label in group]
+    warnings = []
+    if conflicts := max(settled(group)[1] for group in groups):
+        warnings.append(f"Outputs left out because their labellers disagree: {conflicts}.")
+    for criterion in criteria:
+        if old := sum(x.criterion == criterion.name and not applies(x, criterion) for x in bench.current()):
+            warnings.append(f'Labels left out because "{criterion.name}" was reworded after they were given: {old}.')
+    if picked := {label.key for label in used if label.sample == "chosen" and is_held_out(label.task)}:
+        warnings.append(f"Held-out labels that were not drawn at random, which can skew the figures: {len(picked)}.")
+    together = _held_out(bench, kept, whole) if len(kept) > 1 and whole else None
+    return Assessment(
+        run=bench.run.id,
+        judge=bench.judge,
+        criteria=assessed,
+        together=together,
+        by_model=any(x.by_model for x in used),
+        warnings=warnings,
+    )
+
+
+def _assess(bench: CriteriaStore, criterion: Criterion) -> AssessedCriterion:
+    human, held = bench.human(criterion)
+    said = [bench.said(check, human) for check in criterion.checks]
+    fits = [fit(human, verdicts) for verdicts in said]
+    reason = shortfall(list(human.values()))
+    if reason is None and (not said or any(len(verdicts) < len(human) for verdicts in said)):
+        reason = "its candidates have not all been tried yet"
+    kept = None if reason else best(fits)
+    if reason is None and kept is None:
+        reason = f"no candidate catches bad outputs and fails at most {float(CAP):.0%} of good ones. Reword or drop it"
+    return AssessedCriterion(
+        name=criterion.name,
+        text=criterion.text,
+        version=criterion.version,
+        own_labels=any(label.criterion for label in bench.labels_for(criterion)),
+        labels=len(human),
+        candidates=[CandidateCheck(check, each) for check, each in zip(criterion.checks, fits, strict=True)],
+        kept=kept,
+        reason=reason,
+        held_out=None if kept is None else _held_out(bench, [criterion.checks[kept]], held),
+    )
+
+
+def _held_out(bench: CriteriaStore, checks: Sequence[Spec], human: Mapping[TrialKey, bool]) -> HeldOut:
+    said = [bench.said(check, human) for check in checks]
+    if not human:
+        return HeldOut(0, 0, None, "no held-out output has a label yet")
+    if any(len(verdicts) < len(human) for verdicts in said):
+        return HeldOut(len(human), 0, None, "not yet tried on every held-out output")
+    pairs = []
+    for key, passed in human.items():
+        verdicts = {each[key] for each in said}
+        if False in verdicts or None not in verdicts:
+            pairs.append((key.task, passed, False not in verdicts))
+    if not pairs:
+        return HeldOut(len(human), len(human), None, "no verdict on any held-out output")
+    return HeldOut(len(human), len(human) - len(pairs), agreement(pairs))

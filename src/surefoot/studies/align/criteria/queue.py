@@ -1,0 +1,39 @@
+"""An expert's sitting: the outputs that wait for a grade. Each answer is stored at once."""
+
+import time
+
+from surefoot.records import TrialKey
+from surefoot.records.labels import Criterion, Label
+from surefoot.studies.align.criteria.selection import is_held_out
+from surefoot.studies.align.criteria.stored import CriteriaStore
+from surefoot.studies.align.judged import evidence_of, verdict_of
+from surefoot.studies.align.queue import Pending
+
+
+class CriteriaQueue(Pending):
+    """On one criterion, or else on each output as a whole."""
+
+    def __init__(
+        self, bench: CriteriaStore, criterion: Criterion | None, labeller: str, by_model: bool = False
+    ) -> None:
+        self._bench, self._criterion, self._labeller, self._by_model = bench, criterion, labeller, by_model
+        super().__init__(bench.queue(criterion))
+
+    @property
+    def question(self) -> str:
+        criteria = [self._criterion] if self._criterion else self._bench.criteria()
+        lead = "Does it meet this criterion?" if self._criterion else "Is it a good output? Your criteria:"
+        return "\n".join([lead, *(f"  {each.name}: {each.text}" for each in criteria)])
+
+    def _save(self, key: TrialKey, passed: bool | None) -> None:
+        bench, criterion = self._bench, self._criterion
+        record = bench.store.record(bench.run, key)
+        label = Label(
+            run=bench.run.id, task=key.task, condition=key.condition, repeat=key.repeat,
+            criterion=criterion.name if criterion else "", version=criterion.version if criterion else 0,
+            passed=passed, labeller=self._labeller, by_model=self._by_model, created=time.time(),
+            # A held-out output is drawn at random, but not from all trials, so it must not correct a rate.
+            sample="unknown" if is_held_out(key.task) else "chosen",
+            evidence=evidence_of(record), verdict=None if criterion else verdict_of(record, "", ())[0],
+        )  # fmt: skip
+        bench.labels.add(label)

@@ -1,0 +1,186 @@
+"""The part of the loop that costs money: proposals, and trying candidates on outputs. Each result is stored at once."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from surefoot.errors import InputError, ModelError, OptionError, Unfinished
+from surefoot.graders.base import Grader, NoVerdict, brief
+from surefoot.graders.code import CodeGrader
+from surefoot.models.budget import Budget
+from surefoot.models.client import ModelClient
+from surefoot.models.prices import Prices, unknown_price
+from surefoot.models.providers import LOCAL, Providers, full_name, require_key, split_model
+from surefoot.models.query import Query
+from surefoot.records import NOTHING_USED, Grade, Message, Record, Run, Spend, Task, TrialKey, Usage
+from surefoot.records.labels import Criterion
+from surefoot.store import Store
+from surefoot.studies.align.criteria import propose
+from surefoot.studies.align.criteria.assess import assess
+from surefoot.studies.align.criteria.propose import Spec
+from surefoot.studies.align.criteria.result import CriteriaPlan
+from surefoot.studies.align.criteria.stored import CriteriaStore
+from surefoot.suite import Suite
+
+_EXAMPLES = 6
+_BATCH = 500  # outputs in one sandbox
+
+
+class _Undo(Exception):
+    """Rolls a transaction back."""
+
+
+class CriteriaSearch:
+    """`model` proposes. Rubrics go to the suite's judge if it has one, as that is what will apply them."""
+
+    def __init__(self, suite: Suite, store: Store, run: Run, model: str | None, outputs: int) -> None:
+        try:
+            named = full_name(model) if model else suite.settings.judge
+        except OptionError as error:
+            raise InputError(f"--judge {model}: {error}") from None
+        if named is None:
+            raise InputError(f'{suite.document.path} has no "judge" to propose criteria. Add one, or pass --judge.')
+        self.suite, self.model = suite, named
+        self.bench = CriteriaStore(store, run, suite.settings.judge or named, outputs)
+        if not self.bench.free():
+            raise InputError(f"run {run.id} has too few tasks: every output is held out. Use a run with more.")
+        self.used = NOTHING_USED
+        self.progress: Callable[[str, int, int], None] = lambda doing, done, total: None
+        self.notes: list[str] = []
+        self._providers = Providers(suite.settings.providers, suite.folder)
+        self._prices = Prices(suite.settings.prices, self._providers)
+        self._model_client = ModelClient(self._providers, self._prices, Budget(suite.settings.budget))
+
+    async def close(self) -> None:
+        """On the event loop that `propose` and `try_out` ran on."""
+        await self._model_client.close()
+
+    def begin(
+        self, edits: Iterable[tuple[str, str]], drops: Iterable[str], *, labelling: bool, dry: bool
+    ) -> CriteriaPlan:
+        """Apply all of the edits or none, and say what the rest would take. If `dry`, they are then undone."""
+        with suppress(_Undo), self.bench.store.transaction():
+            for name, text in edits:
+                self.bench.set(name, text)
+            for name in drops:
+                self.bench.drop(name)
+            plan = self.plan(labelling)
+            if dry:
+                raise _Undo
+        return plan
+
+    def plan(self, labelling: bool) -> CriteriaPlan:
+        bench, places, warnings = self.bench, [], []
+        for name in dict.fromkeys([self.model, bench.judge]):
+            provider, model = split_model(name)
+            if provider == LOCAL and provider not in self.suite.settings.providers:
+                places.append(f"{name} on this machine")
+            else:
+                require_key(endpoint := self._providers.endpoint(provider))
+                places.append(f"{name} at {endpoint.host}")
+            warnings += [unknown_price(name)] if self._prices.rates(provider, model) is None else []
+        fresh = not (bench.criteria() or bench.dropped())
+        criteria: list[Criterion | None] = [None] * propose.MOST_CRITERIA if fresh else [*bench.criteria()]
+        proposals, calls = int(fresh), 0
+        for criterion in criteria:
+            choosing, held = bench.human(criterion)
+            free = {*choosing, *(bench.free() if labelling else ())}
+            rest = {*held, *bench.human(None)[1], *(bench.pool if labelling else ())} - free
+            if criterion and criterion.checks:
+                rubrics = [check for check in criterion.checks if "judge" in check]
+                calls += sum(len(self._untried(check, free)) for check in rubrics)
+                calls += max((len(self._untried(check, rest)) for check in rubrics), default=0)
+            else:
+                proposals += 1
+                calls += (1 + propose.EACH_KIND) * len(free) + len(rest)
+        return CriteriaPlan(
+            bench.run.id, len(bench.pool), places, proposals, calls, self.suite.settings.budget, warnings
+        )
+
+    async def propose(self) -> None:
+        """Criteria, unless the run has ever had one."""
+        if self.bench.criteria() or self.bench.dropped():
+            return
+        reply = await self._ask(self.model, propose.criteria_question(self._examples()))
+        if not (found := propose.read_criteria(reply)):
+            raise Unfinished(
+                f"{self.model} proposed no criteria in the form asked for: {brief(reply, 200)}. "
+                "Pass another --judge, or write your own with --set NAME=TEXT"
+            )
+        with self.bench.store.transaction():
+            for name, text in found.items():
+                self.bench.set(name, text[:2000])
+
+    async def try_out(self, labelling: bool = False) -> None:
+        """Give each criterion its candidates, and get the verdicts that `assess` needs, or that `queue` does."""
+        bench = self.bench
+        for criterion in bench.criteria():
+            if not criterion.checks:
+                reply = await self._ask(self.model, propose.checks_question(criterion.text, self._examples()))
+                checks = propose.read_checks(criterion.text, reply)
+                bench.save(criterion := replace(criterion, checks=self._runnable(checks)))
+            keys = [*bench.human(criterion)[0], *(bench.free() if labelling else ())]
+            for number, check in enumerate(criterion.checks, 1):
+                await self._try(check, keys, f"{criterion.name}, candidate {number}")
+        for name, check in assess(bench).kept.items():
+            await self._try(check, [*bench.human(bench.named(name))[1], *bench.human(None)[1]], f"{name}, held out")
+
+    def _runnable(self, checks: Sequence[Spec]) -> tuple[Spec, ...]:
+        try:
+            for check in checks:
+                propose.grader_of(check).check_machine()
+        except OptionError:
+            self.notes.append("There is no sandbox here, so only rubrics compete. Code needs bubblewrap, on Linux.")
+            return tuple(check for check in checks if "judge" in check)
+        return tuple(checks)
+
+    def _examples(self) -> list[tuple[Task, Record]]:
+        return [self.bench.trial(key) for key in self.bench.free()[:_EXAMPLES]]
+
+    def _untried(self, check: Spec, keys: Iterable[TrialKey]) -> list[TrialKey]:
+        said = self.bench.said(check, wanted := dict.fromkeys(keys))
+        return [key for key in wanted if key not in said]
+
+    async def _try(self, check: Spec, keys: Iterable[TrialKey], doing: str) -> None:
+        bench, grader, untried = self.bench, propose.grader_of(check), self._untried(check, keys)
+        if isinstance(grader, CodeGrader):
+            for start in range(0, len(untried), _BATCH):
+                batch = untried[start : start + _BATCH]
+                grades = [Grade("code", *said) for said in await grader.verdicts([bench.trial(key) for key in batch])]
+                bench.verdicts.save({bench.digest(check, key): grade for key, grade in zip(batch, grades, strict=True)})
+                self.progress(doing, start + len(batch), len(untried))
+            return
+        waiting, done = iter(untried), 0
+        stops: list[Exception] = []
+
+        async def work() -> None:
+            nonlocal done
+            while not stops and (key := next(waiting, None)):
+                try:
+                    bench.verdicts.save({bench.digest(check, key): await self._judged(grader, key)})
+                except Exception as error:  # calls in flight are paid for, so they finish first
+                    stops.append(error)
+                else:
+                    self.progress(doing, done := done + 1, len(untried))
+
+        await asyncio.gather(*(work() for _ in range(min(len(untried), self.suite.settings.concurrency))))
+        if stops:
+            raise stops[0]
+
+    async def _judged(self, grader: Grader, key: TrialKey) -> Grade:
+        try:
+            verdict = await grader.verdict(*self.bench.trial(key), lambda turns: self._ask(self.bench.judge, turns))
+        except (NoVerdict, ModelError) as error:
+            if isinstance(error, ModelError) and error.kind != "rejected":
+                raise
+            return Grade("judge", None, str(error), judged=True)
+        return Grade("judge", verdict.passed, verdict.reason, judged=True)
+
+    async def _ask(self, model: str, messages: list[Message]) -> str:
+        return (await self._model_client.ask(model, Query(None, [*messages]), self._spent)).text
+
+    def _spent(self, usage: Usage) -> None:
+        self.used += usage
+        self.bench.store.save_spend(self.bench.run, Spend(usage=NOTHING_USED, overhead={"criteria": usage}))

@@ -1,0 +1,135 @@
+"""One run's criteria, labels and verdicts, as stored. Nothing here calls a model or needs a terminal."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import msgspec
+from msgspec.structs import replace
+
+from surefoot.conditions.seeds import chance
+from surefoot.errors import InputError, suggest
+from surefoot.records import Record, Run, Task, TrialKey
+from surefoot.records.labels import Criterion, Label
+from surefoot.store import Store
+from surefoot.store.labels import Labels
+from surefoot.store.verdicts import Verdicts
+from surefoot.studies.align.criteria.propose import NAME, Spec
+from surefoot.studies.align.criteria.selection import applies, in_turn, is_held_out, settled
+from surefoot.studies.align.judged import evidence_of
+from surefoot.studies.stored import key_of
+
+MOST_TEXT = 2000
+
+
+class CriteriaStore:
+    def __init__(self, store: Store, run: Run, judge: str, outputs: int) -> None:
+        """`outputs` are drawn at random to be offered for grading. Any other that has a label counts too."""
+        self.store, self.run, self.judge = store, run, judge
+        self.labels, self.verdicts = Labels(store), Verdicts(store, run)
+        self._tasks = store.tasks(run)
+        self._records: dict[TrialKey, Record] = {}
+        self._digests: dict[TrialKey, str] = {}
+        keys = [key_of(trial) for trial in store.summaries(run) if trial.ending == "answered"]
+        keys.sort(key=lambda key: chance("criteria", *key))
+        self.answered = set(keys)
+        # Another task says more than another repeat does, and held-out labels count once a task.
+        seen: Counter[str] = Counter()
+        nth = {}
+        for key in keys:
+            nth[key] = seen[key.task]
+            seen[key.task] += 1
+        self.pool = sorted((key for key in keys if not (nth[key] and is_held_out(key.task))), key=nth.__getitem__)
+        del self.pool[outputs:]
+        if all(self.trial(key)[1].output is None for key in self.pool):
+            remedy = "Import it with --map output=COLUMN." if run.source == "import" else "Name another run."
+            raise InputError(f"run {run.id} has no outputs to grade. {remedy}")
+
+    def trial(self, key: TrialKey) -> tuple[Task, Record]:
+        if key not in self._records:
+            record = self.store.record(self.run, key)
+            self._records[key] = replace(record, outcome="unscored", grades=(), violations=(), unchecked=())
+        return self._tasks.get(key.task) or Task(key.task), self._records[key]
+
+    def criteria(self) -> list[Criterion]:
+        return [criterion for criterion in self._all() if not criterion.retired]
+
+    def dropped(self) -> list[str]:
+        return [criterion.name for criterion in self._all() if criterion.retired]
+
+    def _all(self) -> list[Criterion]:
+        return list(self.labels.criteria(self.run))
+
+    def named(self, name: str) -> Criterion:
+        known = {criterion.name: criterion for criterion in self.criteria()}
+        if name not in known:
+            remedy = suggest(name, known) if known else "Add one with --set NAME=TEXT."
+            raise InputError(f'run {self.run.id} has no criterion "{name}". {remedy}')
+        return known[name]
+
+    def set(self, name: str, text: str) -> None:
+        """Add a criterion or reword it. New words are a new version, which needs new checks."""
+        text = " ".join(text.encode(errors="replace").decode().split())
+        if not NAME.fullmatch(name):
+            raise InputError(f'"{name[:60]}" cannot name a criterion. Use up to 40 letters, digits and hyphens.')
+        if not 0 < len(text) <= MOST_TEXT:
+            raise InputError(f'the criterion "{name}" needs a sentence, of at most {MOST_TEXT:,} characters.')
+        old = next((criterion for criterion in self._all() if criterion.name == name), None)
+        if old is None or old.text != text:
+            self.save(Criterion(name=name, text=text, version=old.version + 1 if old else 1, created=time.time()))
+        elif old.retired:
+            self.save(replace(old, retired=False))
+
+    def drop(self, name: str) -> None:
+        if name not in self.dropped():
+            self.save(replace(self.named(name), retired=True))
+
+    def save(self, criterion: Criterion) -> None:
+        self.labels.save_criterion(self.run, criterion)
+
+    def current(self) -> list[Label]:
+        """Those of outputs that still read as they did. Where a person has labelled one, a model's label gives way."""
+        labels = [each for each in self.labels.current(self.run) if each.key in self.answered]
+        labels = [each for each in labels if each.evidence in ("", self._evidence(each.key))]
+        people = {(each.key, each.criterion, each.version) for each in labels if not each.by_model}
+        return [x for x in labels if not x.by_model or (x.key, x.criterion, x.version) not in people]
+
+    def _evidence(self, key: TrialKey) -> str:
+        if key not in self._digests:
+            self._digests[key] = evidence_of(self.trial(key)[1])
+        return self._digests[key]
+
+    def labels_for(self, criterion: Criterion | None) -> list[Label]:
+        """A criterion's own labels, or while it has none, those on each output as a whole."""
+        labels = self.current()
+        own = [label for label in labels if criterion and applies(label, criterion)]
+        return own or [label for label in labels if not label.criterion]
+
+    def human(self, criterion: Criterion | None) -> tuple[dict[TrialKey, bool], dict[TrialKey, bool]]:
+        """The labels for choosing, and those held out. Of a task's repeats only one is held out, as they go alike."""
+        agreed, _ = settled(self.labels_for(criterion))
+        one = {key.task: key for key in sorted(agreed, key=lambda key: chance("criteria", *key), reverse=True)}
+        held = {key: agreed[key] for task, key in one.items() if is_held_out(task)}
+        return {key: passed for key, passed in agreed.items() if not is_held_out(key.task)}, held
+
+    def digest(self, check: Spec, key: TrialKey) -> str:
+        task, record = self.trial(key)
+        judge = self.judge if "judge" in check else None
+        basis = (check, judge, key, task.expected, self._evidence(key), record.state)
+        return blake2b(msgspec.json.encode(basis), digest_size=16).hexdigest()
+
+    def said(self, check: Spec, keys: Iterable[TrialKey]) -> dict[TrialKey, bool | None]:
+        """The check's stored verdicts. A trial that it has not been tried on is absent."""
+        return {key: grade.passed for key in keys if (grade := self.verdicts.get(self.digest(check, key)))}
+
+    def free(self) -> list[TrialKey]:
+        """The outputs on offer that are not held out."""
+        return [key for key in self.pool if not is_held_out(key.task)]
+
+    def queue(self, criterion: Criterion | None) -> list[TrialKey]:
+        """What to grade next, on one criterion or as a whole."""
+        done = {x.key for x in self.current() if (applies(x, criterion) if criterion else not x.criterion)}
+        criteria = [criterion] if criterion else self.criteria()
+        checks = [self.said(check, self.free()) for each in criteria for check in each.checks]
+        return [key for key in in_turn(self.pool, checks) if key not in done]

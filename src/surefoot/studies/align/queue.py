@@ -1,0 +1,67 @@
+"""What to label next. There is no terminal here, so any front end can use it."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable
+from hashlib import blake2b
+from itertools import zip_longest
+
+from surefoot.records import TrialKey
+from surefoot.records.labels import Sample
+from surefoot.store.labels import standing
+from surefoot.studies.align.runs import JudgedRun
+
+
+class Pending(ABC):
+    """Trials that wait for a label. Each answer is stored at once."""
+
+    def __init__(self, keys: Iterable[TrialKey]) -> None:
+        self.waiting = deque(keys)
+        self.done: list[TrialKey] = []
+
+    def answer(self, passed: bool) -> None:
+        """Label the first trial that is waiting."""
+        self._save(self.waiting[0], passed)
+        self.done.append(self.waiting.popleft())
+
+    def undo(self) -> None:
+        if self.done:
+            self._save(self.done[-1], None)
+            self.waiting.appendleft(self.done.pop())
+
+    @abstractmethod
+    def _save(self, key: TrialKey, passed: bool | None) -> None:
+        """None withdraws the label."""
+
+
+class Queue(Pending):
+    """Every labeller gets the same order, so that their labels overlap.
+
+    The order is a hash of the trial's name, so wherever a labeller stops they have labelled a random sample.
+    `balanced` instead alternates the judge's failures and passes, which finds rare failures but is no such sample.
+    """
+
+    def __init__(
+        self, subject: JudgedRun, labeller: str, size: int, *, balanced: bool = False, by_model: bool = False
+    ) -> None:
+        self.subject, self._labeller, self._by_model = subject, labeller, by_model
+        self.sample: Sample = "chosen" if balanced else "random"
+        own = [label for label in subject.history() if (label.labeller, label.by_model) == (labeller, by_model)]
+        done = {
+            label.key for label in (filter(subject.applies, standing(own)) if balanced else subject.random_sample(own))
+        }
+        keys = sorted((key for key in subject.population - done if not subject.outputs[key].fitted), key=self._place)
+        if balanced:
+            sides = ([key for key in keys if subject.outputs[key].verdict is side] for side in (False, True))
+            # Shuffled again, since strict turns would tell the labeller each verdict.
+            keys = sorted([key for pair in zip_longest(*sides) for key in pair if key][:size], key=self._shuffled)
+        super().__init__(keys[:size])
+
+    def _place(self, key: TrialKey) -> bytes:
+        return blake2b(repr((self.subject.run.id, *key)).encode(), digest_size=8).digest()
+
+    def _shuffled(self, key: TrialKey) -> bytes:
+        return self._place(key)[::-1]
+
+    def _save(self, key: TrialKey, passed: bool | None) -> None:
+        self.subject.labels.add(self.subject.label(key, passed, self._labeller, self.sample, self._by_model))

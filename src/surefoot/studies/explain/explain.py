@@ -1,0 +1,75 @@
+"""`explain`: what stored trials show for nothing, and the judge that may label the rest."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from surefoot.models.budget import Budget
+from surefoot.models.client import ModelClient
+from surefoot.models.prices import Prices, unknown_price
+from surefoot.models.providers import LOCAL, Providers, full_name, require_key, split_model
+from surefoot.records import TrialKey
+from surefoot.runner.progress import Plan
+from surefoot.studies.explain.blame import MAX_LABELLED, blame, label_rest
+from surefoot.studies.explain.composition import composition
+from surefoot.studies.explain.logs.advice import OTHER
+from surefoot.studies.explain.rare import rare_faults
+from surefoot.studies.explain.result import Explanation
+from surefoot.studies.stored import StoredRun
+from surefoot.suite import Overrides, load_suite
+
+
+def explain(run: StoredRun, target: float = 0.95, fault_rate: float | None = None) -> Explanation:
+    rare = None if fault_rate is None else rare_faults(run, fault_rate)
+    parts = composition(run, target)
+    return Explanation(run=run.run.id, name=run.run.name, composition=parts, rare=rare, **asdict(blame(run)))
+
+
+def suspected(found: Explanation) -> list[TrialKey]:
+    """The failures that bear out a significant suspect, and the examples of broken rules."""
+    trials = [trial for suspect in found.suspects if suspect.significant for trial in suspect.examples]
+    return [trial.key for trial in (*trials, *(trial for rule in found.broken_rules for trial in rule.examples))]
+
+
+class FailureLabeller:
+    """The providers, prices and budget are those of the suite named, or else of the run's own, if it has one."""
+
+    def __init__(self, run: StoredRun, model: str, suite: Path | None, budget: float | None) -> None:
+        own = Path(run.run.suite) if run.run.suite and Path(run.run.suite).is_file() else None
+        loaded = load_suite(suite or own or {}, Overrides(budget=budget), to_grade=True)
+        providers = Providers(loaded.settings.providers, loaded.folder)
+        self._run, self._model = run, full_name(model)
+        self._model_client = ModelClient(
+            providers, Prices(loaded.settings.prices, providers), Budget(loaded.settings.budget)
+        )
+
+    @property
+    def spent(self) -> float:
+        return self._model_client.budget.spent
+
+    def plan(self, found: Explanation) -> Plan:
+        """Raises InputError for an unknown provider or a missing key."""
+        model_client, (provider, model) = self._model_client, split_model(self._model)
+        where = "on this machine"
+        if provider != LOCAL or provider in model_client.providers.configured:
+            require_key(endpoint := model_client.providers.endpoint(provider))
+            where = f"at {endpoint.host}"
+        unsorted = sum(kind.failed for kind in found.kinds if kind.kind == OTHER)
+        return Plan(
+            name=f"Labels for {found.name}",
+            tasks=len(self._run.tasks),
+            trials=0,
+            to_label=min(unsorted, MAX_LABELLED),
+            providers=[f"{self._model} {where} to judge"],
+            budget=model_client.budget.dollars,
+            warnings=[unknown_price(self._model)] * (model_client.prices.rates(provider, model) is None),
+        )
+
+    async def label(self, found: Explanation, progress: Callable[[int, int], None]) -> Explanation:
+        try:
+            return replace(
+                found, **asdict(await label_rest(self._run, found, self._model, self._model_client, progress))
+            )
+        finally:
+            await self._model_client.close()

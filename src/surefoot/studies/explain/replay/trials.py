@@ -1,0 +1,102 @@
+"""Running the trials of replays. Each is stored under what it tried, so a later command does not pay for it again."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from surefoot.conditions.seeds import derive
+from surefoot.records import Fault, Record, Spend, TrialKey
+from surefoot.runner.progress import Observer
+from surefoot.runner.rewording import Wording
+from surefoot.runner.runner import Runner
+from surefoot.runner.variation import Variation
+from surefoot.taps.playback import DEPARTED, Script
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """One way to run a recorded trial again."""
+
+    keep: int | None = None  # recorded replies to serve before going on live; None for all, and nothing live
+    schedule: tuple[Fault, ...] | None = None  # None for the faults that its seed gives
+    draw: int = 0  # tells apart trials that are otherwise the same
+
+
+class OutOfTrials(Exception):
+    """No more can be run: the allowance is used up, or the command has been halted."""
+
+
+class ReplayRunner:
+    def __init__(self, runner: Runner, observer: Observer, at_once: int) -> None:
+        self.used = self.ran = 0
+        self.allowed = 0  # what `used` may reach
+        self.refusals = 0
+        self.priced = True
+        self.offline = runner.runtime.model_client.offline
+        self._runner = runner
+        self._scheduler = runner.runtime.scheduler
+        self._observer = observer
+        self._at_once = at_once
+        self._keys = {
+            (record.task, record.condition, msgspec.json.encode(record.metadata.get("replay"))): record.key
+            for record in runner.store.records(runner.run)
+        }
+        self._number = 1 + max((key.repeat for key in self._keys.values()), default=-1)
+
+    async def run(self, original: Record, setups: Sequence[Setup], cues: Sequence[str] = ()) -> list[Record]:
+        """The records as stored, and so without any key that the agent repeated."""
+        if self._scheduler.halted or self.used + len(setups) > self.allowed:
+            self.refusals += 1
+            raise OutOfTrials
+        records: dict[Setup, Record] = {}
+
+        async def job(setup: Setup) -> Record | None:
+            records[setup], is_new = await self._trial(original, setup, tuple(cues))
+            self.used += 1
+            if is_new:
+                self.ran += 1
+                self.priced = self.priced and records[setup].usage.cost is not None
+                self._observer.finished(records[setup], self._scheduler.budget.spent)
+            return records[setup] if is_new and setup.keep is not None and not has_departed(records[setup]) else None
+
+        await self._scheduler.run_jobs((partial(job, setup) for setup in setups), self._at_once, lambda record: None)
+        if self._scheduler.halted and (len(records) < len(setups) or any(map(_is_lost, records.values()))):
+            self.refusals += 1
+            raise OutOfTrials
+        return [records[setup] for setup in setups]
+
+    async def _trial(self, original: Record, setup: Setup, cues: tuple[str, ...]) -> tuple[Record, bool]:
+        runner = self._runner
+        label = {"of": original.repeat, "offline": self.offline, **msgspec.to_builtins(setup)}
+        name = original.task, original.condition, msgspec.json.encode(label)
+        bill = None
+        if key := self._keys.get(name):
+            stored = runner.store.record(runner.run, key)
+            # An unedited replay that cost nothing is run again, since it is what shows that the agent has changed.
+            if (setup.keep is not None or stored.spent) and not _is_lost(stored):
+                ungraded = stored.outcome == "unscored" and stored.ending == "answered"
+                return await runner.grade_again(stored) if ungraded else stored, False
+            if stored.spent or stored.usage.cost is None:
+                bill = Spend(usage=stored.usage, overhead=stored.overhead, **key._asdict())
+        else:
+            self._keys[name] = key = TrialKey(original.task, original.condition, self._number)
+            self._number += 1
+        variation = Variation(
+            repeat=original.repeat,
+            wording=Wording(original.input, original.rewording, original.paraphrase),
+            schedule=setup.schedule,
+            script=Script(tuple(original.model_calls), setup.keep, cues, derive(*name)),
+            asks_confidence=False,
+            metadata={"replay": label},
+        )
+        await runner.trial(key, bill, variation)
+        return runner.store.record(runner.run, key), True
+
+
+def has_departed(record: Record) -> bool:
+    return record.ending == "harness" and record.error == DEPARTED
+
+
+def _is_lost(record: Record) -> bool:
+    return record.ending in ("outage", "harness") and not has_departed(record)

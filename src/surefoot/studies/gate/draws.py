@@ -1,0 +1,108 @@
+"""Which trials a gate runs: the sequential test's draws, and then the sweep. Stored trials are used first."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+from surefoot.metrics.prompt_cache import as_new_tasks
+from surefoot.records import Record, Summary, TrialKey, summarise
+from surefoot.runner.runner import Runner
+from surefoot.runner.scheduler import Job, Scheduler
+from surefoot.studies.gate.design import GateDesign
+from surefoot.studies.gate.sequential import Draw, Sequential
+
+_DRAWS_AHEAD = 4  # times the concurrency: how far draws may run ahead of one that hangs
+_CACHE_SAMPLE = 100  # trials, enough to show how much of a prompt all tasks share
+
+
+class GatedVersion:
+    """One version: its runner, and the trials that count in this gate."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.trials: dict[TrialKey, Summary] = {}
+        self.ran = 0
+        self._stored = {TrialKey(t.task, t.condition, t.repeat): t for t in runner.store.summaries(runner.run)}
+
+    def reuse(self, key: TrialKey) -> Summary | None:
+        trial = self._stored.get(key)
+        if trial is None or trial.outcome == "unscored" or trial.unchecked:
+            return None
+        self.trials[key] = trial
+        return trial
+
+    def stored(self) -> list[Summary]:
+        return list((self._stored | self.trials).values())
+
+    def as_new_task(self, trial: Summary) -> Summary:
+        """Without the discount that the provider's prompt cache gives only to a repeat."""
+        if not trial.inherited_tokens:
+            return trial
+        others = (t for at, t in enumerate(self.trials.values()) if at < _CACHE_SAMPLE or t.task == trial.task)
+        return as_new_tasks([*others, trial])[-1]
+
+    async def run(self, key: TrialKey, then: Callable[[Summary], None]) -> Record:
+        earlier = self._stored.get(key)
+        record = await (self.runner.redo(earlier) if earlier else self.runner.trial(key))
+        self.ran += 1
+        self.trials[key] = summarise(record, self.runner.runtime.suite.tasks[key.task])
+        then(self.trials[key])
+        return record
+
+
+class TrialDraws:
+    def __init__(self, design: GateDesign, sequential: Sequential, sides: list[GatedVersion]) -> None:
+        """The new version's side comes first."""
+        self._design, self._sequential, self._sides = design, sequential, sides
+        # Evidence against the agent stands, even if it came from a trial that was in flight when a gate ended.
+        self._disproved = any(design.disproved_by(sides[0].runner.run, trial) for trial in sides[0].stored())
+        self._progress = asyncio.Event()
+
+    @property
+    def is_over(self) -> bool:
+        trials = self._sides[0].trials.values()
+        return self._disproved or self._design.cannot_see_cost(trials) or self._design.never_answers(trials)
+
+    def draws(self, at_once: int, scheduler: Scheduler) -> Iterator[Job]:
+        sequential, sides = self._sequential, self._sides
+
+        def note(draw: Draw, old: bool, trial: Summary) -> None:
+            self._disproved = self._disproved or (not old and self._design.disproved_by(sides[0].runner.run, trial))
+            sequential.add(draw, trial if old else sides[0].as_new_task(trial), old=old)
+            self._progress.set()
+            self._progress.clear()
+
+        async def in_turn(draw: Draw, side: GatedVersion, key: TrialKey, old: bool) -> Record | None:
+            while draw.number - sequential.settled_draws > _DRAWS_AHEAD * at_once and scheduler.halted is None:
+                try:
+                    await asyncio.wait_for(self._progress.wait(), 1)
+                except TimeoutError:
+                    continue
+            if self._disproved or sequential.decided or scheduler.halted:
+                return None
+            return await side.run(key, partial(note, draw, old))
+
+        while not self.is_over and (draw := sequential.draw()):
+            for side, repeats in zip(sides, (draw.repeats, draw.old_repeats), strict=False):
+                for key in (TrialKey(draw.task, draw.condition, repeat) for repeat in repeats):
+                    if trial := side.reuse(key):
+                        note(draw, side is not sides[0], trial)
+                    else:
+                        yield partial(in_turn, draw, side, key, side is not sides[0])
+
+    def sweep(self) -> Iterator[Job]:
+        side = self._sides[0]
+
+        def note(trial: Summary) -> None:
+            self._disproved = self._disproved or self._design.disproved_by(side.runner.run, trial)
+
+        seen = {(t.task, t.condition) for t in side.trials.values() if t.ending not in ("outage", "harness")}
+        # An earlier try may have drawn further than this one needed to, and left those trials unfinished.
+        left = [TrialKey(t.task, t.condition, t.repeat) for t in side.stored() if self._design.is_held_up_by(t)]
+        keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.trials)
+        for key in islice(keys, max(0, self._design.max_trials - self._sequential.trials)):
+            if self.is_over:
+                return
+            if side.reuse(key) is None:
+                yield partial(side.run, key, note)

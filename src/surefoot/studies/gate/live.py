@@ -1,0 +1,255 @@
+"""`gate`: running trials until the evidence is in."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from functools import partial
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from surefoot.agents.checkout import checkout_of
+from surefoot.errors import InputError
+from surefoot.identity import changes, differences, fingerprints, foreign_imports
+from surefoot.records import Condition, Run
+from surefoot.runner.cluster.remote import make_runtime
+from surefoot.runner.progress import Observer, Plan
+from surefoot.runner.run_suite import new_run
+from surefoot.runner.runner import Runner
+from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scheduler import Scheduler
+from surefoot.store import Store
+from surefoot.studies.align.notices import notices
+from surefoot.studies.gate import fixed
+from surefoot.studies.gate.design import GateDesign
+from surefoot.studies.gate.draws import GatedVersion, TrialDraws
+from surefoot.studies.gate.result import GateResult
+from surefoot.studies.gate.sequential import Sequential
+from surefoot.studies.gate.stored import regrade_first, require_fixed_size, require_repeats, require_same_grading
+from surefoot.studies.gate.verdict import VersionTrials, alike_conditions, conclude
+from surefoot.studies.shared_tasks import shared_tasks
+from surefoot.suite import Suite
+
+_COST_UNSEEN = (
+    "the gate has a threshold on cost, but no trial's cost is known, so it stopped. Call the model through trial.model "
+    "or leave the SDK's base URL to the environment, and give the model a price."
+)
+_NOT_A_SAMPLE = "A gate made this run, drawing tasks at random and stopping on the evidence, so its figures are biased."
+_THE_SAME = "No difference was found between the two versions. Check that --against names the old one."
+
+
+class Gate:
+    def __init__(
+        self,
+        suite: Suite,
+        against: Suite | Run | None,
+        store: Store,
+        flags: Mapping[str, Any],
+        seed: int | None,
+        fresh: bool,
+    ) -> None:
+        self._store = store
+        self._against = against
+        self._suites = [suite, *([against] if isinstance(against, Suite) else [])]
+        alike = _expose_alike(against, suite) if isinstance(against, Suite) else []
+        self._begun = [_new_run(each, role) for each, role in zip(self._suites, ("gate", "gate, old"), strict=False)]
+        new, old = self._begun[0], self._begun[1] if isinstance(against, Suite) else against
+        alike = alike_conditions(against, new) if isinstance(against, Run) else alike
+        kind = None if against is None else "suite" if isinstance(against, Suite) else "run"
+        self._design = GateDesign(suite, flags, kind, alike)
+        self._common: list[str] = []
+        self._warnings: list[str] = []
+        if isinstance(against, Run) and self._design.comparison:
+            require_fixed_size(against)
+            require_repeats(store, against, self._design.comparison)
+        if old:
+            tasks = against.tasks if isinstance(against, Suite) else store.tasks(old)
+            self._common, self._warnings = shared_tasks(tasks, suite.tasks, old, new, strict=True)
+            remedy = regrade_first(old, new) if kind == "run" else "Give the old suite the new one's graders."
+            require_same_grading(old, new, remedy)
+        if isinstance(against, Suite) and old and against.folder.resolve() == suite.folder.resolve():
+            same = not (changes(old, new).agent or any(differences(old.settings, new.settings, tuple(new.settings))))
+            self._warnings += [_THE_SAME] * same
+        if len({checkout_of(each.folder) for each in self._suites}) > 1:
+            for each in self._suites:
+                for name, origin in foreign_imports(each).items():
+                    raise InputError(
+                        f'{each.document.path} would import "{name}" from {origin}, and not from its own checkout, so '
+                        "both versions could run the same code. Uninstall that copy, or install it with pip's -e."
+                    )
+        self._identity = self._identify()
+        self._earlier = [] if fresh else self._find_earlier(seed)
+        self.seed: int = (
+            self._earlier[0].settings["seed"] if self._earlier else secrets.randbelow(10**6) if seed is None else seed
+        )
+
+    def _identify(self) -> dict[str, str] | None:
+        prints = [fingerprints(suite) for suite in self._suites]
+        terms = replace(self._design.terms, max_trials=None)
+        old = self._against.id if isinstance(self._against, Run) else None
+        if None in prints:
+            return None
+        code, named = ([found[part] for found in prints if found] for part in (0, 1))
+        return {
+            name: sha256(msgspec.json.encode(parts)).hexdigest()[:24]
+            for name, parts in {"code": [code, terms, old], "named": named}.items()
+        }
+
+    def _find_earlier(self, seed: int | None) -> list[Run]:
+        """The runs of the last gate on this very code. What is behind an HTTP agent cannot be seen to be the same."""
+        unseen = any(suite.settings.agent.http for suite in self._suites)
+        for run in self._store.runs():
+            state = run.settings.get("gate_state")
+            if state and state["identity"] == self._identity is not None and seed in (None, run.settings["seed"]):
+                return [] if unseen and state["finished"] else [self._store.find(id) for id in state["runs"]]
+        return []
+
+    async def plan(self) -> Plan:
+        async with AsyncExitStack() as stack:
+            return (await self._open(stack, Scheduler(0), 1))[1]
+
+    async def _open(self, stack: AsyncExitStack, scheduler: Scheduler, at_once: int) -> tuple[list[TrialRuntime], Plan]:
+        design, runtimes = self._design, []
+        for suite in self._suites:
+            suite.settings = replace(suite.settings, seed=self.seed)  # both versions meet the same faults
+            runtimes.append(await stack.enter_async_context(make_runtime(suite, scheduler)))
+            runtimes[-1].rewordings = runtimes[0].rewordings
+            runtimes[-1].check_models()
+        design.require_prices(runtimes[0].model_client.unpriced)
+        for runtime in runtimes:
+            await runtime.start_agent(-(-at_once // len(runtimes)), self._store.folder)
+        going_on = "It carries on from an earlier gate on the same code. If something unseen has changed, pass --fresh."
+        plan = Plan(
+            name=f"Gate on {design.suite.name}, seed {self.seed}",
+            tasks=len(design.suite.tasks),
+            trials=design.max_trials,
+            at_most=bool(design.bets),
+            providers=list(dict.fromkeys(place for runtime in runtimes for place in runtime.check_models())),
+            budget=design.suite.settings.budget,
+            warnings=[*self._warnings, *(warning for runtime in runtimes for warning in runtime.warnings())]
+            + [going_on] * bool(self._earlier),
+        )
+        return runtimes, plan
+
+    async def run(self, observer: Observer) -> GateResult:
+        design, store = self._design, self._store
+        scheduler, at_once = (
+            Scheduler(design.suite.settings.budget),
+            min(design.suite.settings.concurrency, design.max_trials),
+        )
+        async with AsyncExitStack() as stack:
+            runtimes, plan = await self._open(stack, scheduler, at_once)
+            observer.planned(plan)
+            runs = self._earlier or [replace(run, settings=run.settings | {"seed": self.seed}) for run in self._begun]
+            stack.enter_context(store.exclusive(runs[0]))
+            for runtime, run in zip(runtimes, runs, strict=True):
+                runtime.start_models()
+                store.save_run(run, runtime.suite.tasks.values())
+            self._remember(runs, self._identity, finished=False)
+            sides = [GatedVersion(Runner(runtime, store, run)) for runtime, run in zip(runtimes, runs, strict=True)]
+            sequential = Sequential(
+                design.bets, list(design.suite.tasks), self.seed, design.max_trials - design.sweep_size,
+                old_tasks=set(self._common), first_repeat=design.first_repeat, tests=design.tests,
+            )  # fmt: skip
+            drawing = TrialDraws(design, sequential, sides)
+            observer.started(runs[0], design.max_trials)
+            run_jobs = partial(
+                scheduler.run_jobs,
+                at_once=at_once,
+                done=lambda record: observer.finished(record, scheduler.budget.spent),
+            )
+            try:
+                if any(claim.condition == "prompts" for claim in design.bets):
+                    await sides[0].runner.write_paraphrases(at_once)
+                await run_jobs(drawing.draws(at_once, scheduler))
+                if not (drawing.is_over or sequential.failed) and design.sweep_size:
+                    await sides[0].runner.write_paraphrases(at_once)
+                    await run_jobs(drawing.sweep())
+            finally:
+                for side in sides:
+                    side.runner.journal.flush()
+                now = self._identify()
+                same = now if now and self._identity and now["code"] == self._identity["code"] else None
+                self._remember(runs, same, finished=False)
+            if isinstance(scheduler.halted, InputError):
+                raise scheduler.halted
+            names: tuple[Literal["new", "old"], ...] = ("new", "old")
+            evidence = [
+                VersionTrials(name, side.runner.run, side.stored()) for name, side in zip(names, sides, strict=False)
+            ]
+            self._remember(
+                runs, same if all(side.is_sound for side in evidence) else None, finished=scheduler.halted is None
+            )
+            result = self._result(sequential, sides, evidence, scheduler)
+            if result.verdict == "undecided" and design.cannot_see_cost(sides[0].trials.values()):
+                self._remember(runs, None, finished=True)
+                raise InputError(_COST_UNSEEN)
+            return result
+
+    def _remember(self, runs: list[Run], identity: dict[str, str] | None, finished: bool) -> None:
+        state = {"identity": identity, "runs": [run.id for run in runs], "finished": finished}
+        self._store.save_run(replace(runs[0], settings=runs[0].settings | {"gate_state": state}))
+
+    def _result(
+        self, sequential: Sequential, sides: list[GatedVersion], evidence: list[VersionTrials], scheduler: Scheduler
+    ) -> GateResult:
+        design, suite, new, old = self._design, self._design.suite, evidence[0], next(iter(evidence[1:]), None)
+        checks = sequential.checks()
+        if isinstance(self._against, Run) and design.comparison:
+            old = VersionTrials(
+                "old", self._against, self._store.summaries(self._against), self._store.spends(self._against)
+            )
+            sample = design.in_sweep(new.trials)
+            claims = [design.comparison, *design.secondary]
+            checks = [
+                *(fixed.claim_check(c, self._common, sample, old.trials, design.tests_for(c)) for c in claims),
+                *checks,
+            ]
+        checks += design.sweep_checks(new.run, new.trials, new.measures.coverage)
+        counted = [trial for side in sides for trial in side.trials.values() or side.stored()]
+        runtimes = [side.runner.runtime for side in sides]
+        priced = not any(runtime.model_client.unpriced for runtime in runtimes) and all(
+            t.usage.cost is not None for t in counted
+        )
+        return conclude(
+            sorted(checks, key=lambda check: check.kind == "condition"),
+            new,
+            old,
+            tasks=len(suite.tasks),
+            compared=len(self._common) if old else None,
+            margin=design.terms.margin,
+            whose="this suite's first" if suite.overrides.limit == len(suite.tasks) else "this suite's",
+            warnings=[
+                *notices(self._store, new.run),
+                *self._warnings,
+                *(w for runtime in runtimes for w in runtime.warnings()),
+            ],
+            name=suite.name,
+            tasks_never_drawn=len(suite.tasks.keys() - {trial.task for trial in new.trials}),
+            trials=len(counted),
+            new_trials=sum(side.ran for side in sides),
+            unscored=sum(trial.outcome == "unscored" or bool(trial.unchecked) for trial in counted),
+            cost=scheduler.budget.spent if priced and any(t.usage.model_calls for t in counted) else None,
+            seed=self.seed,
+            continued=bool(self._earlier),
+            stopped=self._store.secrets.remove(str(scheduler.halted).encode()).decode() if scheduler.halted else None,
+        )
+
+
+def _new_run(suite: Suite, role: str) -> Run:
+    return replace(new_run(suite, f"{suite.name} ({role})"), source="gate", warnings=(_NOT_A_SAMPLE,))
+
+
+def _expose_alike(old: Suite, new: Suite) -> list[Condition]:
+    """Give the old version the new one's conditions and paraphrases, and say which those are."""
+    alike = list(new.settings.repeats_by_condition())[1:]
+    conditions, own = new.settings.conditions, old.settings.conditions
+    # A fault may repeat a write, which the new suite's state makes harmless only for the new version.
+    if new.settings.state and not old.settings.state and conditions.faults != own.faults:
+        alike = [name for name in alike if name != "faults"]
+    old.settings = replace(old.settings, conditions=replace(own, **{name: getattr(conditions, name) for name in alike}))
+    for id in old.tasks.keys() & new.tasks.keys():
+        old.tasks[id] = replace(old.tasks[id], paraphrases=new.tasks[id].paraphrases)
+    return alike

@@ -1,0 +1,250 @@
+"""From a gate's statistical checks to its result. A check passes only on evidence that could have failed it.
+
+A test cannot tell that both versions crashed, that repeats came from a cache, or that a fault never arrived. Live
+and stored gates both end here, where those are looked for.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from surefoot.metrics import Measures
+from surefoot.metrics.catalogue import ACCURACIES, AGGREGATES, CONDITION_OF, is_pass_rate
+from surefoot.metrics.caveats import CALLS_UNSEEN
+from surefoot.metrics.coverage import MODEL, blind_spots, why_dependent
+from surefoot.metrics.measure import count, some
+from surefoot.metrics.robustness import exposure_of
+from surefoot.records import CONDITIONS, Condition, Run, Spend, Summary
+from surefoot.runner.resume import MIXED
+from surefoot.studies.gate.claims import Claim, label_of
+from surefoot.studies.gate.result import GateCheck, GateResult, VersionCounts, overall, summary
+
+ENOUGH_TO_FAIL = 20  # trials without a pass
+_COMPARES = ("comparison", "condition")
+
+
+@dataclass
+class VersionTrials:
+    """One version's trials."""
+
+    version: Literal["new", "old"]
+    run: Run
+    trials: Sequence[Summary]
+    spends: Sequence[Spend] = ()
+
+    @cached_property
+    def measures(self) -> Measures:
+        return Measures(self.run, self.trials, self.spends)
+
+    @cached_property
+    def counts(self) -> dict[Condition, VersionCounts]:
+        """Baseline is always among them."""
+        found = {}
+        for condition, table in self.measures.tables.items():
+            if table.trials or condition == "baseline":
+                total, passed, unscored = table.counts.total, table.counts.passed, table.counts.unscored
+                errors = Counter(trial.error for trial in table.trials if trial.crashed)
+                rate = passed / (total - unscored) if total > unscored else None
+                error = errors.most_common(1)[0][0] if errors else None
+                found[condition] = VersionCounts(
+                    self.version, condition, total, passed, errors.total(), unscored, rate, error
+                )
+        return found
+
+    @property
+    def main(self) -> VersionCounts:
+        """Baseline, unless the gate was decided under a condition alone."""
+        return next((own for own in self.counts.values() if own.trials), self.counts["baseline"])
+
+    @cached_property
+    def mostly_crashed(self) -> bool:
+        """With tasks weighted equally, since a gate repeats some more than others."""
+        table = self.measures.tables[self.main.condition]
+        crashes, tried = table.per_task(table.mask(trial.crashed for trial in table.trials)), table.sizes > 0
+        return bool(tried.any() and (crashes[tried] / table.sizes[tried]).mean() > 0.5)
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether a later gate may carry on from it. A missing key or a cache is mended where no fingerprint looks."""
+        return not self.mostly_crashed and self.measures.coverage.independent
+
+    def disturbed(self, condition: Condition) -> int:
+        return sum(trial.disturbed for trial in self.measures.tables[condition].trials)
+
+
+def alike_conditions(old: Run, new: Run) -> list[Condition]:
+    """Those under which two stored runs can be compared."""
+    return [name for name in CONDITIONS[1:] if (own := exposure_of(new, name)) and own == exposure_of(old, name)]
+
+
+def secondary_claims(main: Claim, conditions: Sequence[Condition]) -> list[Claim]:
+    assert main.margin is not None
+    every: list[Condition] = ["baseline", *conditions]
+    return [Claim.no_worse_under(name, main.margin) for name in dict.fromkeys(every) if name != main.condition]
+
+
+def conclude(
+    checks: list[GateCheck],
+    new: VersionTrials,
+    old: VersionTrials | None,
+    *,
+    tasks: int,
+    compared: int | None,
+    margin: float,
+    whose: str,
+    warnings: list[str],
+    **fields: Any,
+) -> GateResult:
+    """`fields` are the rest of the result's."""
+    left_open = list(_left_open(checks, new, old, margin)) if old else []
+    if compared is not None and compared < tasks:
+        left_open.append(f"any drop on the {count(tasks - compared, 'task')} that the old version lacks")
+    doubted = (_doubted(check, new, old, tasks, compared) for check in checks)
+    checks = [*_never_passed(new), *(check for check in doubted if check.remedy or _counts(check, new, margin))]
+    coverage, verdict = new.measures.coverage, overall(checks)
+    unseen = [CALLS_UNSEEN] * bool(
+        new.run.settings.get("model") and not coverage.model_calls and not new.mostly_crashed
+    )
+    said = [check.remedy for check in checks if check.remedy]
+    spots = [spot for spot in blind_spots(new.run, coverage) if not any(remedy in spot for remedy in said)]
+    useless = old and not old.main.passed and old.main.pass_rate is not None and not old.mostly_crashed
+    low_bar = ["The old version passed no trial, so being no worse than it shows little."] * bool(useless)
+    if old and (dropped := [rule for rule in old.run.rules if rule not in new.run.rules]):
+        low_bar.append(
+            f"The new version is not held to {count(len(dropped), 'rule')} of the old one's: {some(dropped)}."
+        )
+        left_open.append(f"breaking {some(dropped)}")
+    rate, asked = (
+        new.main.pass_rate or 0,
+        any(is_pass_rate(check.key or "") for check in checks if check.kind == "threshold"),
+    )
+    failing = f"The agent passed only {rate:.0%} of its trials. " * (
+        verdict == "pass" and rate < 0.5 and not (old or asked)
+    )
+    sides = [side for side in (new, old) if side]
+    return GateResult(
+        verdict=verdict,
+        summary=failing + summary(checks, tasks, whose, compared),
+        checks=checks,
+        tasks=tasks,
+        tasks_compared=compared,
+        run=new.run.id,
+        against=old.run.id if old else None,
+        sides=[side.counts[name] for name in CONDITIONS for side in sides if name in side.counts],
+        not_ruled_out=left_open if verdict == "pass" else [],
+        resumable=sum(trial.transient for side in sides for trial in side.trials),
+        warnings=list(dict.fromkeys([*low_bar, *spots, *unseen, *warnings])),
+        **fields,
+    )
+
+
+def _never_passed(new: VersionTrials) -> Iterator[GateCheck]:
+    own = new.main
+    if scored := (own.trials - own.unscored) * (not any(trial.outcome == "passed" for trial in new.trials)):
+        crashed = own.crashed == scored
+        finding = f"the agent {'gave no answer in any' if crashed else 'passed none'} of its {count(scored, 'trial')}"
+        if crashed or scored >= ENOUGH_TO_FAIL:
+            yield GateCheck(
+                "the agent passes some trial", "answers", "fail", finding, detail=own.error if crashed else None
+            )
+
+
+def _doubted(
+    check: GateCheck, new: VersionTrials, old: VersionTrials | None, tasks: int, compared: int | None
+) -> GateCheck:
+    if check.verdict == "fail" or check.remedy or not (doubt := next(_doubts(check, new, old, tasks, compared), None)):
+        return check
+    return replace(check, verdict="undecided", finding=doubt[0], detail=doubt[0], remedy=doubt[1])
+
+
+def _doubts(
+    check: GateCheck, new: VersionTrials, old: VersionTrials | None, tasks: int, compared: int | None
+) -> Iterator[tuple[str, str]]:
+    """Why this check shows nothing, and what to do."""
+    key, compares = check.name.partition(" ")[0], check.kind in _COMPARES
+    counts_crashes = check.kind == "threshold" and is_pass_rate(key)
+    for side in (new, *([old] if old and compares else [])):
+        who, own, coverage = f"the {side.version} version" if old else "the agent", side.main, side.measures.coverage
+        if side.mostly_crashed and not counts_crashes:
+            scored = count(own.trials - own.unscored, "trial")
+            yield f"{who} gave no answer in {own.crashed:,} of {scored}", "Mend what stops it, and gate again"
+        if not coverage.independent:
+            yield f"{who}'s repeats were not independent: {why_dependent(coverage)}", "Turn the agent's cache off"
+        if any(MIXED in warning for warning in side.run.warnings):
+            yield f"{who} was edited part of the way through its run", "Make a new run"
+    if not any(trial.outcome == "passed" for trial in new.trials) and (
+        check.verdict == "pass" or new.main.pass_rate == 0
+    ):
+        unscored = new.main.pass_rate is None
+        yield "the agent passed no trial", "Grade its trials" if unscored else "Mend it, or add a task that it can pass"
+    if compares and compared is not None and 2 * compared < tasks:
+        yield (
+            "too few tasks were compared to speak for the suite",
+            "Run the old version on all of them, or pass --limit",
+        )
+    if old and compares and key in ACCURACIES and (hidden := _hidden_from_faults(ACCURACIES[key], new, old)):
+        yield hidden, "Let Surefoot see the new version's calls as it sees the old one's, or narrow the condition"
+    if check.kind in ("threshold", "comparison") and (key in (*CONDITION_OF, *AGGREGATES) or key.startswith("cost_")):
+        measure = new.measures[key]
+        if measure.unseen:
+            why, _, remedy = measure.unseen.partition(". ")
+            yield f"{label_of(key)} is partial: {why}", remedy
+        elif measure.estimator is None and key in ACCURACIES and new.measures.tables[ACCURACIES[key]].scored.any():
+            yield f"{label_of(key)} was not measured: {measure.reason}", measure.hint or "Narrow the gate"
+
+
+def _hidden_from_faults(condition: Condition, new: VersionTrials, old: VersionTrials) -> str | None:
+    """A version that a condition no longer reaches would seem to have grown more robust."""
+    coverage, tried = new.measures.coverage, new.counts.get(condition)
+    lost = {*coverage.unreachable, *[MODEL] * (not coverage.model_calls)}.intersection(old.measures.coverage.faulted)
+    if condition == "faults" and lost and tried:
+        return f"faults reached {some(sorted(lost))} only in the old version"
+    if tried and old.disturbed(condition) >= ENOUGH_TO_FAIL / 2 and not new.disturbed(condition):
+        return f"the {condition} condition disturbed only the old version"
+    return None
+
+
+def _counts(check: GateCheck, new: VersionTrials, margin: float) -> bool:
+    """A condition that disturbed nothing has shown nothing. One that stored trials are too few to settle holds the
+    gate up only if it looks bad, or has trials unscored. Either is named among what a pass leaves open.
+    """
+    if check.kind != "condition" or check.verdict == "fail":
+        return True
+    condition = ACCURACIES.get(check.key or "", "baseline")
+    own = new.counts.get(condition)
+    if own is None or own.unscored or not check.metric or check.metric.value is None:
+        return check.verdict != "pass" or bool(new.disturbed(condition))
+    if condition != "baseline" and not new.disturbed(condition):
+        return False
+    return (
+        check.verdict == "pass"
+        or not check.fixed
+        or check.metric.value <= Claim.no_worse_under(condition, margin).passes_above
+    )
+
+
+def _left_open(checks: list[GateCheck], new: VersionTrials, old: VersionTrials, margin: float) -> Iterator[str]:
+    compared = {ACCURACIES.get(check.key or "", "baseline"): check for check in checks if check.kind in _COMPARES}
+    ruled_out = []
+    for condition, check in compared.items():
+        if check.kind == "comparison":
+            yield f"a drop in {label_of(check.key or '')} of less than {margin * 100:g} points"
+        elif condition != "baseline" and not new.disturbed(condition):
+            yield f"any drop under {condition}, which disturbed no trial"
+        elif check.verdict == "pass":
+            ruled_out.append(condition)
+        elif check.metric and check.metric.low is not None:
+            yield f"a drop of up to {-check.metric.low * 100:.0f} points under {condition}"
+    if ruled_out:
+        wider = Claim.no_worse_under("baseline", margin).margin or 0
+        yield f"a drop of less than {wider * 100:g} points under {' or '.join(ruled_out)}"
+    if "faults" in compared and new.measures["accuracy:faults"].unseen:
+        beyond = some(new.measures.coverage.unreachable) or "the model"
+        yield f"any drop under faults at {beyond}, which they could not reach"
+    for condition in CONDITIONS[1:]:
+        if condition not in compared and (exposure_of(new.run, condition) or exposure_of(old.run, condition)):
+            yield f"any drop under {condition}, which the versions did not run alike"

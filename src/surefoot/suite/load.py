@@ -1,0 +1,145 @@
+"""Reading a suite, and checking it as far as can be done without running anything."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import msgspec
+
+from surefoot.agents.loader import Loader
+from surefoot.errors import InputError, OptionError, suggest
+from surefoot.files.options import convert
+from surefoot.files.yaml import YamlDocument, read_yaml
+from surefoot.graders import parse_grader, parse_rule
+from surefoot.models.providers import full_name
+from surefoot.models.wire import WIRES
+from surefoot.suite.conversations import UserOptions
+from surefoot.suite.load_tasks import read_tasks
+from surefoot.suite.recipes import RECIPES
+from surefoot.suite.settings import Settings, TaskFile
+from surefoot.suite.strategy import StrategyOptions
+from surefoot.suite.suite import DEFAULT_FILE as DEFAULT_FILE
+from surefoot.suite.suite import Overrides, Suite, locating_in
+
+
+def load_suite(
+    source: Path | str | Mapping[str, Any], overrides: Overrides | None = None, *, to_grade: bool = False
+) -> Suite:
+    """From a file, or from the same keys in Python, where functions may stand in place of their names.
+
+    A suite that is only `to_grade` stored trials needs no agent and no tasks. With neither tasks nor graders it
+    applies only its rules.
+    """
+    overrides = overrides or Overrides()
+    path = None if isinstance(source, Mapping) else Path(source)
+    if path is not None and path.is_dir():
+        path /= DEFAULT_FILE
+    if path is not None and not path.exists():
+        raise InputError(f"there is no suite file {path}. Name one, or write a starter with `surefoot init`.")
+    document = read_yaml(path) if path else YamlDocument(Path("the suite"), source)
+    if not isinstance(document.value, Mapping):
+        raise InputError(
+            f'{document.path}: a suite is a set of keys, among them "tasks" and "agent". See `surefoot init`.'
+        )
+    folder = path.parent if path else Path()
+    with locating_in(document):
+        unneeded = {"agent": {"python": "none"}, "tasks": []} if to_grade else {}
+        settings = read_settings(unneeded | dict(document.value), overrides)
+        suite = Suite(settings, document, path, folder, overrides, Loader(folder))
+        _read_checks(suite)
+        if "tasks" in document.value:
+            read_tasks(suite)
+        elif "graders" not in document.value:
+            suite.graders.clear()
+        check_strategy(suite)
+    return suite
+
+
+def check_strategy(suite: Suite) -> None:
+    if (strategy := suite.settings.strategy) is not None:
+        with suite.locating("strategy"):
+            if suite.has_conversations and strategy != StrategyOptions():
+                raise OptionError("a strategy tries a task afresh, which a conversation cannot be. Remove one of them.")
+            strategy = strategy.checked(suite.graders, suite.tasks.values())
+        suite.settings = msgspec.structs.replace(
+            suite.settings, strategy=strategy if strategy != StrategyOptions() else None
+        )
+
+
+def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
+    if callable(given.get("agent")) or isinstance(given.get("agent"), str):
+        given["agent"] = {"python": given["agent"]}
+    if isinstance(given.get("tasks"), Path):
+        given["tasks"] = str(given["tasks"])
+    for key in ("graders", "rubric", "keep"):
+        if isinstance(given.get(key), str):
+            given[key] = [given[key]]
+    if isinstance(given.get("user"), str) and given["user"] != "script":
+        raise OptionError('the user is "script", or a model: write "user: {model: openai/gpt-5}".', "user")
+    if isinstance(names := given.get("conditions"), list) and all(isinstance(name, str) for name in names):
+        given["conditions"] = dict.fromkeys(names)
+    if isinstance(conditions := given.get("conditions"), dict):  # `faults:` alone asks for the defaults
+        given["conditions"] = {name: {} if options is None else options for name, options in conditions.items()}
+    settings = convert(given, Settings)
+    if isinstance(file := settings.tasks, TaskFile) and file.recipe is not None:
+        if file.recipe not in RECIPES:
+            raise OptionError(f'unknown recipe "{file.recipe}". {suggest(file.recipe, RECIPES)}', "tasks", "recipe")
+        if file.columns or file.input is not None:
+            raise OptionError('a recipe knows its own columns. Remove "columns" and "input".', "tasks", "recipe")
+        if "graders" not in given:
+            settings = msgspec.structs.replace(settings, graders=[file.recipe])
+    flags = {key: getattr(overrides, key) for key in ("repeats", "model", "concurrency", "budget", "seed")}
+    agent = msgspec.structs.replace(settings.agent, params=settings.agent.params | overrides.params)
+    settings = msgspec.structs.replace(settings, agent=agent, **{key: v for key, v in flags.items() if v is not None})
+    agent.check()
+    if faults := settings.conditions.faults:
+        _under(faults.check, "conditions", "faults")
+    for name, provider in settings.providers.items():
+        if provider.format is not None and provider.format not in WIRES:
+            raise OptionError(
+                f'unknown format "{provider.format}". Choose from: {", ".join(WIRES)}.', "providers", name, "format"
+            )
+    for name in settings.prices:
+        _under(lambda name=name: full_name(name), "prices", name)
+    for index, pattern in enumerate(settings.keep):
+        if not (parts := PurePosixPath(pattern).parts) or pattern.startswith("/") or ".." in parts:
+            raise OptionError('name files inside the scratch folder, such as "*.html" or "src/**".', "keep", index)
+    if isinstance(user := settings.user, UserOptions):
+        user = UserOptions(model=_under(lambda name=user.model: full_name(name), "user", "model"))
+    names = {
+        key: _under(lambda name=name: full_name(name), key)
+        for key in ("model", "judge")
+        if (name := getattr(settings, key))
+    }
+    return msgspec.structs.replace(settings, user=user, **names)
+
+
+def _under(check: Any, *path: str | int) -> Any:
+    try:
+        return check()
+    except OptionError as error:
+        raise error.under(*path) from None
+
+
+def _read_checks(suite: Suite) -> None:
+    for index, spec in enumerate(suite.settings.graders):
+        with suite.locating("graders", index):
+            suite.graders.append(parse_grader(spec, suite.load))
+            suite.graders[-1].check_machine()
+    if suite.graders and all(grader.step for grader in suite.graders):
+        raise OptionError('every grader is of one step, so nothing decides a trial. Add one without "step".', "graders")
+    if suite.graders and not any(grader.decides and not grader.step for grader in suite.graders):
+        raise OptionError('no grader decides a trial. Add one without "decides: false" or "step".', "graders")
+    for index, spec in enumerate(suite.settings.rules):
+        with suite.locating("rules", index):
+            rule = parse_rule(spec, suite.load)
+            if any(rule.name == earlier.name for earlier in suite.rules):
+                raise OptionError(f'two rules are named "{rule.name}". Give each its own name.')
+            suite.rules.append(rule)
+    if suite.settings.rubric and not suite.settings.judge:
+        raise OptionError('a rubric needs a model to judge. Add a key such as "judge: openai/gpt-5".', "rubric")
+    if suite.is_judged and not suite.settings.judge:
+        place = "graders" if any(grader.judged for grader in suite.graders) else "rules"
+        raise OptionError(
+            'a judged grader or rule needs a model to judge. Add a key such as "judge: openai/gpt-5".', place
+        )

@@ -1,0 +1,95 @@
+"""A suite's tasks, from its own list, a table or a recipe, each checked against what will grade it."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+import msgspec
+
+from surefoot.conditions.prompts import lost_literals
+from surefoot.errors import InputError, OptionError
+from surefoot.files.rows import Row, read_rows
+from surefoot.graders.steps import ungradable
+from surefoot.records import Task, as_text, plain
+from surefoot.suite.conversations import CheckReader, Place, located
+from surefoot.suite.recipes import RECIPES
+from surefoot.suite.recipes.base import Entry
+from surefoot.suite.settings import TaskFile
+from surefoot.suite.suite import Suite, function_name
+from surefoot.suite.tasks import TaskTable, checked
+
+
+def read_tasks(suite: Suite) -> None:
+    given = suite.settings.tasks
+    file = None if isinstance(given, list) else given if isinstance(given, TaskFile) else TaskFile(file=given)
+    if file is None:
+        where = suite.document.where(("tasks",))
+        rows = [_inline_row(suite, index, item) for index, item in enumerate(cast("list[Any]", given))]
+    else:
+        path = suite.task_file = suite.folder / file.file
+        where, rows = str(path), list(read_rows(path, suite.notes.append))
+    if not rows:
+        raise InputError(
+            f'{where}: there are no tasks. Add one, such as {{"input": "What is 2 + 2?", "expected": "4"}}.'
+        )
+
+    def place(index: int) -> Place:
+        is_written = file is None and suite.path is not None
+        return lambda keys: suite.document.where(("tasks", index, *keys)) if is_written else rows[index].where
+
+    made: Iterable[tuple[str, Task]]
+    if file and file.recipe:
+        entries = (Entry(row, position, path, suite.folder) for position, row in enumerate(rows, 1))
+        made = RECIPES[file.recipe](entries)
+    else:
+        table = TaskTable(rows, where, file, place)
+        made = table.tasks()
+        suite.notes += table.notes
+
+    tasks = list(checked(made, lambda task: ungradable(task, suite.graders_for(task))))
+    reader = CheckReader(suite.load, has_judge=bool(suite.settings.judge))
+    for index, task in enumerate(tasks):
+        if task.is_conversation:
+            try:
+                tasks[index] = _conversation(suite, task, reader)
+            except OptionError as error:
+                raise located(error, place(index)) from None
+    suite.tasks = {task.id: task for task in tasks[: suite.overrides.limit]}
+    if suite.settings.conditions.prompts:
+        _check_paraphrases(suite)
+
+
+def _check_paraphrases(suite: Suite) -> None:
+    lossy = [
+        task.id
+        for task in suite.tasks.values()
+        if any(lost_literals(as_text(task.input), as_text(paraphrase)) for paraphrase in task.paraphrases)
+    ]
+    if lossy:
+        suite.warnings.append(
+            f"Paraphrases of {', '.join(lossy[:5])}{' and others' if lossy[5:] else ''} drop a number, a quotation "
+            "or an id. Check that they still ask the same thing."
+        )
+
+
+def _conversation(suite: Suite, task: Task, reader: CheckReader) -> Task:
+    """The task as it is stored, where a check that is a function has only its name."""
+    if not task.requirements and suite.settings.user == "script" and not suite.overrides.person:
+        raise OptionError('a script needs "requirements". Add some, or "user: {model: ...}" to the suite.', "persona")
+    suite.checks[task.id] = reader.checks(task)
+    stored = [
+        msgspec.structs.replace(each, check=plain(msgspec.to_builtins(each.check, enc_hook=function_name)))
+        for each in task.requirements
+    ]
+    return msgspec.structs.replace(task, requirements=tuple(stored))
+
+
+def _inline_row(suite: Suite, index: int, item: Any) -> Row:
+    where = suite.document.where(("tasks", index)) if suite.path else f"the suite, task {index + 1}"
+    values = item
+    if isinstance(item, Task):
+        values = msgspec.to_builtins(msgspec.structs.replace(item, requirements=()))
+        if item.requirements:
+            values["requirements"] = [msgspec.structs.asdict(each) for each in item.requirements]
+    if not isinstance(values, dict):
+        raise InputError(f"{where}: a task is a set of keys, such as {{input: What is 2 + 2?, expected: 4}}.")
+    return Row(where, values)

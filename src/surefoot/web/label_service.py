@@ -1,0 +1,156 @@
+"""Where a browser's labels are made. What was labelled is always read from the store, so a reload loses nothing."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from surefoot.records import Run, TrialKey
+from surefoot.records.labels import Label
+from surefoot.store import Store
+from surefoot.store.browser import RunVersion, StoreBrowser
+from surefoot.studies.align.alignment import Alignment
+from surefoot.studies.align.criteria.queue import CriteriaQueue
+from surefoot.studies.align.criteria.selection import applies
+from surefoot.studies.align.criteria.stored import CriteriaStore
+from surefoot.studies.align.queue import Pending, Queue
+from surefoot.studies.align.runs import JudgedRun
+
+T = TypeVar("T")
+Action = Literal["pass", "fail", "undo"]
+_OUTPUTS = 60  # as `surefoot criteria` offers, so that its checks have been tried on them
+_KEPT = 4
+
+
+@dataclass(frozen=True)
+class LabelTopic:
+    """A random sample to check the verdicts on `name`. With `grading`, the outputs that choose a check for it."""
+
+    run: Run
+    name: str
+    grading: bool
+
+
+@dataclass(frozen=True)
+class LabelProgress:
+    """How far a labeller has come."""
+
+    store: Store
+    question: str
+    pending: Pending
+    labels: list[Label]  # their own, oldest first
+
+    def carry_out(self, action: Action, key: TrialKey) -> bool:
+        """Only if `key` is the trial that the action would fall on: another tab may have moved on."""
+        if action == "undo":
+            if meant := self.pending.done[-1:] == [key]:
+                self.pending.undo()
+        elif meant := bool(self.pending.waiting) and self.pending.waiting[0] == key:
+            self.pending.answer(action == "pass")
+        return meant
+
+
+def bench_of(store: Store, run: Run, model: str | None) -> CriteriaStore:
+    """Rubrics' stored verdicts are found by their judge: the run's, or else the model that stood in for one."""
+    from surefoot.models.providers import full_name
+
+    return CriteriaStore(store, run, run.settings.get("judge") or (full_name(model) if model else ""), _OUTPUTS)
+
+
+@dataclass
+class LabelSession:
+    """A topic's trials as they were read, and what is slow to work out from them."""
+
+    version: RunVersion
+    source: JudgedRun | CriteriaStore
+    queue: Queue | None = None
+    aligned: tuple[RunVersion, Alignment] | None = None
+
+
+Seats = dict[tuple[str, str, bool], LabelSession]
+
+
+class LabelService:
+    """One thread takes requests in turn. It keeps each topic's trials, which are too slow to read for every one.
+
+    Call `place`, `bench` and `alignment` within `do`.
+    """
+
+    def __init__(self, folder: Path, labeller: str, model: str | None) -> None:
+        self.folder, self._labeller, self._model = folder, labeller, model
+        self._thread = ThreadPoolExecutor(1, "surefoot-labels")
+        self.seats: Seats = {}
+
+    async def do(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def place(self, topic: LabelTopic, *, afresh: bool = False) -> LabelProgress:
+        seat, me = self._seat(topic, afresh), (self._labeller, False)
+        pending: Pending
+        if isinstance(source := seat.source, JudgedRun):
+            labels = source.random_sample([x for x in source.history() if (x.labeller, x.by_model) == me])
+            if seat.queue is None or set(seat.queue.done) != {label.key for label in labels}:  # labelled elsewhere
+                seat.queue = Queue(source, self._labeller, len(source.population))
+            pending, question = seat.queue, source.question
+        else:
+            criterion = source.named(topic.name) if topic.name else None
+            pending = CriteriaQueue(source, criterion, self._labeller)
+            question = pending.question
+            own = (x for x in source.current() if (x.labeller, x.by_model) == me and x.sample != "random")
+            labels = [x for x in own if (applies(x, criterion) if criterion else not x.criterion)]
+        labels.sort(key=lambda label: label.created)
+        pending.done = [label.key for label in labels]
+        return LabelProgress(source.store, question, pending, labels)
+
+    def bench(self, run: Run) -> CriteriaStore:
+        source = self._seat(LabelTopic(run, "", grading=True), afresh=True).source
+        assert isinstance(source, CriteriaStore)
+        return source
+
+    def alignment(self, run: Run, name: str) -> Alignment:
+        seat = self._seat(LabelTopic(run, name, grading=False), afresh=True)
+        assert isinstance(seat.source, JudgedRun)
+        version = StoreBrowser(seat.source.store).version(run)
+        if seat.aligned is None or seat.aligned[0] != version:
+            seat.aligned = version, seat.source.alignment()
+        return seat.aligned[1]
+
+    def adopt(self, seats: Seats) -> None:
+        """Take those that another desk has read, without moving anyone who is seated."""
+        self._thread.submit(self._adopt, seats)
+
+    def _adopt(self, seats: Seats) -> None:
+        for key, seat in seats.items():
+            if key in self.seats or len(self.seats) >= _KEPT:
+                _close(seat)
+            else:
+                self.seats[key] = seat
+
+    def _seat(self, topic: LabelTopic, afresh: bool) -> LabelSession:
+        """`afresh` reads the run again if it has changed. A keystroke must not, or a growing run would void labels."""
+        key = topic.run.id, topic.name, topic.grading
+        if afresh and (seat := self.seats.get(key)) and seat.version != _version(seat.source.store, topic):
+            _close(self.seats.pop(key))
+        if key not in self.seats:
+            if len(self.seats) >= _KEPT:
+                _close(self.seats.pop(next(iter(self.seats))))
+            with ExitStack() as stack:
+                store = stack.enter_context(Store(self.folder, create=False))
+                version, run = _version(store, topic), store.find(topic.run.id)
+                source = bench_of(store, run, self._model) if topic.grading else JudgedRun(store, run, topic.name)
+                self.seats[key] = LabelSession(version, source)
+                stack.pop_all()
+        return self.seats[key]
+
+
+def _version(store: Store, topic: LabelTopic) -> RunVersion:
+    """Of what a source reads only once. Both kinds read labels on each use, and a bench its criteria too."""
+    version = StoreBrowser(store).version(topic.run)
+    return RunVersion(version.trials, None, None if topic.grading else version.criteria)
+
+
+def _close(seat: LabelSession) -> None:
+    seat.source.store.__exit__()

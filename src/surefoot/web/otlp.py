@@ -1,0 +1,81 @@
+"""Traces by OTLP over HTTP, and their outcomes.
+
+The replies follow https://opentelemetry.io/docs/specs/otlp/#otlphttp-response.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+from aiohttp import web
+
+from surefoot.errors import Unfinished
+from surefoot.monitor.ingest.encodings import ENCODINGS
+from surefoot.monitor.ingest.outcomes import read_outcomes
+from surefoot.monitor.ingest.receiver import Receiver
+from surefoot.monitor.options import read_options
+from surefoot.web.bodies import read_body
+from surefoot.web.guard import MAX_REQUEST_BYTES, REFUSALS
+from surefoot.web.options import OPTIONS
+
+RECEIVER = web.AppKey("receiver", Receiver)
+MAX_EXPORT_BYTES = 20 * 2**20  # the default that the specification recommends
+MOST_AT_ONCE = 128
+_FORMS = {encoding.CONTENT_TYPE: form for form, encoding in ENCODINGS.items()}
+_NO_IDS = "A span needs a trace id of 16 bytes and a span id of 8, neither all zeros."
+_LATER = {"Retry-After": "1"}
+
+
+def add_routes(app: web.Application) -> None:
+    receiver = app[RECEIVER] = Receiver(app[OPTIONS].store, read_options(app[OPTIONS].config))
+    routes = _Routes(receiver)
+
+    async def running(app: web.Application) -> AsyncIterator[None]:
+        receiver.resume()
+        yield
+        await receiver.close()
+
+    app.cleanup_ctx.append(running)
+    app.router.add_post("/v1/traces", routes.traces)
+    app.setdefault(REFUSALS, {})["/v1/traces"] = _failure
+    app.router.add_post("/v1/outcomes", routes.outcomes)
+
+
+class _Routes:
+    def __init__(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+        self._under_way = 0
+
+    async def traces(self, request: web.Request) -> web.Response:
+        if (form := _FORMS.get(request.content_type)) is None:
+            raise web.HTTPUnsupportedMediaType(text=f"Content-Type must be {' or '.join(_FORMS)}.")
+        encoding = ENCODINGS[form]
+        with self._admitted():
+            rejected = await self._receiver.export(form, await read_body(request, MAX_EXPORT_BYTES))
+        body = encoding.partial_success(rejected, _NO_IDS) if rejected else encoding.success()
+        return web.Response(body=body, content_type=encoding.CONTENT_TYPE)
+
+    async def outcomes(self, request: web.Request) -> web.Response:
+        try:
+            with self._admitted():
+                spans = read_outcomes(await read_body(request, MAX_REQUEST_BYTES))
+                await self._receiver.add(spans)
+        except Unfinished as error:
+            raise web.HTTPServiceUnavailable(text=str(error), headers=_LATER) from None
+        return web.json_response({"traces": list(dict.fromkeys(span.trace for span in spans))})
+
+    @contextmanager
+    def _admitted(self) -> Iterator[None]:
+        if self._under_way >= MOST_AT_ONCE or self._receiver.overloaded:
+            raise Unfinished("more is arriving than can be stored. Send this again shortly.")
+        self._under_way += 1
+        try:
+            yield
+        finally:
+            self._under_way -= 1
+
+
+def _failure(request: web.Request, status: int, message: str) -> web.Response:
+    encoding = ENCODINGS[_FORMS.get(request.content_type, "protobuf")]
+    headers = _LATER if status == 503 else None
+    body = encoding.failure(message.encode(errors="replace").decode())
+    return web.Response(status=status, body=body, content_type=encoding.CONTENT_TYPE, headers=headers)
