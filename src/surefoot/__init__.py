@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from surefoot.records import Answer, Grade, Message, Profile, Record, Task
     from surefoot.runner.recording import Recording
     from surefoot.sandbox.plain import run_sandboxed
+    from surefoot.taps.channel import step
     from surefoot.taps.client import Model
     from surefoot.taps.tools import tool
-    from surefoot.taps.trial import Trial, current, step
+    from surefoot.taps.trial import Trial, current
 
 __version__ = "0.1.0"
 
@@ -28,9 +29,10 @@ _HOMES = {
     "records": ("Answer", "Grade", "Message", "Profile", "Record", "Task"),
     "runner.recording": ("Recording",),
     "sandbox.plain": ("run_sandboxed",),
+    "taps.channel": ("step",),
     "taps.client": ("Model",),
     "taps.tools": ("tool",),
-    "taps.trial": ("Trial", "current", "step"),
+    "taps.trial": ("Trial", "current"),
 }
 
 __all__ = [

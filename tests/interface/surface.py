@@ -45,7 +45,7 @@ from surefoot.studies.gate import terms
 from surefoot.suite.columns import NAMES
 from surefoot.suite.recipes import RECIPES
 from surefoot.suite.settings import Settings
-from surefoot.taps.trial import OpenStep
+from surefoot.taps.channel import OpenStep
 from surefoot.web.app import make_app
 from surefoot.web.options import ServerOptions
 

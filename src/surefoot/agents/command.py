@@ -26,10 +26,10 @@ from surefoot.sandbox.commands import find_program, located, missing_script, nam
 from surefoot.sandbox.places import Site
 from surefoot.sandbox.run import run_command
 from surefoot.sandbox.scratch import is_within, remove
+from surefoot.taps.channel import TurnInput
 from surefoot.taps.gateway import Gateway, TrialEndpoint
 from surefoot.taps.gateway.router import CLIENTS, PLACEHOLDER_KEY
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import TurnInput
 
 _HISTORY = ".surefoot-history.json"  # in the scratch folder, which is all that a sandbox shares, for one turn
 

@@ -15,9 +15,9 @@ from surefoot.agents.turns import NextTurn, take_turns
 from surefoot.errors import OptionError, describe
 from surefoot.records import Task, plain
 from surefoot.records.secrets import head
+from surefoot.taps.channel import TurnInput
 from surefoot.taps.gateway import Gateway, TrialEndpoint
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import TurnInput
 
 _CONNECT_SECONDS = 10.0
 _DYING_SECONDS = 0.2  # a server that is exiting may close its connections before its port

@@ -21,7 +21,8 @@ from surefoot.models.sync_bridge import running_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Answer, Task, plain
 from surefoot.records.secrets import SECRETS, head, secrets_in, tail
-from surefoot.taps.trial import Trial, TurnInput
+from surefoot.taps.channel import TurnInput
+from surefoot.taps.trial import Trial
 
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 _Arguments = tuple[dict[str, Any], str | None]  # the params, and the name under which the agent takes the trial

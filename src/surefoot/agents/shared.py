@@ -21,9 +21,10 @@ from surefoot.models.sync_bridge import OnText, on_loop, running_loop
 from surefoot.models.wire import Reply
 from surefoot.records import Event, Task
 from surefoot.sandbox.processes import kill_family
+from surefoot.taps.channel import RunnerChannel, TurnInput, catching_strays, inside
 from surefoot.taps.model import ModelTap
 from surefoot.taps.tools import marked_tools
-from surefoot.taps.trial import RunnerChannel, Trial, TurnInput, catching_strays, inside
+from surefoot.taps.trial import Trial
 
 _CLEANUP_SECONDS = 1.0
 _CANCELLATIONS = 3

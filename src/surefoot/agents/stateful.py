@@ -16,8 +16,9 @@ from surefoot.agents.turns import NextTurn
 from surefoot.errors import describe
 from surefoot.models.sync_bridge import on_loop
 from surefoot.records import Task
+from surefoot.taps.channel import RunnerChannel, TurnInput, inside
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import RunnerChannel, Trial, TurnInput, inside
+from surefoot.taps.trial import Trial
 
 _CLOSE_SECONDS = 5.0  # for a trial that was stopped
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from surefoot.agents.result import AgentResult
-from surefoot.taps.trial import TurnInput
+from surefoot.taps.channel import TurnInput
 
 # Hears the answer to a turn, with the state as it then stands. Gives the next turn, or None at the end.
 NextTurn = Callable[[AgentResult], Awaitable[TurnInput | None]]

@@ -29,8 +29,9 @@ from surefoot.models.sync_bridge import OnText, ReplyQueue, now_or_awaitable, ru
 from surefoot.models.wire import Reply
 from surefoot.records import Task
 from surefoot.sandbox.processes import MARK, kill_family
+from surefoot.taps.channel import RunnerChannel, TrialSpec, TurnInput, inside
 from surefoot.taps.tools import marked_tools
-from surefoot.taps.trial import RunnerChannel, Trial, TrialSpec, TurnInput, inside
+from surefoot.taps.trial import Trial
 
 STOP_SIGNAL = signal.SIGUSR2
 

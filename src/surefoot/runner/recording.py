@@ -25,10 +25,11 @@ from surefoot.records import Answer, Ending, Event, Grade, Outcome, Record, Run,
 from surefoot.records.secrets import SECRETS
 from surefoot.runner import confidence
 from surefoot.store import Store
+from surefoot.taps.channel import RunnerChannel, TrialSpec, inside
 from surefoot.taps.client import Model
 from surefoot.taps.live import Limits, LiveTrial, StopReason
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import RunnerChannel, Trial, TrialSpec, inside
+from surefoot.taps.trial import Trial
 
 OnEvent = Callable[[int, Event, bool], None]  # the event's number, the event, and whether it has ended
 _NOT_A_SAMPLE = "People chose what to ask and which answers to grade, so these trials are no fair sample."

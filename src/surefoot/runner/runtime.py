@@ -29,12 +29,12 @@ from surefoot.runner.seen import RunWarnings
 from surefoot.runner.variation import AS_PLANNED, Variation
 from surefoot.suite import Suite
 from surefoot.suite.conversations import UserOptions
+from surefoot.taps.channel import TrialSpec
 from surefoot.taps.gateway import Gateway
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.mcp.service import McpTap
 from surefoot.taps.model import ModelTap
 from surefoot.taps.rewriter import RequestOptions, RequestRewriter
-from surefoot.taps.trial import TrialSpec
 
 _UNSEEN_TRIALS = 5  # an agent may answer some tasks without a model
 

@@ -17,8 +17,8 @@ from surefoot.models.tools import Tool
 from surefoot.models.wire import Reply, ToolSpec, Turn
 from surefoot.models.wire.chat import read_message
 from surefoot.records import Answer, Message, ToolCall, ToolRequest, as_text, plain
+from surefoot.taps.channel import RunnerChannel, current_channel, current_steps, running_trial
 from surefoot.taps.tools import as_model_tool
-from surefoot.taps.trial import Trial, current, current_channel, current_steps
 
 T = TypeVar("T")
 _FIRST_RETRY_SECONDS = 0.05
@@ -28,18 +28,18 @@ class Model:
     """A language model, named `provider/model`.
 
     `chat` and `run` are awaited in async code, and return at once in sync code. Other keyword arguments, such
-    as `temperature`, go into the request. A provider's passing errors are waited out for you; an injected fault
+    as `temperature`, go into the request. A provider's transient errors are waited out for you; an injected fault
     is yours to meet, as a `ModelError`, unless you allow `retries`.
     """
 
     def __init__(self, name: str) -> None:
         self._name: str | None = full_name(name)
-        self._trial: Trial | None = None
+        self._channel: RunnerChannel | None = None
 
     @classmethod
-    def _of(cls, trial: Trial) -> "Model":
+    def _of(cls, name: str | None, channel: RunnerChannel) -> "Model":
         model = cls.__new__(cls)
-        model._name, model._trial = trial._spec.model, trial
+        model._name, model._channel = name, channel
         return model
 
     @property
@@ -115,13 +115,13 @@ class Model:
         return await self._ask_once(query, on_text)
 
     async def _ask_once(self, query: Query, on_text: OnText | None) -> Reply:
-        trial = self._trial or current()
-        if trial is None:
+        channel = self._channel or (trial._channel if (trial := running_trial()) else None)
+        if channel is None:
             from surefoot.models import standalone
 
             return await standalone.ask(query, on_text)
-        trial._channel.check()
-        return await trial._channel.ask(query, current_steps(), on_text)
+        channel.check()
+        return await channel.ask(query, current_steps(), on_text)
 
     def __repr__(self) -> str:
         return f"Model({self._name!r})"

@@ -10,7 +10,7 @@ from msgspec import Meta
 from surefoot.files.options import Options
 from surefoot.models.clock import Clock
 from surefoot.records import NOTHING_USED, Ending, Event, ToolCall, Usage
-from surefoot.taps.trial import TrialSpec
+from surefoot.taps.channel import TrialSpec
 
 _STATE_SECONDS = 300.0
 

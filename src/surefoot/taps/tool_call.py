@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from surefoot.conditions.faults import KINDS
 from surefoot.errors import describe
 from surefoot.records import Answer, ToolCall, as_text, plain
-from surefoot.taps.trial import RunnerChannel
+from surefoot.taps.channel import RunnerChannel
 
 
 class ToolUse:

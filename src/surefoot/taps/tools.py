@@ -11,8 +11,8 @@ from weakref import WeakSet
 
 from surefoot.models.tools import Tool, describe_tool
 from surefoot.records import plain
+from surefoot.taps.channel import current_channel, current_steps
 from surefoot.taps.tool_call import ToolUse
-from surefoot.taps.trial import current_channel, current_steps
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -19,9 +19,9 @@ from surefoot.runner.overhead import Overhead
 from surefoot.runner.rewording import Wording
 from surefoot.runner.runtime import TrialRuntime
 from surefoot.suite.conversations import UserOptions
+from surefoot.taps.channel import TurnInput
 from surefoot.taps.live import StopReason
 from surefoot.taps.model import ModelTap
-from surefoot.taps.trial import TurnInput
 
 _INTERRUPTED = StopReason("harness", "the conversation was interrupted")
 

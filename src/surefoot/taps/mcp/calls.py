@@ -7,12 +7,12 @@ from typing import Any
 
 from surefoot.errors import describe
 from surefoot.records import plain
+from surefoot.taps.channel import RunnerChannel
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.mcp.messages import Json, answered, encode, id_of, part
 from surefoot.taps.mcp.results import ToolResult, error_text, text_block
 from surefoot.taps.model import ModelTap
 from surefoot.taps.tool_call import ToolUse
-from surefoot.taps.trial import RunnerChannel
 
 _HANDSHAKE = [f"io.modelcontextprotocol/{key}" for key in ("protocolVersion", "clientInfo", "clientCapabilities")]
 _MAX_PAGES = 100
