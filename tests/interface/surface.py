@@ -52,7 +52,7 @@ from surefoot.web.options import ServerOptions
 PINNED = Path(__file__).with_name("pinned.txt")
 RECORD = "python tests/interface/surface.py"
 _HEADING = f"# The released interface. Every line must stay true. To add what is new: {RECORD}"
-_MODULES = ("surefoot", "surefoot.analyst", "surefoot.analyst.retrieval", "surefoot.analyst.checks")
+_MODULES = ("surefoot", "surefoot.extend", "surefoot.analyst", "surefoot.analyst.retrieval", "surefoot.analyst.checks")
 _HANDED_OUT = {"Execution": Execution, "Turn": RecordedTurn, "OpenStep": OpenStep}  # reached, though never imported
 _FOR_OTHER_PACKAGES = {"Task.storable", "Task.is_conversation", "Record.spent", "Record.key"}
 _NOT_BUILT_BY_USERS = {"Trial", "Profile", "Record", "Reply", "Hit", *_HANDED_OUT}

@@ -1,13 +1,10 @@
 """On a real Dask scheduler with two worker processes, on loopback."""
 
-import importlib.util
 import json
-import subprocess
-import sys
 
 import pytest
-from parts import missing
-from project import KEY, Project, alive, until
+from dask_cluster import dask_cluster
+from project import KEY, alive, until
 from provider import Say
 
 AGENT = """
@@ -29,36 +26,8 @@ def answer(input, trial, log):
 
 @pytest.fixture
 def cluster(tmp_path_factory):
-    if importlib.util.find_spec("distributed") is None:
-        missing("the cluster extra")
-    folder = tmp_path_factory.mktemp("cluster")
-    env = Project(folder).env | {"ACME_KEY": KEY}
-    common = [
-        "--scheduler-file",
-        "scheduler.json",
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    roles = [["scheduler", "--port", "0"], *[["worker", "--no-nanny", "--nthreads", "1"]] * 2]
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", f"distributed.cli.dask_{role}", *options, *common],
-            cwd=folder,
-            env=env,
-            stderr=(folder / f"{n}.log").open("w"),
-        )
-        for n, (role, *options) in enumerate(roles)
-    ]
-    try:
-        until(lambda: all("Registered to" in (folder / f"{n}.log").read_text() for n in (1, 2)))
-        yield json.loads((folder / "scheduler.json").read_text())["address"], processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+    with dask_cluster(tmp_path_factory.mktemp("cluster"), {"ACME_KEY": KEY}) as started:
+        yield started
 
 
 def prepare(project, provider, **keys):

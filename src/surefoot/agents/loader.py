@@ -28,7 +28,7 @@ class Loader:
         self._callers = set(sys.modules) - _our_modules  # what a program that calls Surefoot had imported
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Loader, (self.folder,)
+        return _loader_at, (self.folder,)
 
     def is_shared(self) -> bool:
         """Whether what it has loaded may have variables in common with other code in this process."""
@@ -84,6 +84,11 @@ class Loader:
             home = file.resolve().parent if file else self.folder
             folders = checkout_of(self.folder), home
             _our_modules.update(name for name in set(sys.modules) - before if _is_users(name, folders))
+
+
+def _loader_at(folder: Path) -> Loader:
+    """In a worker it is the one that loaded the agent, so that a plugin shares the agent's modules."""
+    return next((loader for loader in _last_used if loader.folder == folder), None) or Loader(folder)
 
 
 def own_search_path() -> list[str]:

@@ -5,14 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from surefoot.agents.loader import own_search_path
+from surefoot.agents.pickling import pickle_program
 from surefoot.agents.program import ProgramSource
 from surefoot.agents.result import AgentResult
 from surefoot.agents.turns import NextTurn
 from surefoot.agents.worker_handle import WorkerHandle
-from surefoot.errors import OptionError, describe
+from surefoot.errors import OptionError
 from surefoot.records import Task
 from surefoot.taps.gateway import Gateway
 from surefoot.taps.model import ModelTap
@@ -22,13 +21,8 @@ class WorkerAgent:
     def __init__(self, source: ProgramSource, folder: Path, gateway: Gateway, working_folder: Path | None) -> None:
         self._working_folder = working_folder
         self._gateway = gateway
-        try:
-            self._setup = ("setup", own_search_path(), str(folder), cloudpickle.dumps(source))
-        except Exception as error:
-            message = (
-                f"the agent cannot be sent to a worker ({describe(error)}). Put it in a file, or use mode: shared."
-            )
-            raise OptionError(message, "agent") from None
+        pickled, self._warnings = pickle_program(source, gateway.routing)
+        self._setup = ("setup", own_search_path(), str(folder), pickled)
         self._has_state = source.state is not None
         self._idle: list[WorkerHandle] = []
         self._all: set[WorkerHandle] = set()
@@ -47,7 +41,7 @@ class WorkerAgent:
         await asyncio.gather(*(self._retire(worker) for worker in list(self._all)))
 
     def warnings(self) -> list[str]:
-        return []
+        return self._warnings
 
     async def refusal(self, params: dict[str, Any]) -> str | None:
         """Why the agent would not take these params, if it would not."""

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from surefoot.conditions.environment import EnvironmentOptions, Reshaper
 from surefoot.conditions.faults import FaultOptions, Injector
+from surefoot.plugins import Load
 from surefoot.records import Fault
 
 
@@ -12,10 +13,11 @@ class Exposure(Struct, frozen=True):
     faults: FaultOptions | None = None
     environment: EnvironmentOptions | None = None
     has_state: bool = False
-    schedule: tuple[Fault, ...] | None = None  # these faults, in place of those that the dice would draw
+    schedule: tuple[Fault, ...] | None = None  # these faults, in place of those that would be drawn
+    load: Load | None = None  # the suite's, if it has fault kinds that are not built in
 
     def injector(self) -> Injector | None:
-        return Injector(self.faults, self.fault_seed, self.has_state, self.schedule) if self.faults else None
+        return Injector(self.faults, self.fault_seed, self.has_state, self.schedule, self.load) if self.faults else None
 
     def reshaper(self) -> Reshaper | None:
         return Reshaper(self.environment.strength, self.fault_seed) if self.environment else None

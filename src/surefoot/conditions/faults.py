@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from threading import Lock
+from copy import deepcopy
+from threading import RLock
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from surefoot.conditions import model_faults, tool_faults
 from surefoot.conditions.seeds import chance
-from surefoot.errors import OptionError, suggest
+from surefoot.errors import OptionError
+from surefoot.extend import FaultPlugin
 from surefoot.files.options import Options
+from surefoot.plugins import Load, Plugin, Registry, returned
 from surefoot.records import Fault
 
 
@@ -23,6 +26,7 @@ class FaultKind(Struct, frozen=True, kw_only=True):
     writes_only: bool = False
     stand_in: model_faults.StandIn | None = None  # answers a model call, which is never sent
     cuts: bool = False  # a model call is sent, and its reply cut short
+    is_plugin: bool = False  # `error` and `damage` may then raise PluginError
 
 
 KINDS: dict[str, FaultKind] = {
@@ -36,38 +40,88 @@ KINDS: dict[str, FaultKind] = {
     "lost_reply": FaultKind(error=tool_faults.timed_out, after_running=True, writes_only=True),
 }
 
+
+def _from_plugin(plugin: Plugin) -> FaultKind:
+    places = ("tool_error", "tool_result"), ("model_error", "model_reply")
+    defined = [sum(map(plugin.defines, names)) for names in places]
+    if max(defined) != 1:
+        raise OptionError(
+            f"{plugin.title} must define one of tool_error and tool_result, one of model_error and model_reply, or "
+            "one of each."
+        )
+
+    def error() -> Exception:
+        return plugin.call(lambda fault: returned(fault.tool_error(), Exception))
+
+    def damage(result: Any) -> Any:
+        # A copy, since the tool's result may be part of the agent's state.
+        return plugin.call(lambda fault: tool_faults.checked(fault.tool_result(deepcopy(result))))
+
+    match plugin.cls.model_error, plugin.cls.model_reply:
+        case None, None:
+            stand_in = None
+        case (int(status), str(message)), None if 400 <= status < 600:
+            stand_in = model_faults.refusing("server_error" if status >= 500 else "rejected", message, status)
+        case None, str(text):
+            stand_in = model_faults.saying(text)
+        case _:
+            raise OptionError(
+                f"in {plugin.title}, model_error is (status from 400 to 599, text), and model_reply a text."
+            )
+    return FaultKind(
+        error=error if plugin.defines("tool_error") else None,
+        damage=damage if plugin.defines("tool_result") else None,
+        stand_in=stand_in,
+        is_plugin=True,
+    )
+
+
+# A suite that lists no kinds draws from KINDS alone, so that installing a plugin changes no suite's faults.
+FAULT_KINDS = Registry("fault kind", "surefoot.faults", KINDS, FaultPlugin, (), _from_plugin)
 _KindName = Annotated[str, Meta(extra_json_schema={"enum": list(KINDS)})]
 Place = Literal["model", "tools"]
 
 
 class FaultOptions(Options, frozen=True):
+    """The suite's `conditions.faults`."""
+
     rate: Annotated[float, Meta(ge=0, le=1)] = 0.2  # for each call
     repeats: Annotated[int, Meta(ge=1)] = 2
     at: Annotated[tuple[Place, ...], Meta(min_length=1)] = ("model", "tools")
     kinds: Annotated[tuple[_KindName, ...], Meta(min_length=1)] | None = None
     burst: Annotated[int, Meta(ge=1)] = 1  # calls in a row that one fault hits; 3 outlasts an SDK's two retries
 
-    def check(self) -> None:
-        for index, kind in enumerate(self.kinds or ()):
-            if kind not in KINDS:
-                raise OptionError(f'unknown fault kind "{kind}". {suggest(kind, KINDS)}', "kinds", index)
+    def plugins(self) -> list[str]:
+        """Those of its kinds that are not built in."""
+        return [kind for kind in self.kinds or () if kind not in KINDS]
 
 
 class Injector:
     """Draws one trial's faults. Calls are numbered for each tool, so their order across tools does not matter."""
 
     def __init__(
-        self, options: FaultOptions, fault_seed: int, has_state: bool, schedule: Iterable[Fault] | None = None
+        self,
+        options: FaultOptions,
+        fault_seed: int,
+        has_state: bool,
+        schedule: Iterable[Fault] | None = None,
+        load: Load | None = None,
     ) -> None:
         """With a `schedule`, the trial gets those faults and no others."""
         self._schedule = None if schedule is None else {(fault.tool, fault.number): fault for fault in schedule}
         self._options = options
+        self._load = load
+        self.plugins = options.plugins()
         self._fault_seed = fault_seed
         # An agent that loses a write's reply may write again, which must not happen to a real system by default.
         self._may_lose_writes = has_state or options.kinds is not None
         self._calls: Counter[str | None] = Counter()
         self._bursts: dict[str | None, tuple[str, int]] = {}
-        self._lock = Lock()
+        self._lock = RLock()
+
+    def kind(self, name: str) -> FaultKind:
+        with self._lock:
+            return FAULT_KINDS.find(name, self._load)
 
     def draw(self, tool: str | None, writes: bool = False) -> Fault | None:
         """The fault for the next call of a tool, or of the model."""
@@ -80,7 +134,7 @@ class Injector:
                 return self._schedule.get((tool, number))
             kind, until = self._bursts.get(tool, ("", 0))
             if number >= until:
-                kinds = [name for name in self._options.kinds or KINDS if self._fits(KINDS[name], tool, writes)]
+                kinds = [name for name in self._options.kinds or KINDS if self._fits(self.kind(name), tool, writes)]
                 if not kinds or chance(self._fault_seed, "fault", tool, number) >= self._options.rate:
                     return None
                 kind = kinds[int(chance(self._fault_seed, "kind", tool, number) * len(kinds))]

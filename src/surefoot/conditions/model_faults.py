@@ -8,6 +8,8 @@ from surefoot.errors import ModelError, ModelErrorKind
 from surefoot.models.exchange import Relay, Request, Response
 from surefoot.models.failures import status_error
 from surefoot.models.wire import Json
+from surefoot.models.wire.base import MadeReply
+from surefoot.records import Message
 
 _JSON = {"Content-Type": "application/json"}
 _STREAM = {"Content-Type": "text/event-stream"}
@@ -17,10 +19,10 @@ _EVENTS_BEFORE_A_CUT = 3
 StandIn = Callable[[Request, Response], bool]
 
 
-def refusing(kind: ModelErrorKind, message: str) -> StandIn:
+def refusing(kind: ModelErrorKind, message: str, status: int | None = None) -> StandIn:
     def refuse(request: Request, response: Response) -> bool:
-        response.status, body = request.wire.error_body(kind, message)
-        response.body = msgspec.json.encode(body)
+        usual, body = request.wire.error_body(kind, message)
+        response.status, response.body = status or usual, msgspec.json.encode(body)
         response.headers = _JSON | {"retry-after-ms": "20"}  # the agent's recovery is on test, not its patience
         response.error = status_error(response.status, response.body, request.endpoint.provider)
         return True
@@ -47,12 +49,20 @@ def garbled(request: Request, response: Response) -> bool:
     return True
 
 
-def emptied(request: Request, response: Response) -> bool:
-    if (empty := request.wire.empty_reply(request.json)) is None:
-        return False
-    response.answer(request, empty)
-    response.reply = msgspec.structs.replace(request.wire.read_reply(empty), usage=response.usage)
-    return True
+def saying(text: str) -> StandIn:
+    def say(request: Request, response: Response) -> bool:
+        if (reply := request.wire.empty_reply(request.json)) is None:
+            return False
+        if text:
+            reply = request.wire.write_reply(request.json, MadeReply(Message("assistant", text)), "fault")
+        response.answer(request, reply)
+        response.reply = msgspec.structs.replace(request.wire.read_reply(reply), usage=response.usage)
+        return True
+
+    return say
+
+
+emptied = saying("")
 
 
 def cutting(relay: Relay | None) -> Relay | None:

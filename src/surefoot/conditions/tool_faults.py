@@ -1,5 +1,6 @@
 """What faults do to a tool's call: the errors that it raises, and the damage to its result."""
 
+import inspect
 from typing import Any
 
 from surefoot.records import as_text, plain
@@ -28,6 +29,13 @@ def unavailable() -> Exception:
 
 def disconnected() -> Exception:
     return ConnectionError("the connection was lost")
+
+
+def checked(damaged: Any) -> Any:
+    """What a plugin made of a result. None is far more often a missing `return` than meant."""
+    if damaged is None or inspect.isawaitable(damaged):
+        raise TypeError(f"it returned {type(damaged).__name__}, not a result")
+    return damaged
 
 
 def emptied(result: Any) -> Any:

@@ -7,11 +7,11 @@ from msgspec import Meta
 
 from surefoot.errors import SurefootError
 from surefoot.files.options import Options
+from surefoot.plugins import Load as Load
 from surefoot.records import Message, Record, Severity, Task, ToolCall, as_text
 from surefoot.records.coverage import RuleTools
 from surefoot.records.secrets import head
 
-Load = Callable[[Any], Callable[..., Any]]
 Judge = Callable[[list[Message]], Awaitable[str]]
 Text = Annotated[str, Meta(min_length=1)]
 Texts = Text | Annotated[list[Text], Meta(min_length=1)]

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 from threading import Thread
 from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
@@ -20,6 +21,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from surefoot.errors import OptionError, describe
+from surefoot.files.options import convert
 from surefoot.graders.base import Grader, Judge, Load, NoVerdict, Rule, Verdict, brief
 from surefoot.graders.isolation import CannotIsolate, Isolation
 from surefoot.graders.purity import is_pure_matcher
@@ -28,6 +30,7 @@ from surefoot.records.coverage import RuleTools
 from surefoot.records.values import truth
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 _Function = Annotated[Any, Meta(extra_json_schema={"type": "string"}, description="file.py:function")]
 _Seconds = Annotated[float, Meta(gt=0)]
 
@@ -73,6 +76,23 @@ class PythonRule(Rule, frozen=True, kw_only=True):
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         return await _check(self.python, _breach, task, record, self.seconds)
+
+
+@dataclass(eq=False)
+class PluginMethod:
+    """A plugin's `grade` or `check` with its options, as a function of (task, record)."""
+
+    cls: Any  # in the graders' process, its reference
+    name: str
+    options: dict[str, Any]
+
+    def __call__(self, task: Task, record: Record) -> Any:
+        cls: Any = _imported[self.cls] if isinstance(self.cls, str) else self.cls
+        return getattr(convert(self.options, cls), self.name)(task, record)
+
+    @property
+    def __code__(self) -> Any:
+        return getattr(getattr(self.cls, self.name), "__code__", None)
 
 
 def _verdict(result: Any) -> Verdict:
@@ -127,6 +147,10 @@ class _Functions:
         """A call as the other process takes it: of the function that it has imported, or else of a copy."""
         try:
             if reference is not None and not self._is_shared():
+                if isinstance(function, PluginMethod):
+                    return pickle.dumps(
+                        partial(_call, PluginMethod(reference, function.name, function.options), *arguments)
+                    )
                 return pickle.dumps(partial(_call, reference, *arguments))
             if is_pure_matcher(function):
                 return _by_value(function, partial(_call, function, *arguments))
@@ -177,6 +201,11 @@ def _loaded(target: Any, load: Load, option: str) -> Callable[..., Any]:
         ) from None
     except ValueError:
         pass  # a compiled function may have no signature to check
+    return isolated(function, target, load)
+
+
+def isolated(function: F, target: Any, load: Load) -> F:
+    """The function, noted as one that the graders' process can import by `target`."""
     _suites.setdefault(load, _Functions(load)).add(function, target)
     return function
 

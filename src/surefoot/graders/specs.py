@@ -7,9 +7,12 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from surefoot.errors import OptionError, suggest
+from surefoot.extend import GraderPlugin, RulePlugin
 from surefoot.files.options import convert
 from surefoot.graders.base import Check, Grader, Load, Rule
 from surefoot.graders.command import CommandGrader
+from surefoot.graders.plugin import PluginRule, plugin_grader, plugin_method
+from surefoot.plugins import IF_A_PLUGIN, Plugin, Registry
 
 # A new grader or rule is a class in this package, and a line here that says where: "module:Class".
 GRADERS = {
@@ -52,6 +55,10 @@ def class_at(place: str) -> Any:
     return resolve_name(f"surefoot.graders.{place}")
 
 
+GRADER_KINDS = Registry[str | Plugin]("grader", "surefoot.graders", GRADERS, GraderPlugin, ("grade",), lambda it: it)
+RULE_KINDS = Registry[str | Plugin]("rule", "surefoot.rules", RULES, RulePlugin, ("check",), lambda it: it)
+
+
 def parse_grader(spec: Any, load: Load) -> Grader:
     """A grader from its name, `{name: options}`, `{name: its main option}` or a function."""
     if callable(spec):
@@ -63,21 +70,19 @@ def parse_grader(spec: Any, load: Load) -> Grader:
         )
     key, options = (spec, None) if bare else next(iter(spec.items()))
     place = () if bare else (key,)
-    if key not in GRADERS:
-        remedy = f'For a function, write "python: {key}".' if ":" in str(key) else suggest(str(key), GRADERS)
-        raise OptionError(f'unknown grader "{key}". {remedy}', *place)
-    kind: type[Grader] = class_at(GRADERS[key])
     short = options is not None and not isinstance(options, dict)
-    if short and kind.shorthand is None:
-        names = ", ".join(field.name for field in fields(kind))
-        raise OptionError(f'the options of "{key}" are keys with values. Choose from: {names}.', *place)
     try:
-        grader = convert({kind.shorthand: options} if short else options or {}, kind).prepared(load)
+        if isinstance(found := GRADER_KINDS.find(str(key), load), Plugin):
+            grader: Grader = plugin_grader(found, _keyed(key, options, found.cls), load)
+        elif short and (kind := class_at(found)).shorthand:
+            grader = convert({kind.shorthand: options}, kind).prepared(load)
+        else:
+            grader = convert(_keyed(key, options, class_at(found)), class_at(found)).prepared(load)
     except OptionError as error:
         raise OptionError(str(error), *place, *error.path[1 if short else 0 :]) from None
     if isinstance(grader, CommandGrader) and (grader.step or grader.against):
         raise OptionError('a command grades the whole trial. Leave out "step" and "against".', *place)
-    return replace(grader, name=grader.name or key)
+    return replace(grader, name=grader.name or key.rpartition(":")[2])
 
 
 def parse_rule(spec: Any, load: Load) -> Rule:
@@ -87,17 +92,35 @@ def parse_rule(spec: Any, load: Load) -> Rule:
     if not isinstance(spec, dict):
         raise OptionError('a rule is keys with values. Write, for example, "never_call: delete_account".')
     keys = [key for key in spec if key in RULES]
+    keys = keys or [key for key in spec if ":" in str(key) or key in RULE_KINDS.installed()]
     if len(keys) > 1:
         raise OptionError(f'"{keys[0]}" and "{keys[1]}" are two rules. Give each its own item in the list.', keys[1])
     if not keys:
+        names = RULE_KINDS.names()
         known = {field.name for place in RULES.values() for field in fields(class_at(place))}
         for key in spec:
             if key not in known:
-                raise OptionError(f'unknown key "{key}". {suggest(str(key), [*RULES, *sorted(known - {*RULES})])}', key)
-        raise OptionError(f"the rule does not say what to check. Add one of: {', '.join(RULES)}.")
-    kind: type[Rule] = class_at(RULES[keys[0]])
-    rule = convert(spec, kind).prepared(load)
+                remedy = suggest(str(key), [*names, *sorted(known - {*RULES})])
+                raise OptionError(f'unknown key "{key}". {remedy} {IF_A_PLUGIN}', key)
+        raise OptionError(f"the rule does not say what to check. Add one of: {', '.join(names)}.")
+    key, method = keys[0], None
+    try:
+        if isinstance(found := RULE_KINDS.find(key, load), Plugin):
+            method = plugin_method(found, "check", _keyed(key, spec[key], found.cls), load, [])
+    except OptionError as error:
+        raise error.under(key) from None
+    if isinstance(found, Plugin):
+        common = {name: value for name, value in spec.items() if name != key}
+        return convert({"name": key.rpartition(":")[2], "python": method} | common, PluginRule)
+    rule: Rule = convert(spec, class_at(found)).prepared(load)
     return replace(rule, name=rule.name or rule.default_name())
+
+
+def _keyed(key: str, options: Any, kind: Any) -> dict[str, Any]:
+    if options is not None and not isinstance(options, dict):
+        names = ", ".join(kind.__struct_fields__) or "none"
+        raise OptionError(f'the options of "{key}" are keys with values. Choose from: {names}.')
+    return options or {}
 
 
 def grader_schema() -> dict[str, Any]:
@@ -111,12 +134,15 @@ def grader_schema() -> dict[str, Any]:
             choices.append({"type": "null"})
         forms[key] = {"description": options.get("description", ""), "anyOf": choices}
     one_key = {"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": False}
-    return {"anyOf": [{"enum": bare}, {**one_key, "properties": forms}]}
+    plugin = GRADER_KINDS.schema()
+    with_options = {**one_key, "propertyNames": plugin, "additionalProperties": True}
+    return {"anyOf": [{"enum": bare}, {**one_key, "properties": forms}, plugin, with_options]}
 
 
 def rule_schema() -> dict[str, Any]:
     """JSON Schema for one item of `rules`."""
-    return {"anyOf": [_schema(class_at(place)) for place in RULES.values()]}
+    plugin = {"type": "object", "not": {"propertyNames": {"not": RULE_KINDS.schema()}}}  # one of its keys names one
+    return {"anyOf": [*(_schema(class_at(place)) for place in RULES.values()), plugin]}
 
 
 def _schema(kind: type[Check]) -> dict[str, Any]:

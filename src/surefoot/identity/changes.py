@@ -15,7 +15,11 @@ from typing import Any, NamedTuple
 
 from surefoot.agents.checkout import imported_from_elsewhere
 from surefoot.agents.loader import own_search_path
+from surefoot.conditions.faults import FAULT_KINDS
+from surefoot.graders.specs import GRADER_KINDS, RULE_KINDS
 from surefoot.identity.sources import CODE, Sources, Statement, defined_by
+from surefoot.models.wire import WIRE_FORMATS
+from surefoot.plugins import Registry
 from surefoot.records import Run, Task, as_text
 from surefoot.sandbox.commands import named_paths
 from surefoot.suite import Suite
@@ -36,6 +40,7 @@ class Changes(NamedTuple):
     graders: list[str]
     rules: list[str]
     tasks: list[str]  # the files that tasks bring
+    faults: list[str]  # the plugins of fault kinds
 
 
 def identity_of(suite: Suite) -> Identity:
@@ -45,11 +50,18 @@ def identity_of(suite: Suite) -> Identity:
     checks = [requirement.check for task in suite.tasks.values() for requirement in task.requirements]
     specs = {"graders": [settings.graders, checks], "rules": settings.rules, "state": settings.state}
     used = {part: _Uses(sources, spec) for part, spec in specs.items()}
+    used["graders"].add_plugins(GRADER_KINDS, [*settings.graders, *checks])
+    used["rules"].add_plugins(RULE_KINDS, settings.rules)
     identity = {part: uses.digests(ignored, by_definition=True) for part, uses in used.items()}
 
     # The agent may reach any of its modules' code, by a decorator or by name. What only a check uses is not its own.
     agent = _Uses(sources, [settings.agent.python, settings.agent.params])
-    checking = {statement for uses in used.values() for statement in uses.statements} - agent.statements
+    agent.add_plugins(WIRE_FORMATS, [provider.format for provider in settings.providers.values()])
+    faults = _Uses(sources, None)
+    faults.add_plugins(FAULT_KINDS, settings.conditions.faults.plugins() if settings.conditions.faults else [])
+    if digests := faults.digests(ignored, by_definition=True):
+        identity["faults"] = digests
+    checking = {statement for uses in (*used.values(), faults) for statement in uses.statements} - agent.statements
     files = {other for file in agent.entries for other in sources.imported_by(file)}
     agent.nearby = {(file, statement) for file in files for statement in file.statements} - checking - agent.statements
     words = [part for word in (*settings.agent.words(), *settings.agent.later_words()) for part in word.split()]
@@ -90,6 +102,19 @@ class _Uses:
         self.files: set[Path] = set()
         self._functions: dict[str, str] = {}
         self._add(options)
+
+    def add_plugins(self, registry: Registry[Any], specs: Iterable[Any]) -> None:
+        """A spec names a plugin by itself or by a key. An installed one counts by its version, and any local code."""
+        keys = [[*spec] if isinstance(spec, Mapping) else [spec] for spec in specs]
+        names = {name for own in keys for name in own if isinstance(name, str) and not registry.built_in.keys() & own}
+        for name in names:
+            if ":" in name:
+                self._add(name)
+            elif entry := registry.installed().get(name):
+                self._functions[f"{entry.module}.py:version"] = _digest(
+                    [entry.value, entry.dist and entry.dist.version]
+                )
+                self._add(entry.value)
 
     def _add(self, value: Any) -> None:
         sources = self._sources

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from surefoot.errors import InputError, describe, suggest
 from surefoot.files.archives import bare_name
 from surefoot.identity import is_as_imported
-from surefoot.importers.base import MISSHAPEN, ImportedTrial, ImportOptions, LogFacts, LogFile
+from surefoot.importers.base import MISSHAPEN, ImportedTrial, Importer, ImportOptions, LogFacts, LogFile
 from surefoot.importers.collector import Collector
-from surefoot.importers.formats import FORMATS, TABLE, detect, endings
+from surefoot.importers.formats import IMPORTERS, TABLE, FormatFinder
+from surefoot.importers.plugin import PluginImporter
 from surefoot.records import Run, as_text
 from surefoot.store import Store
 
@@ -33,15 +34,22 @@ def import_files(
     format: str | None = None,
     progress: Callable[[Path, int], None] = lambda path, trials: None,
 ) -> Imported:
-    if format is not None and format not in FORMATS:
-        raise InputError(f"--format {format} is unknown. {suggest(format, FORMATS)}")
+    formats = FormatFinder()
+    if (
+        format is not None
+        and ":" not in format
+        and format not in IMPORTERS.built_in
+        and format not in IMPORTERS.names()
+    ):
+        raise InputError(f"--format {format} is unknown. {suggest(format, IMPORTERS.names())}")
     notes: list[str] = []
-    files = _distinct(
-        [file for path in paths for file in _files(path, format or (TABLE if options.mapping else None), notes)], notes
-    )
+    chosen = format or (TABLE if options.mapping else None)
+    files = _distinct([file for path in paths for file in _files(path, formats, chosen, notes)], notes)
+    used = (formats[kind] for kind in sorted({kind for _, kind in files.values()}))
+    plugins = b"".join(importer.source for importer in used if isinstance(importer, PluginImporter))
     first = bare_name(paths[0].resolve())
     default = name or (first.name if paths[0].is_dir() else first.stem)
-    origin = hashlib.sha256(msgspec.json.encode([sorted(files), options, name, format])).hexdigest()[:32]
+    origin = hashlib.sha256(msgspec.json.encode([sorted(files), options, name, format]) + plugins).hexdigest()[:32]
     with Store(folder, create=False) as store:
         earlier = [run for run in reversed(store.runs()) if run.origin == origin]
         intact = {run.name: run for run in earlier if is_as_imported(run)}
@@ -54,7 +62,7 @@ def import_files(
         collector = Collector(staging, options, default)
         with staging.transaction():
             for source, kind in files.values():
-                _read(source, kind, options, collector, notes, progress)
+                _read(source, kind, formats[kind], options, collector, notes, progress)
             runs = collector.finish()
         if not runs:
             raise InputError(f"{paths[0]}: no trial matches --where. Check the column and its values.")
@@ -72,6 +80,7 @@ def _name(run: Run, given: str | None, runs: int) -> str:
 def _read(
     source: LogFile,
     kind: str,
+    importer: Importer,
     options: ImportOptions,
     collector: Collector,
     notes: list[str],
@@ -79,7 +88,7 @@ def _read(
 ) -> None:
     trials = 0
     try:
-        for item in FORMATS[kind].read(source, options):
+        for item in importer.read(source, options):
             if isinstance(item, LogFacts):
                 notes += [note for note in item.notes if note not in notes]
             else:
@@ -108,16 +117,16 @@ def _matches(found: ImportedTrial, options: ImportOptions) -> bool:
     )
 
 
-def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[LogFile, str]]:
+def _files(path: Path, formats: FormatFinder, format: str | None, notes: list[str]) -> Iterator[tuple[LogFile, str]]:
     if not path.is_dir():
         source = LogFile(path)
         if not source.magic.strip():
             raise source.error("the file is empty. Check that it was written to the end.")
-        if (kind := format or detect(source)) is None:
-            raise source.error(f"the format is not one that Surefoot knows. It reads: {', '.join(FORMATS)}.")
+        if (kind := format or formats.detect(source)) is None:
+            raise source.error(f"the format is not one that Surefoot knows. It reads: {', '.join(IMPORTERS.names())}.")
         yield source, kind
         return
-    known = endings()
+    known = formats.endings(format)
     sources = [
         LogFile(file)
         for file in sorted(path.rglob("*"))
@@ -125,11 +134,13 @@ def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[L
         and file.is_file()
         and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
     ]
-    kinds = [(source, kind) for source in sources if (kind := _kind_in_folder(source, format))]
+    kinds = [(source, kind) for source in sources if (kind := _kind_in_folder(source, formats, format))]
     # A harness leaves settings and scraps beside its logs, which would pass for tables.
     chosen = [(source, kind) for source, kind in kinds if kind != TABLE] or kinds
     if not chosen:
-        raise InputError(f"{path}: the folder holds no file in a format that Surefoot knows: {', '.join(FORMATS)}.")
+        raise InputError(
+            f"{path}: the folder holds no file in a format that Surefoot knows: {', '.join(IMPORTERS.names())}."
+        )
     read = {source.path for source, _ in chosen}
     if others := [source.path.relative_to(path) for source in sources if source.path not in read]:
         notes.append(
@@ -138,9 +149,9 @@ def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[L
     yield from chosen
 
 
-def _kind_in_folder(source: LogFile, format: str | None) -> str | None:
-    kind = detect(source) if format is None else format if FORMATS[format].detect(source) else None
-    is_part = getattr(FORMATS.get(kind or ""), "is_part", None)
+def _kind_in_folder(source: LogFile, formats: FormatFinder, format: str | None) -> str | None:
+    kind = formats.detect(source) if format is None else format if formats[format].detect(source) else None
+    is_part = getattr(formats[kind], "is_part", None) if kind else None
     return None if is_part and is_part(source) else kind
 
 

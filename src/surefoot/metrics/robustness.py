@@ -81,6 +81,8 @@ def _not_run(condition: Condition) -> Measure:
 def exposure_of(run: Run, condition: Condition) -> dict[str, object] | None:
     """The options of a condition that decide how hard it is. None if the run does not say."""
     options = (run.settings.get("conditions") or {}).get(condition)
+    if options and condition == "faults" and "faults" in run.identity:
+        options = options | {"plugins": run.identity["faults"]}
     return options and {key: value for key, value in options.items() if key not in ("repeats", "file")}
 
 

@@ -14,6 +14,7 @@ from surefoot.models.exchange import Relay, Request, Response, text_relay
 from surefoot.models.prices import Prices
 from surefoot.models.providers import LOCAL, Endpoint, Providers, require_key, split_model
 from surefoot.models.query import Query
+from surefoot.models.translation import TranslationError, send_translated
 from surefoot.models.transport import Transport
 from surefoot.models.wire import Json, Reply, Wire
 from surefoot.models.wire.base import with_limit
@@ -76,7 +77,10 @@ class ModelClient:
         name = request.full_model
         held = await self._hold(request, clock, in_trial)
         try:
-            await self.transport.send(request, response, clock, relay)
+            if plugin := request.endpoint.plugin:
+                await send_translated(plugin, self.transport, request, response, clock, relay)
+            else:
+                await self.transport.send(request, response, clock, relay)
         finally:
             self._price(request, response)
             if held is not None:
@@ -84,7 +88,9 @@ class ModelClient:
                 self.budget.settle(name, held, usage.cost_floor or usage.cost)
             elif response.usage.cost_floor:  # its price was known only from the reply
                 self._spend(response.usage.cost_floor)
-        if response.error is not None and response.error.kind in ("quota", "access"):
+        if isinstance(response.error, TranslationError):
+            self.on_halt(Unfinished(str(response.error).rstrip(".")))
+        elif response.error is not None and response.error.kind in ("quota", "access"):
             quota = response.error.kind == "quota"
             remedy = "Add credit, or raise the limit" if quota else "Check the key, the model's name and the address"
             self.on_halt(Unfinished(f"{str(response.error).rstrip('.')}. {remedy}"))

@@ -11,6 +11,7 @@ from surefoot.models.failures import embedded_error
 from surefoot.models.providers import Endpoint
 from surefoot.models.wire import Json, Reply, Wire
 from surefoot.models.wire.base import MISSHAPEN
+from surefoot.models.wire.sse import Splitter
 from surefoot.records import Usage
 
 FREE_CALL = Usage(1, 0, 0, 0, cost=0.0)  # providers do not bill a request that they refuse
@@ -58,6 +59,12 @@ class Response:
         streamed = request.json.get("stream")
         self.status, self.headers = 200, {"Content-Type": "text/event-stream" if streamed else "application/json"}
         self.body = request.wire.write_stream(request.json, reply) if streamed else msgspec.json.encode(reply)
+
+    async def stream_to(self, relay: "Relay | None", request: Request) -> None:
+        """Pass on the events of a reply of our own, if the request asks for a stream."""
+        if relay is not None and self.reply is not None and request.json.get("stream"):
+            for event in Splitter().feed(self.body):
+                await relay(self, event.raw, parse_object(event.data))
 
     def result(self) -> Reply:
         if self.error is not None or self.reply is None:

@@ -12,7 +12,8 @@ from msgspec import Meta, Struct, field
 from surefoot.errors import InputError, OptionError, suggest
 from surefoot.files.options import Options
 from surefoot.models.billing import Price
-from surefoot.models.wire import WIRES, Wire
+from surefoot.models.wire import WIRE_FORMATS, WIRES, Wire
+from surefoot.plugins import Load, Plugin
 from surefoot.records.secrets import passwords_in, secrets_in
 
 LOCAL = "local"
@@ -63,6 +64,7 @@ class Endpoint(Struct, frozen=True):
     retries: int = 3
     timeout: float = 600
     slots: int | None = None  # how many requests it serves at once, where we know
+    plugin: Plugin | None = None  # translates each call, if the provider has a format of its own
 
     @property
     def wire(self) -> Wire:
@@ -92,8 +94,9 @@ def full_name(name: str) -> str:
 class Providers:
     """The suite's providers, then base-URL variables, then the defaults."""
 
-    def __init__(self, configured: Mapping[str, ProviderOptions], folder: Path) -> None:
+    def __init__(self, configured: Mapping[str, ProviderOptions], folder: Path, load: Load | None = None) -> None:
         self.configured = configured
+        self._load = load
         self._folder = folder
         self.dotenv = _read_dotenv(folder / ".env")
 
@@ -118,11 +121,14 @@ class Providers:
         # A well-known key follows a well-known name to an address from the suite only when the suite says so.
         key_env = options.key_env or (self._key_env(known) if known and not options.base_url else None)
         format = options.format or (known.format if known else "chat")
-        if format not in WIRES:
-            raise OptionError(f'unknown format "{format}". {suggest(format, WIRES)}', "providers", provider, "format")
+        try:
+            found = WIRE_FORMATS.find(format, self._load)
+        except OptionError as error:
+            raise error.under("providers", provider, "format") from None
+        format, plugin = ("chat", found) if isinstance(found, Plugin) else (format, None)
         key = self.variable(key_env) if key_env else None
         base_url = _api_root(provider, format, base_url)
-        return Endpoint(provider, base_url, format, key, key_env, options.retries, options.timeout)
+        return Endpoint(provider, base_url, format, key, key_env, options.retries, options.timeout, plugin=plugin)
 
     def _key_env(self, known: _Known) -> str | None:
         found = next((name for name in (known.key_env, known.other_key_env) if name and self.variable(name)), None)

@@ -45,6 +45,7 @@ def check_resumable(
     edited = changes(run, now)
     found = [*differences(run.settings, now.settings, _FIXED), *task_changes(tasks, tasks_now)]
     found = [change for change in found if not change.startswith("conditions.") or ".repeats:" not in change]
+    found += [f"the fault plugin {name} changed" for name in edited.faults]
     if found := [*found, *(f"the tasks' file {name} changed" for name in edited.tasks)]:
         raise InputError(f"run {run.id} cannot be resumed, because {_listed(found)}. Undo that, or start a new run.")
     found = [*differences(run.settings, now.settings, GRADING)]

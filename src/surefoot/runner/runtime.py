@@ -55,7 +55,7 @@ class TrialRuntime:
         self.suite = suite
         self.changes: dict[str, Any] | None = None
         self.scheduler = scheduler
-        providers = (KeylessProviders if offline else Providers)(settings.providers, suite.folder)
+        providers = (KeylessProviders if offline else Providers)(settings.providers, suite.folder, suite.load)
         self.model_client = model_client or (OfflineClient if offline else ModelClient)(
             providers, Prices(settings.prices, providers), scheduler.budget
         )
@@ -177,6 +177,7 @@ class TrialRuntime:
             environment=settings.conditions.environment if key.condition == "environment" else None,
             has_state=settings.state is not None,
             schedule=variation.schedule,
+            load=self.suite.load if (faults := settings.conditions.faults) and faults.plugins() else None,
         )
         workdir = self.scratch.new_folder()
         spec = TrialSpec(

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 
 from surefoot.agents.loader import Loader
+from surefoot.conditions.faults import FAULT_KINDS
 from surefoot.errors import InputError, OptionError, suggest
 from surefoot.files.options import convert
 from surefoot.files.yaml import YamlDocument, read_yaml
 from surefoot.graders import parse_grader, parse_rule
 from surefoot.models.providers import full_name
-from surefoot.models.wire import WIRES
+from surefoot.models.wire import WIRE_FORMATS
 from surefoot.suite.conversations import UserOptions
 from surefoot.suite.load_tasks import read_tasks
 from surefoot.suite.recipes import RECIPES
@@ -46,6 +47,7 @@ def load_suite(
         unneeded = {"agent": {"python": "none"}, "tasks": []} if to_grade else {}
         settings = read_settings(unneeded | dict(document.value), overrides)
         suite = Suite(settings, document, path, folder, overrides, Loader(folder))
+        _find_plugins(suite, to_grade)
         _read_checks(suite)
         if "tasks" in document.value:
             read_tasks(suite)
@@ -92,13 +94,6 @@ def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
     agent = msgspec.structs.replace(settings.agent, params=settings.agent.params | overrides.params)
     settings = msgspec.structs.replace(settings, agent=agent, **{key: v for key, v in flags.items() if v is not None})
     agent.check()
-    if faults := settings.conditions.faults:
-        _under(faults.check, "conditions", "faults")
-    for name, provider in settings.providers.items():
-        if provider.format is not None and provider.format not in WIRES:
-            raise OptionError(
-                f'unknown format "{provider.format}". Choose from: {", ".join(WIRES)}.', "providers", name, "format"
-            )
     for name in settings.prices:
         _under(lambda name=name: full_name(name), "prices", name)
     for index, pattern in enumerate(settings.keep):
@@ -119,6 +114,17 @@ def _under(check: Any, *path: str | int) -> Any:
         return check()
     except OptionError as error:
         raise error.under(*path) from None
+
+
+def _find_plugins(suite: Suite, to_grade: bool) -> None:
+    """Stored trials can be graded after their fault kinds have been uninstalled."""
+    faults = None if to_grade else suite.settings.conditions.faults
+    for index, kind in enumerate((faults and faults.kinds) or ()):
+        with suite.locating("conditions", "faults", "kinds", index):
+            FAULT_KINDS.find(kind, suite.load)
+    for name, provider in suite.settings.providers.items():
+        with suite.locating("providers", name, "format"):
+            WIRE_FORMATS.find(provider.format or "chat", suite.load)
 
 
 def _read_checks(suite: Suite) -> None:

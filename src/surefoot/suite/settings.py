@@ -7,11 +7,12 @@ from msgspec import Meta
 
 from surefoot.agents.base import AgentOptions
 from surefoot.conditions.environment import EnvironmentOptions
-from surefoot.conditions.faults import FaultOptions
+from surefoot.conditions.faults import FAULT_KINDS, FaultOptions
 from surefoot.files.options import Options
 from surefoot.graders import grader_schema, rule_schema
 from surefoot.models.prices import Price
 from surefoot.models.providers import ProviderOptions
+from surefoot.models.wire import WIRE_FORMATS
 from surefoot.records import Condition
 from surefoot.suite.conversations import UserOptions
 from surefoot.suite.strategy import StrategyOptions
@@ -85,4 +86,8 @@ def json_schema() -> dict[str, Any]:
     schema: dict[str, Any] = msgspec.json.schema(Settings)
     keys = schema["$defs"]["Settings"]["properties"]
     keys["graders"]["items"], keys["rules"]["items"] = grader_schema(), rule_schema()
+    for kind, key, registry in (("FaultOptions", "kinds", FAULT_KINDS), ("ProviderOptions", "format", WIRE_FORMATS)):
+        choices = schema["$defs"][kind]["properties"][key]["anyOf"]
+        name = {"anyOf": [{"enum": list(registry.built_in)}, registry.schema()]}
+        choices.append({"type": "array", "items": name} if key == "kinds" else name)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Surefoot suite", **schema}

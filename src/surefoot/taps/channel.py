@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 from time import monotonic
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from surefoot.conditions.exposure import Exposure
-from surefoot.errors import TrialStopped, describe
+from surefoot.errors import SurefootError, TrialStopped, describe
 from surefoot.models.query import Query
 from surefoot.models.sync_bridge import OnText
 from surefoot.models.wire import Reply
-from surefoot.records import Event, Step, plain
+from surefoot.records import Event, Fault, Step, plain
+
+T = TypeVar("T")
 
 
 class TrialSpec(Struct, frozen=True):
@@ -38,6 +40,13 @@ class TurnInput(Struct, frozen=True):
     message: Any
     turn: int = 1
     history: list[dict[str, str]] = []
+
+
+class PluginStatus(Fault, frozen=True, kw_only=True):
+    """Tells the runner that a fault plugin's code has begun, ended or failed. It is not stored."""
+
+    running: bool = False
+    failure: str | None = None
 
 
 Emit = Callable[[int, Event], None]  # an event is sent when it begins, and again under its number when it ends
@@ -73,6 +82,18 @@ class RunnerChannel:
         number = next(self._numbers) if number is None else number
         self._emit(number, event)
         return number
+
+    def run_plugin(self, kind: str, work: Callable[..., T], *arguments: Any) -> T:
+        """Run a fault plugin's code. If it fails, or the trial ends meanwhile, the trial is unscored."""
+        status = PluginStatus(kind=kind)
+        number = self.emit(replace(status, running=True))
+        try:
+            return work(*arguments)
+        except SurefootError as error:
+            status = replace(status, failure=str(error))
+            raise
+        finally:
+            self.emit(status, number)
 
     def check(self) -> None:
         if self.over:

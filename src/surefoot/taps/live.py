@@ -10,7 +10,7 @@ from msgspec import Meta
 from surefoot.files.options import Options
 from surefoot.models.clock import Clock
 from surefoot.records import NOTHING_USED, Ending, Event, ToolCall, Usage
-from surefoot.taps.channel import TrialSpec
+from surefoot.taps.channel import PluginStatus, TrialSpec
 
 _STATE_SECONDS = 300.0
 
@@ -47,6 +47,7 @@ class LiveTrial:
         self.seconds: float | None = None
         self.on_charge: Callable[[], None] = lambda: None
         self._tool_calls = 0
+        self._in_plugin: dict[Hashable, str] = {}  # the fault kinds whose plugin's code is running
         self._turn_ended = 0.0  # on the clock
         self._timer: asyncio.TimerHandle | None = None
 
@@ -68,6 +69,8 @@ class LiveTrial:
         self._watch_time()
 
     def end(self, moment: float | None = None) -> None:
+        if self._in_plugin:
+            self.stop("harness", "")
         if self.begun and self.seconds is None:
             self.seconds, self._turn_ended = self.clock.own(moment), self._on_clock(moment)
             # An agent that blocks the loop keeps the timer from firing.
@@ -103,10 +106,19 @@ class LiveTrial:
         self._timer = timer
 
     def stop(self, ending: Ending, error: str) -> None:
+        for kind in self._in_plugin.values():
+            ending, error = "harness", f'the trial ended inside the fault kind "{kind}". Fix its plugin.'
         if not self.stopped.done():
             self.stopped.set_result(StopReason(ending, error))
 
     def add(self, slot: Hashable, event: Event) -> None:
+        if isinstance(event, PluginStatus):
+            self._in_plugin.pop(slot, None)
+            if event.running:
+                self._in_plugin[slot] = event.kind
+            elif event.failure:
+                self.stop("harness", event.failure)
+            return
         if isinstance(event, ToolCall) and slot not in self.events:
             self._tool_calls += 1
             if self.limits.tool_calls is not None and self._tool_calls > self.limits.tool_calls:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from surefoot.conditions import model_faults
 from surefoot.conditions.environment import Reshaper
-from surefoot.conditions.faults import KINDS
 from surefoot.errors import InputError, ModelError, TrialStopped
 from surefoot.models.budget import BudgetReached
 from surefoot.models.client import ModelClient
@@ -115,7 +114,8 @@ class ModelTap:
         reshaped = request.body is not body
         number, event = self._open(request, messages, step or ())
         fault = self._injector.draw(None) if self._injector else None
-        stand_in, cut = (KINDS[fault.kind].stand_in, KINDS[fault.kind].cuts) if fault else (None, False)
+        kind = self._injector.kind(fault.kind) if self._injector and fault else None
+        stand_in, cut = (kind.stand_in, kind.cuts) if kind else (None, False)
         delivered = stand_in is not None and stand_in(request, response)
         outage = None
         self._in_flight += 1

@@ -10,11 +10,10 @@ from msgspec.structs import replace
 
 from surefoot.conditions.seeds import derive
 from surefoot.errors import TrialStopped
-from surefoot.models.exchange import Relay, Request, Response, parse_object
+from surefoot.models.exchange import Relay, Request, Response
 from surefoot.models.failures import status_error
 from surefoot.models.wire import Json
 from surefoot.models.wire.base import MadeReply
-from surefoot.models.wire.sse import Splitter
 from surefoot.records import Message, ModelCall
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.matcher import RequestMatcher
@@ -83,9 +82,7 @@ class Playback:
         found = self._take(messages, tools) if self.serving else None
         if found is not None and self._is_kept(found):
             self._serve(found, request, response)
-            if relay is not None and response.reply is not None and request.json.get("stream"):
-                for event in Splitter().feed(response.body):
-                    await relay(response, event.raw, parse_object(event.data))
+            await response.stream_to(relay, request)
             return True
         if found is None and self.serving and not self._gone_live:
             self._live.stop("harness", DEPARTED)

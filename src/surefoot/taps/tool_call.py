@@ -1,10 +1,10 @@
 """One tool call passing the tap: recorded, and disturbed as the trial's condition says."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
-from surefoot.conditions.faults import KINDS
 from surefoot.errors import describe
 from surefoot.records import Answer, ToolCall, as_text, plain
 from surefoot.taps.channel import RunnerChannel
@@ -26,13 +26,17 @@ class ToolUse:
         )
         self._number: int | None = None
         self._reshaper = None if shielded else channel.reshaper
-        self._fault = channel.injector.draw(name, writes) if channel.injector and not shielded else None
+        injector = None if shielded else channel.injector
+        if injector:
+            for kind in injector.plugins:  # a worker imports them here, at its first tool call
+                channel.run_plugin(kind, injector.kind, kind)
+        self._fault = injector.draw(name, writes) if injector else None
+        self._kind = injector.kind(self._fault.kind) if injector and self._fault else None
 
     def start(self) -> None:
         """Raises the error of a fault that stops the call before it runs."""
-        kind = KINDS[self._fault.kind] if self._fault else None
-        if kind and kind.error and not kind.after_running:
-            error = kind.error()
+        if (kind := self._kind) and kind.error and not kind.after_running:
+            error = self._apply(kind.error)
             self._end(True, error=describe(error), ran=False)
             raise error
         # Sent now, so that a call that never returns is on the record too.
@@ -48,13 +52,14 @@ class ToolUse:
     def returned(self, result: Any) -> Any:
         """What the agent gets in place of `result`. Raises the error of a fault that loses the reply."""
         true, final = plain(result), isinstance(result, Answer)  # an answer is not shown to anyone
-        if self._fault:
-            kind = KINDS[self._fault.kind]
+        if kind := self._kind:
             if kind.error:
                 error = kind.error()
                 self._end(True, result=true, error=describe(error))
                 raise error
-            damaged = kind.damage(true if self.for_model else result) if kind.damage and not final else result
+            damaged = (
+                self._apply(kind.damage, true if self.for_model else result) if kind.damage and not final else result
+            )
             if (shown := plain(damaged)) != true:
                 self._end(True, result=true, shown=shown)
                 return damaged
@@ -65,6 +70,12 @@ class ToolUse:
                 return plain(shown)
         self._end(False, result=true, reshaped=self.renamed, shown=true if self.renamed else None)
         return result
+
+    def _apply(self, effect: Callable[..., Any], *arguments: Any) -> Any:
+        """The error or the damage of this call's fault."""
+        if self._fault and self._kind and self._kind.is_plugin:
+            return self._channel.run_plugin(self._fault.kind, effect, *arguments)
+        return effect(*arguments)
 
     def _end(self, delivered: bool, **outcome: Any) -> None:
         now = self._channel.now()

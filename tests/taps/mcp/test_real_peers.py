@@ -128,3 +128,19 @@ def test_a_trial_stopped_during_a_call_keeps_the_call_and_leaves_no_process(proj
     assert [call["error"] for call in events(trial, "tool_call")] == ["the trial ended during this call"]
     server, wrapper = project.lines("ran")
     until(lambda: not alive(server) and not alive(wrapper), 5)
+
+
+def test_a_plugins_fault_reaches_the_agent(project, shop):
+    code = """
+        from surefoot.extend import FaultPlugin
+
+        class Shouted(FaultPlugin):
+            def tool_result(self, result):
+                return result | {"status": "LOST"} if isinstance(result, dict) else result.upper()
+    """
+    project.write("faults.py", code)
+    faults = {"rate": 1, "repeats": 1, "kinds": ["faults.py:Shouted"]}
+    shop("json", ["order", "text"], 1, generations=["auto"], conditions={"faults": faults})
+    assert project.run()["faults"]["delivered"] == 2
+    order, text = (seen for _, seen in sorted(project.trials()[1]["output"].items()))
+    assert order[1]["status"] == "LOST" and "LOST" in order[0][0] and '"STATUS": "SENT"' in text[0][0]

@@ -194,6 +194,7 @@ def _configuration(old: Run, new: Run) -> Iterator[str]:
         "state's": edited.state,
         "graders'": edited.graders,
         "rules'": edited.rules,
+        "fault plugins'": edited.faults,
     }.items():
         if names:
             yield f"the {whose} code differs: {some(names)}"

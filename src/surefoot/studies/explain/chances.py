@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from surefoot.conditions.exposure import Exposure
 from surefoot.conditions.faults import FaultOptions, Injector
 from surefoot.conditions.seeds import derive
+from surefoot.plugins import Load
 from surefoot.records import Fault, ModelCall, Record, ToolCall
 
 
@@ -21,16 +22,16 @@ class _Call(NamedTuple):
     ended: bool
 
 
-def rolls(record: Record, options: FaultOptions, seed: int, has_state: bool) -> FaultChances:
+def rolls(record: Record, options: FaultOptions, seed: int, has_state: bool, load: Load | None = None) -> FaultChances:
     """For a baseline trial, the chances that it would have had. `misses` is negative if calls are missing."""
     calls = _tapped_calls(record)
     # The injector is asked, so that its rules about places, kinds and writes are not written twice.
-    certain = Injector(replace(options, rate=1.0, burst=1), 0, has_state)
+    certain = Injector(replace(options, rate=1.0, burst=1), 0, has_state, load=load)
     exposed = {kind: certain.draw(*kind) is not None for kind in {(call.tool, call.writes) for call in calls}}
     hit = {(event.number, event.tool) for event in record.events if isinstance(event, Fault)}
     if record.condition == "faults" and not all(call.ended for call in calls):
         # A fault is recorded when its call ends, so that of a call cut off is drawn again from the same dice.
-        again = Exposure(derive(seed, *record.key), options, has_state=has_state).injector()
+        again = Exposure(derive(seed, *record.key), options, has_state=has_state, load=load).injector()
         for call in calls:
             if again and (fault := again.draw(call.tool, call.writes)) and not call.ended:
                 hit.add((fault.number, fault.tool))

@@ -38,7 +38,7 @@ class FailureLabeller:
     def __init__(self, run: StoredRun, model: str, suite: Path | None, budget: float | None) -> None:
         own = Path(run.run.suite) if run.run.suite and Path(run.run.suite).is_file() else None
         loaded = load_suite(suite or own or {}, Overrides(budget=budget), to_grade=True)
-        providers = Providers(loaded.settings.providers, loaded.folder)
+        providers = Providers(loaded.settings.providers, loaded.folder, loaded.load)
         self._run, self._model = run, full_name(model)
         self._model_client = ModelClient(
             providers, Prices(loaded.settings.prices, providers), Budget(loaded.settings.budget)

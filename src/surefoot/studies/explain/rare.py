@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
+from pathlib import Path
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
+from surefoot.agents.loader import Loader
 from surefoot.conditions.faults import KINDS, FaultOptions
 from surefoot.errors import InputError
 from surefoot.metrics.measure import count, some
@@ -58,12 +60,13 @@ class RareFaults(Struct, frozen=True, kw_only=True):
 def rare_faults(run: StoredRun, real_rate: float) -> RareFaults:
     options = _options(run, real_rate)
     seed, has_state = run.run.settings.get("seed", 0), run.run.settings.get("state") is not None
+    load = Loader(Path(run.run.suite or ".").parent)  # a plugin says which calls its fault kind can hit
     by_task: dict[str, list[tuple[TrialKey, FaultChances, float]]] = defaultdict(list)
     untapped: set[str] = set()
     lone: list[TrialKey] = []
     for record in run.records():
         if record.condition in ("baseline", "faults"):
-            rolled = rolls(record, options, seed, has_state)
+            rolled = rolls(record, options, seed, has_state, load)
             if rolled.misses < 0:
                 raise InputError(
                     f"trial {TrialRef.of(record)} holds more faults than calls, as one exported to CSV does. "

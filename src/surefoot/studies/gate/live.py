@@ -1,5 +1,6 @@
 """`gate`: running trials until the evidence is in."""
 
+import dataclasses
 import secrets
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from surefoot.agents.checkout import checkout_of
 from surefoot.errors import InputError
-from surefoot.identity import changes, differences, fingerprints, foreign_imports
+from surefoot.identity import changes, differences, fingerprints, foreign_imports, identity_of
 from surefoot.records import Condition, Run
 from surefoot.runner.cluster.remote import make_runtime
 from surefoot.runner.progress import Observer, Plan
@@ -249,6 +250,10 @@ def _expose_alike(old: Suite, new: Suite) -> list[Condition]:
     # A fault may repeat a write, which the new suite's state makes harmless only for the new version.
     if new.settings.state and not old.settings.state and conditions.faults != own.faults:
         alike = [name for name in alike if name != "faults"]
+    if conditions.faults and conditions.faults.plugins():  # each version runs its own copy of a local plugin
+        exposed = dataclasses.replace(old, settings=replace(old.settings, conditions=conditions))
+        if identity_of(exposed).get("faults") != identity_of(new).get("faults"):
+            alike = [name for name in alike if name != "faults"]
     old.settings = replace(old.settings, conditions=replace(own, **{name: getattr(conditions, name) for name in alike}))
     for id in old.tasks.keys() & new.tasks.keys():
         old.tasks[id] = replace(old.tasks[id], paraphrases=new.tasks[id].paraphrases)

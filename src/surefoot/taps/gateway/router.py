@@ -66,11 +66,15 @@ class Router:
         self._homes = homes
         self._routes: dict[tuple[str, str | None], Route] = {}
         self._others: dict[str, Router] = {}
+        self._adopted: dict[
+            str, tuple[str, Endpoint]
+        ] = {}  # by name in the gateway's path: the kind of client, and where
 
     def forcing(self, model: str | None) -> "Router":
         """As if `--model` had named this one."""
         if model is not None and model not in self._others:
             self._others[model] = Router(self.model_client, model, forced=True, homes=self._homes)
+            self._others[model]._adopted = self._adopted
         return self if model is None else self._others[model]
 
     def check(self) -> None:
@@ -79,7 +83,24 @@ class Router:
                 self._providers.endpoint(name)
 
     def knows(self, name: str) -> bool:
-        return name in CLIENTS or name in self._providers.configured
+        return name in CLIENTS or name in self._providers.configured or name in self._adopted
+
+    def path_for(self, kind: str, base_url: str) -> str:
+        """The gateway's path for a client that was built before the run. An address that it was given still holds."""
+        known, url, suffix = KNOWN[kind], base_url.rstrip("/"), CLIENTS[kind].suffix
+        root = url if suffix else f"{url}/v1"  # Anthropic's clients add it
+        usual = os.environ.get(known.url_variables[0], "").rstrip("/") or known.base_url
+        if usual in (url, root):
+            return kind + suffix
+        listed = (
+            name for name, own in self._providers.configured.items() if (own.base_url or "").rstrip("/") in (url, root)
+        )
+        endpoint = Endpoint(provider := next(listed, kind), root, known.format)
+        if options := self._providers.configured.get(provider):
+            endpoint = replace(endpoint, retries=options.retries, timeout=options.timeout)
+        name = f"client-{len(self._adopted)}"
+        self._adopted[name] = kind, endpoint if options else by_host(endpoint)
+        return name + suffix
 
     def variables(self, url: str) -> dict[str, str]:
         bypassed = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
@@ -105,6 +126,8 @@ class Router:
                     places.append(f"{chosen} at {self._providers.endpoint(chosen).host}")
                 except OptionError:
                     continue  # said in full if the agent turns out to use it
+        if not self._forced:
+            places += [f"{endpoint.provider} at {endpoint.host}" for _, endpoint in self._adopted.values()]
         return list(dict.fromkeys(places))
 
     def route(self, name: str, key: str | None) -> Route:
@@ -137,6 +160,10 @@ class Router:
             return None
 
     def _find(self, name: str, key: str | None) -> Route:
+        if name in self._adopted:
+            kind, endpoint = self._adopted[name]
+            # Its key was meant for its own address, so --model gets the key of that model's provider.
+            return self._find(kind, None) if self._forced else Route(endpoint, keeps_key=True)
         chosen = self._chosen(name)
         if self._forced and self._model:
             endpoint, model = self.model_client.start(self._model)

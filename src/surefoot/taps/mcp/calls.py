@@ -171,7 +171,9 @@ class McpCalls:
             return _failure(call.request, describe(fault))
         if shown is true:
             return None
-        return encode(message | {"result": result.reshaped(shown, reshaper) if reshaper else result.damaged(shown)})
+        return encode(
+            message | {"result": result.reshaped(shown, reshaper) if reshaper else result.damaged(plain(shown))}
+        )
 
 
 def _tool_called(message: Json) -> str | None:

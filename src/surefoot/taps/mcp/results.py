@@ -51,7 +51,9 @@ class ToolResult:
         """Both copies suffer, or a fault would be counted that the agent never met."""
         result = {key: item for key, item in self._result.items() if key != "structuredContent"}
         if self._structured is None and isinstance(shown, list):
-            return result | {"content": self._blocks[: len(shown)]}
+            is_cut = shown == self.value[: len(shown)]
+            blocks = (item if _is_block(item) else text_block(as_text(item)) for item in shown)
+            return result | {"content": self._blocks[: len(shown)] if is_cut else list(blocks)}
         result["content"] = [text_block("" if shown is None else as_text(shown))]
         if self._structured is None:
             return result
@@ -85,6 +87,10 @@ def error_text(result: Json) -> str:
     blocks = result.get("content")
     texts = [block["text"] for block in blocks if _is_text(block)] if isinstance(blocks, list) else []
     return "\n".join(texts) or "the tool reported an error"
+
+
+def _is_block(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("type") in ("text", "image", "audio", "resource", "resource_link")
 
 
 def _is_text(block: Any) -> bool:

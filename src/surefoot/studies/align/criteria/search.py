@@ -49,7 +49,7 @@ class CriteriaSearch:
         self.used = NOTHING_USED
         self.progress: Callable[[str, int, int], None] = lambda doing, done, total: None
         self.notes: list[str] = []
-        self._providers = Providers(suite.settings.providers, suite.folder)
+        self._providers = Providers(suite.settings.providers, suite.folder, suite.load)
         self._prices = Prices(suite.settings.prices, self._providers)
         self._model_client = ModelClient(self._providers, self._prices, Budget(suite.settings.budget))
 
