@@ -13,7 +13,7 @@ from surefoot.records import Run, Summary
 from surefoot.studies.compare.compare import task_changes
 from surefoot.studies.compare.differences import PairedRuns, Version
 from surefoot.studies.compare.evidence_needed import settling
-from surefoot.studies.plan import Assumed, plan
+from surefoot.studies.plan import Assumed, needs_of
 
 RUN = Run(id="made up", name="made up", created=0, source="import")
 
@@ -91,7 +91,7 @@ def main():
     needed = advised_tasks(20, 20, (5, 5), 0.1)
     row("compare", f"{needed} tasks, 5 repeats", caught_and_covered(runs, needed, (5, 5), evenly, 0.1)[0])
     for tasks in (None, 150):
-        need = plan(Assumed(accuracy=0.5, tasks=tasks), (), (0.1,)).claims[0]
+        need = needs_of(Assumed(accuracy=0.5, tasks=tasks), (), (0.1,)).claims[0]
         caught = caught_and_covered(runs, need.tasks, (need.repeats,) * 2, outright, 0.1)[0]
         row("plan", f"{need.tasks} tasks, {need.repeats} repeats", caught)
 

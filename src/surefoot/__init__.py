@@ -7,13 +7,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from surefoot.api import html_report, load_profile, load_records, regrade, run
+    from surefoot.api.align import align
+    from surefoot.api.audit import audit
+    from surefoot.api.compare import compare
+    from surefoot.api.criteria import criteria
+    from surefoot.api.explain import explain
+    from surefoot.api.export import export
+    from surefoot.api.gate import gate
+    from surefoot.api.import_logs import import_logs
+    from surefoot.api.plan import plan
+    from surefoot.api.report import html_report, leaderboard, load_profile, load_records, runs
+    from surefoot.api.run import regrade, run
+    from surefoot.api.tune import tune
     from surefoot.conditions.tool_faults import ToolError
     from surefoot.errors import InputError, ModelError, SurefootError
     from surefoot.models.wire import Reply
     from surefoot.records import Answer, Grade, Message, Profile, Record, Task
+    from surefoot.runner.progress import Plan
     from surefoot.runner.recording import Recording
     from surefoot.sandbox.plain import run_sandboxed
+    from surefoot.studies.align.alignment import Alignment
+    from surefoot.studies.align.criteria.result import Assessment
+    from surefoot.studies.align.queue import LabelRequest
+    from surefoot.studies.audit.findings import Audit
+    from surefoot.studies.compare.result import Comparison
+    from surefoot.studies.explain.result import Explanation
+    from surefoot.studies.gate.pass_rate import PassRateTest
+    from surefoot.studies.gate.result import GateResult
+    from surefoot.studies.leaderboard import Leaderboard
+    from surefoot.studies.plan import Needs
+    from surefoot.studies.run_list import ImportedRuns, RunList
+    from surefoot.studies.tune.result import TuneResult
     from surefoot.taps.client import Model
     from surefoot.taps.tools import tool
     from surefoot.taps.trial import Trial, current, step
@@ -21,7 +45,31 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "api": ("html_report", "load_profile", "load_records", "regrade", "run"),
+    "api.align": ("align",),
+    "api.audit": ("audit",),
+    "api.compare": ("compare",),
+    "api.criteria": ("criteria",),
+    "api.explain": ("explain",),
+    "api.export": ("export",),
+    "api.gate": ("gate",),
+    "api.import_logs": ("import_logs",),
+    "api.plan": ("plan",),
+    "api.report": ("html_report", "leaderboard", "load_profile", "load_records", "runs"),
+    "api.run": ("regrade", "run"),
+    "api.tune": ("tune",),
+    "runner.progress": ("Plan",),
+    "studies.align.alignment": ("Alignment",),
+    "studies.align.queue": ("LabelRequest",),
+    "studies.align.criteria.result": ("Assessment",),
+    "studies.audit.findings": ("Audit",),
+    "studies.compare.result": ("Comparison",),
+    "studies.explain.result": ("Explanation",),
+    "studies.gate.pass_rate": ("PassRateTest",),
+    "studies.gate.result": ("GateResult",),
+    "studies.leaderboard": ("Leaderboard",),
+    "studies.plan": ("Needs",),
+    "studies.run_list": ("ImportedRuns", "RunList"),
+    "studies.tune.result": ("TuneResult",),
     "conditions.tool_faults": ("ToolError",),
     "errors": ("InputError", "ModelError", "SurefootError"),
     "models.wire": ("Reply",),
@@ -34,9 +82,12 @@ _HOMES = {
 }
 
 __all__ = [
-    "Answer", "Grade", "InputError", "Message", "Model", "ModelError", "Profile", "Record", "Recording", "Reply",
-    "SurefootError", "Task", "ToolError", "Trial", "current", "html_report", "load_profile", "load_records",
-    "regrade", "run", "run_sandboxed", "step", "tool",
+    "Alignment", "Answer", "Assessment", "Audit", "Comparison", "Explanation", "GateResult", "Grade", "ImportedRuns",
+    "InputError", "LabelRequest", "Leaderboard", "Message", "Model", "ModelError", "Needs", "PassRateTest", "Plan",
+    "Profile", "Record", "Recording", "Reply", "RunList", "SurefootError", "Task", "ToolError", "Trial", "TuneResult",
+    "align", "audit", "compare", "criteria", "current", "explain", "export", "gate", "html_report", "import_logs",
+    "leaderboard", "load_profile", "load_records", "plan", "regrade", "run", "run_sandboxed", "runs", "step", "tool",
+    "tune",
 ]  # fmt: skip
 
 

@@ -4,12 +4,12 @@ import json
 from typing import Any, NotRequired, TypedDict
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, UnsetType
 
 from surefoot.analyst.memory import Note
 from surefoot.analyst.session import Saved
 from surefoot.records import Outcome, Profile, Record, Run, Spend, Task, Usage
-from surefoot.records.profile import Slices, TrialCounts, Use
+from surefoot.records.profile import Slices, Use
 from surefoot.records.taste import Labelled
 from surefoot.runner.progress import Plan
 from surefoot.studies.align.alignment import Alignment
@@ -21,6 +21,7 @@ from surefoot.studies.explain.result import Explanation
 from surefoot.studies.gate.result import GateResult
 from surefoot.studies.leaderboard import Leaderboard
 from surefoot.studies.plan import Needs
+from surefoot.studies.run_list import ImportedRuns, RunList
 from surefoot.studies.tune.result import TuneResult
 
 
@@ -30,17 +31,6 @@ def keys(**types):
 
 class Sliced(Profile, frozen=True, kw_only=True):
     by: Slices
-
-
-class Listed(Struct):
-    run: str
-    name: str
-    created: str
-    source: str
-    model: str | None
-    planned: int | None
-    trials: TrialCounts
-    alarms: list[str]
 
 
 class Row(Record, frozen=True, kw_only=True):
@@ -101,10 +91,10 @@ RESULTS = {
     "init": keys(files=list[str]),
     **dict.fromkeys(("demo", "run", "regrade", "report", "talk"), Profile),
     **{f"{command} --dry-run": Plan for command in ("demo", "run", "regrade", "gate", "explain", "tune")},
-    "import": keys(runs=list[Profile]),
+    "import": ImportedRuns,
     "report --by": Sliced,
     "report RUN RUN": Leaderboard,
-    "runs": keys(runs=list[Listed]),
+    "runs": RunList,
     "export": keys(run=str, trials=list[Row]),
     "export --output": keys(run=str, file=str, format=str, trials=int),
     "compare": Comparison,

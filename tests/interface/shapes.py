@@ -9,12 +9,14 @@ import typing
 import msgspec
 from msgspec import inspect as kinds
 
+from surefoot.api.common import RunName
 from surefoot.records import Event
 
 _SCALARS = {
     kinds.AnyType: "any", kinds.NoneType: "null", kinds.BoolType: "bool", kinds.IntType: "int",
     kinds.FloatType: "float", kinds.StrType: "str", kinds.BytesType: "base64",
 }  # fmt: skip
+RUN_RESULTS = set(typing.get_args(RunName)) - {str}
 _OBJECTS = (kinds.StructType, kinds.DataclassType, kinds.TypedDictType, kinds.NamedTupleType)
 
 
@@ -140,6 +142,8 @@ def signature(path, function):
         shown = f"{type(each.default).__name__}()" if dataclasses.is_dataclass(each.default) else repr(each.default)
         default = "" if each.default is each.empty else f" = {shown}"
         yield f"{path}({at}{each.name}): {annotation(each.annotation)}{default}"
+        if set(typing.get_args(each.annotation)) >= RUN_RESULTS:
+            yield f"{path}({each.name}) takes a run's profile"
 
 
 def annotation(kind):
@@ -154,6 +158,8 @@ def annotation(kind):
     if origin is typing.Literal:
         return "choice"
     if origin in (typing.Union, types.UnionType):
+        if set(arguments) >= RUN_RESULTS:  # `signature` gives them a line of their own
+            arguments = set(arguments) - RUN_RESULTS
         return " | ".join(sorted(map(annotation, arguments), key=lambda word: (word == "None", word)))
     if origin:
         return f"{origin.__name__}[{', '.join(map(annotation, arguments))}]"

@@ -37,6 +37,7 @@ from surefoot.monitor.watch import gauges
 from surefoot.monitor.watch.overview import Overview, ServiceSummary
 from surefoot.pytest_plugin.marker import MarkerOptions
 from surefoot.records.profile import TrialCounts, Use
+from surefoot.records.result import Result
 from surefoot.report.export import COLUMNS
 from surefoot.runner.progress import Plan
 from surefoot.runner.recording import Turn as RecordedTurn
@@ -55,7 +56,7 @@ _HEADING = f"# The released interface. Every line must stay true. To add what is
 _MODULES = ("surefoot", "surefoot.analyst", "surefoot.analyst.retrieval", "surefoot.analyst.checks")
 _HANDED_OUT = {"Execution": Execution, "Turn": RecordedTurn, "OpenStep": OpenStep}  # reached, though never imported
 _FOR_OTHER_PACKAGES = {"Task.storable", "Task.is_conversation", "Record.spent", "Record.key"}
-_NOT_BUILT_BY_USERS = {"Trial", "Profile", "Record", "Reply", "Hit", *_HANDED_OUT}
+_NOT_BUILT_BY_USERS = {"Trial", "Profile", "Record", "Reply", "Hit", "LabelRequest", *_HANDED_OUT}
 _PRIVATE = {"SUREFOOT_PROCESS", "Surefoot-Recorded"}
 _SHARED = {
     records.Profile: "Profile", records.Record: "Record", records.Task: "Task", records.Grade: "Grade",
@@ -81,12 +82,16 @@ def _class(path, kind):
     yield f"{path}: class"
     if issubclass(kind, BaseException):
         yield from (f"{path} is a {base.__name__}" for base in kind.__mro__[1:-2])
-    if kind.__name__ not in _NOT_BUILT_BY_USERS and _has_constructor(kind):
+    is_result = issubclass(kind, Result) and kind not in _SHARED
+    if kind.__name__ not in _NOT_BUILT_BY_USERS and not issubclass(kind, Result) and _has_constructor(kind):
         yield from signature(path, kind)
     hints = {} if issubclass(kind, BaseException) else typing.get_type_hints(kind)
     names = {*vars(kind), *hints, *_assigned(kind)}
     if kind in _SHARED or kind is Retrieval:
         yield f"{path} has the fields of {'json ' + _SHARED[kind] if kind in _SHARED else 'its parameters'}"
+        names -= set(hints)
+    elif is_result:
+        yield f"{path} has the fields of its command's JSON"
         names -= set(hints)
     for name in names:
         member = inspect.getattr_static(kind, name, None)

@@ -14,9 +14,9 @@ from surefoot.report.compare_text import comparison_markdown
 from surefoot.report.html.leaderboard import leaderboard_html
 from surefoot.report.leaderboard_text import leaderboard_markdown
 from surefoot.store import Store
-from surefoot.studies.compare.compare import compare
+from surefoot.studies.compare.compare import compare_runs as compare
 from surefoot.studies.divergence import first_other_call, parting
-from surefoot.studies.leaderboard import leaderboard
+from surefoot.studies.leaderboard import rank_runs as leaderboard
 
 HOSTILE = "<script>alert(1)</script>[red]@octocat|`\x1b[2J"
 AGENT = f"""

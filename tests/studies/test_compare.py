@@ -8,7 +8,7 @@ from stored_runs import save
 
 from surefoot.records import Record, Task, Usage, Violation
 from surefoot.stats.discrete import fisher
-from surefoot.studies.compare.compare import compare
+from surefoot.studies.compare.compare import compare_runs as compare
 
 simulation = runpy.run_path(ROOT / "benchmarks" / "compare.py")
 OUTCOMES = {"1": "passed", "0": "failed", "?": "unscored"}

@@ -3,7 +3,7 @@ from parts import public_data
 from stored_runs import save, trials
 
 from surefoot.records import Record, Task
-from surefoot.studies.leaderboard import leaderboard
+from surefoot.studies.leaderboard import rank_runs as leaderboard
 
 
 def test_report_ranks_with_ties_and_keeps_an_unknown_cost_off_the_frontier(project, store):

@@ -1,10 +1,17 @@
 import pytest
 from stored_runs import save
 
+from surefoot.cli.report import _price
 from surefoot.errors import InputError
 from surefoot.importers.transcripts import UNKNOWN_MODEL
 from surefoot.records import ModelCall, Record, Spend, Usage, total_usage
-from surefoot.studies.reprice import parse_price, read_prices, reprice
+from surefoot.studies.reprice import price_of, read_prices, reprice
+
+
+def parse_price(text):
+    model, rates = _price(text)
+    return model, price_of(model, rates)
+
 
 TOKENS = Usage(1, 1_000_000, 100_000, 1_100_000, cached_tokens=400_000, cost=7.0, cost_floor=7.0)
 

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from surefoot.agents.loader import Loader
-from surefoot.agents.program import AgentCall, Program, ProgramSource
+from surefoot.agents.python import AgentCall, Program, ProgramSource, PythonAgent
 from surefoot.agents.result import AgentResult
 from surefoot.agents.turns import NextTurn
 from surefoot.errors import InputError, OptionError
@@ -71,7 +71,7 @@ class TrackingLoop(asyncio.SelectorEventLoop):
         return made
 
 
-class SharedAgent:
+class SharedAgent(PythonAgent):
     def __init__(self, source: ProgramSource, load: Loader) -> None:
         self._source = source
         self._load = load
@@ -123,14 +123,14 @@ class SharedAgent:
             tap.model_client.on_halt(InputError(message))
             tap.live.stop("harness", message)
 
-    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
+    async def submit(self, call: type[AgentCall], tap: ModelTap, task: Task, talk: NextTurn | None) -> AgentResult:
         self._running.add(tap)
         try:
-            return replace(await self._run(tap, task, talk), marked=self._marked)
+            return replace(await self._run(call, tap, task, talk), marked=self._marked)
         finally:
             self._running.remove(tap)
 
-    async def _run(self, tap: ModelTap, task: Task, talk: NextTurn | None) -> AgentResult:
+    async def _run(self, call: type[AgentCall], tap: ModelTap, task: Task, talk: NextTurn | None) -> AgentResult:
         live, started = tap.live, _Started()
 
         def emit(number: int, event: Event) -> None:
@@ -164,7 +164,7 @@ class SharedAgent:
         async def attempt() -> AgentResult:
             _started.set(started)
             with inside(trial, whole_process=False):
-                return await AgentCall(self._program, trial, task).run(begin, end, talk and between_turns)
+                return await call(self._program, trial, task).run(begin, end, talk and between_turns)
 
         live.prepare()
         running = live.loop.create_task(attempt())

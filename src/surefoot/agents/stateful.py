@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from surefoot.agents.base import Agent
 from surefoot.agents.loader import Loader
-from surefoot.agents.program import AgentCall, Program, ProgramSource
+from surefoot.agents.python import AgentCall, Program, ProgramSource
 from surefoot.agents.result import AgentResult
 from surefoot.agents.turns import NextTurn
 from surefoot.errors import describe

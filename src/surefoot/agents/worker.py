@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 
 from surefoot.agents.loader import own_search_path
-from surefoot.agents.program import ProgramSource
+from surefoot.agents.python import AgentCall, ProgramSource, PythonAgent
 from surefoot.agents.result import AgentResult
 from surefoot.agents.turns import NextTurn
 from surefoot.agents.worker_handle import WorkerHandle
@@ -18,7 +18,7 @@ from surefoot.taps.gateway import Gateway
 from surefoot.taps.model import ModelTap
 
 
-class WorkerAgent:
+class WorkerAgent(PythonAgent):
     def __init__(self, source: ProgramSource, folder: Path, gateway: Gateway, working_folder: Path | None) -> None:
         self._working_folder = working_folder
         self._gateway = gateway
@@ -50,7 +50,6 @@ class WorkerAgent:
         return []
 
     async def refusal(self, params: dict[str, Any]) -> str | None:
-        """Why the agent would not take these params, if it would not."""
         worker = self._idle.pop() if self._idle else await self._start()
         refusal, reusable = await worker.check(params)
         if reusable:
@@ -59,7 +58,7 @@ class WorkerAgent:
             await self._retire(worker)
         return refusal
 
-    async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
+    async def submit(self, call: type[AgentCall], tap: ModelTap, task: Task, talk: NextTurn | None) -> AgentResult:
         worker = None
         while self._idle and worker is None:
             worker = self._idle.pop()
@@ -73,7 +72,7 @@ class WorkerAgent:
         reusable = False
         try:
             async with worker.trial_endpoint.open(tap):
-                result, reusable = await worker.run(tap, task if self._has_state else None, talk)
+                result, reusable = await worker.run(call, tap, task if self._has_state else None, talk)
             return result
         finally:
             if reusable:

@@ -84,11 +84,13 @@ class WorkerHandle:
         await asyncio.wait(ends, timeout=IMPORT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         return (self._answer.result()[1], True) if self._answer.done() else ("checking them never ended.", False)
 
-    async def run(self, tap: ModelTap, task: Task | None, talk: NextTurn | None) -> tuple[AgentResult, bool]:
+    async def run(
+        self, call: type, tap: ModelTap, task: Task | None, talk: NextTurn | None
+    ) -> tuple[AgentResult, bool]:
         """The result, and whether the worker can be used again."""
         live = tap.live
         self._tap, self._answer = tap, live.loop.create_future()
-        self._writer.write(frame(("trial", live.spec, task)))
+        self._writer.write(frame(("trial", call, live.spec, task)))
         live.prepare()
         ends: list[asyncio.Future[Any]] = [live.stopped, self._listening, self._exited]
         await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)

@@ -21,7 +21,7 @@ import msgspec
 
 from surefoot.agents.frames import HEADER, frame, unframe
 from surefoot.agents.loader import Loader
-from surefoot.agents.program import AgentCall, Program
+from surefoot.agents.python import AgentCall, Program
 from surefoot.agents.result import AgentResult
 from surefoot.errors import OptionError, describe
 from surefoot.models.query import Query
@@ -64,17 +64,16 @@ class Worker:
             if order[0] == "check":
                 self._send("done", program.refusal(order[1]))
                 continue
-            _, spec, task = order
-            result = self._trial(program, spec, task)
+            result = self._trial(program, *order[1:])
             for stream in (sys.__stdout__, sys.__stderr__):
                 if stream is not None and not stream.closed:
                     stream.flush()
             self._send("done", msgspec.structs.replace(result, marked=tuple(marked_tools())), before.has_grown())
 
-    def _trial(self, program: Program, spec: TrialSpec, task: Task | None) -> AgentResult:
+    def _trial(self, program: Program, call: type[AgentCall], spec: TrialSpec, task: Task | None) -> AgentResult:
         channel = RunnerChannel(spec, lambda number, event: self._send("event", number, event), self._ask)
         trial = Trial(spec, channel)
-        attempt = AgentCall(program, trial, task, self._wait)
+        attempt = call(program, trial, task, self._wait)
 
         def begin() -> None:
             channel.begin(began := monotonic())  # the same clock in every process

@@ -6,11 +6,9 @@ from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
-from surefoot.errors import InputError
-
-_FIRST_SAMPLE = 50
-_TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml", ".gz")
+from surefoot.cli.labelling import ask
 
 
 def command(
@@ -42,45 +40,12 @@ def command(
 
     Example: surefoot align verdicts.csv --map human=expert --map judge=model
     """
-    from surefoot.cli.labelling import label_queue
-    from surefoot.report.align import show_alignment
-    from surefoot.store import Store
-    from surefoot.store.labels import standing
-    from surefoot.studies.align.queue import Queue
-    from surefoot.studies.align.runs import JudgedRun, default_criterion
-    from surefoot.studies.align.tables import align_table, read_labels
-
-    mapping, path = common.pairs(map, "--map"), Path(source)
-    if path.is_file() or (not labels and (mapping or path.suffix.lower() in _TABLES)):
-        if label or balanced or labels or criterion or user:
-            raise InputError("--label, --balanced, --labels, --criterion and --user need a run. Leave them out.")
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file. For labels of a stored run, pass --labels FILE.")
-        found = align_table(path, mapping, random=random, by_model=by_model)
+    asking = label or balanced or (sys.stdin.isatty() and not json)
+    found = surefoot.align(
+        source, map=common.grouped(map, "--map"), labels=labels, random=random, ask=ask if asking else None,
+        label=label, balanced=balanced, criterion=criterion, user=user, by_model=by_model, store=store,
+    )  # fmt: skip
+    if found.ungraded and not json:  # every figure would be blank
+        common.say(found.warnings[0])
     else:
-        if random and not labels:
-            raise InputError("--random describes a table. Pass --labels FILE, or leave it out: --label is random.")
-        with Store(store, create=False) as opened:
-            run = opened.find(source)
-            subject = JudgedRun(opened, run, default_criterion(run) if criterion is None else criterion)
-            name = user or common.login()
-            if labels:
-                new, notes = read_labels(subject, labels, mapping, name, random=random, by_model=by_model)
-                subject.labels.add(*new)
-                common.say("\n".join([*notes, f"New labels stored: {len(new):,}."]))
-            unlabelled = not standing(subject.history())
-            if label or balanced or (unlabelled and not json and sys.stdin.isatty()):
-                queue = Queue(subject, name, label or _FIRST_SAMPLE, balanced=balanced, by_model=by_model)
-                label_queue(queue, subject.question)
-            elif unlabelled:
-                raise InputError(
-                    f"run {run.id} has no labels for this. Type some with --label 50, or pass --labels FILE."
-                )
-            found = subject.alignment()
-            if subject.ungraded and not json:  # every figure would be blank
-                common.say(found.warnings[0])
-                return
-    if json:
-        common.print_json(found)
-    else:
-        show_alignment(found, common.console(), show)
+        common.show(found, json, disagreements=show)

@@ -1,18 +1,13 @@
 """`surefoot audit`."""
 
-import math
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
 from surefoot.cli.streams import stdout_kept_clean
-from surefoot.errors import InputError, Unfinished
-
-if TYPE_CHECKING:
-    from surefoot.studies.audit.findings import Audit
-    from surefoot.suite import Overrides
+from surefoot.errors import Unfinished
 
 
 def command(
@@ -52,34 +47,15 @@ def command(
 
     Example: surefoot audit --strict
     """
-    from surefoot.report.audit import show_audit
-    from surefoot.suite import Overrides
-
-    of_runs = {"--ceiling": ceiling, "--grader-file": grader_file, "--verifier": verifier}
-    of_suites = {"the suite": suite, "--limit": limit, "--dry-run": dry_run}
-    if wrong_cost is not None and not verifier:
-        raise InputError("--wrong-cost is for retrying against a verifier. Name one with --verifier.")
-    if run is None and (idle := [flag for flag, value in of_runs.items() if value]):
-        raise InputError(f"{idle[0]} is for a stored run. Add --run latest, or another run's name.")
-    if run is not None and (idle := [flag for flag, value in of_suites.items() if value]):
-        raise InputError(f"--run reads a whole stored run, and spends nothing. Leave out {idle[0]}.")
-    audit: Audit | None
-    if run is None:
-        overrides = Overrides(limit=limit, concurrency=concurrency, budget=budget)
-        audit = _audit_suite(suite, overrides, store, dry_run, json)
-    else:
-        from surefoot.store import Store
-        from surefoot.studies.audit.runs import audit_run
-
-        ceilings, cost = dict(map(_ceiling, ceiling or ())), 1.0 if wrong_cost is None else wrong_cost
-        with Store(store, create=False) as opened:
-            audit = audit_run(opened, opened.find(run), ceilings, grader_file or (), verifier, cost)
-    if audit is None:
-        return
-    if json:
-        common.print_json(audit)
-    else:
-        show_audit(audit, common.console())
+    with stdout_kept_clean():
+        audit = surefoot.audit(
+            suite, run=run, ceilings=dict(map(_ceiling, ceiling or ())), grader_files=grader_file or (),
+            verifier=verifier, wrong_cost=wrong_cost, limit=limit, concurrency=concurrency, budget=budget,
+            dry_run=dry_run, store=store,
+        )  # fmt: skip
+    if dry_run:
+        common.end_dry_run(audit, json)
+    common.show(audit, json)
     if audit.stopped:
         raise Unfinished(f"the audit is not complete: {audit.stopped}")
     if strict and audit.findings:
@@ -87,36 +63,6 @@ def command(
 
 
 def _ceiling(text: str) -> tuple[str, float]:
-    name, _, number = text.rpartition("=")
-    try:
-        most = float(number)
-    except ValueError:
-        most = math.nan
-    if not (name.strip() and math.isfinite(most)):
-        raise InputError(f'--ceiling "{text}" is not NAME=NUMBER. Write, for example, --ceiling speedup=30.')
-    return name.strip(), most
-
-
-def _audit_suite(
-    suite: Path | None, overrides: "Overrides", store: Path | None, dry_run: bool, json: bool
-) -> "Audit | None":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from surefoot.report.audit import plan_line
-    from surefoot.runner.event_loop import block_on
-    from surefoot.runner.suites import open_suite
-    from surefoot.studies.audit.auditor import Auditor
-
-    with stdout_kept_clean():
-        loaded, _ = open_suite(suite, overrides, None, store)
-        auditor = Auditor(loaded)
-        plan = block_on(auditor.plan())
-        if not dry_run:
-            common.say(plan_line(plan))
-            console = Console(stderr=True)
-            with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-                bar = progress.add_task("Auditing", total=plan.most_answers)
-                return block_on(auditor.audit(lambda record: progress.advance(bar)))
-    common.show_dry_run(plan, [plan_line(plan)], json)
-    return None
+    name, _, most = text.rpartition("=")
+    problem = f'--ceiling "{text}" is not NAME=NUMBER. Write, for example, --ceiling speedup=30.'
+    return name.strip(), common.number(most, problem)

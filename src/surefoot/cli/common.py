@@ -1,13 +1,14 @@
 """Output and parsing that commands share."""
 
-import getpass
 import os
 import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
 
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError
@@ -15,17 +16,8 @@ from surefoot.errors import InputError
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from surefoot.report.progress import ProgressBar
-    from surefoot.runner.progress import Plan
-
-
-class Views(NamedTuple):
-    """How a result was asked for."""
-
-    html: Path | None
-    markdown: Path | None
-    json: bool
-    full: bool = False
+    from surefoot.records import Profile
+    from surefoot.records.result import Result
 
 
 def say(message: str) -> None:
@@ -50,57 +42,71 @@ def print_json(value: Any) -> None:
 
 
 @contextmanager
-def resumable(again: str = "the same command") -> "Iterator[ProgressBar]":
-    """Trials, with their progress shown, that carry on from the store after an interrupt."""
-    from surefoot.report.progress import ProgressBar
-
+def working(
+    going_on: str | None = "Finished trials are stored, and the same command carries on from them.",
+) -> Iterator[None]:
+    """For work that runs the user's code, whose prints go to stderr. `going_on` is said after an interrupt."""
     try:
-        with stdout_kept_clean(), ProgressBar() as progress:
-            yield progress
+        with stdout_kept_clean():
+            yield
     except KeyboardInterrupt:
-        say(f"Interrupted. Finished trials are stored, and {again} carries on from them.")
+        if going_on:
+            say(f"Interrupted. {going_on}")
         raise
 
 
-def show_plan(plan: "Plan", json: bool) -> None:
+def show(result: "Result", json: bool, **options: Any) -> None:
+    """`options` are those of a view."""
+    if json:
+        print_json(result)
+    else:
+        from surefoot.report import views
+
+        views.show(result, console(), views.ViewOptions(**options))
+
+
+def show_profile(profile: "Profile", json: bool, full: bool, store: Path | None, resume: str | None = None) -> str:
+    """Gives the next step, which is the view's last line."""
+    from surefoot.report.next_step import next_step
+    from surefoot.store import default_folder
+
+    elsewhere = store.expanduser() if store and store.expanduser() != default_folder() else None
+    step = next_step(profile, elsewhere, resume)
+    show(profile, json, full=full, next_step=step)
+    return step
+
+
+def end_dry_run(plan: object, json: bool) -> NoReturn:
     from surefoot.report.progress import plan_lines
-
-    show_dry_run(plan, plan_lines(plan), json)
-
-
-def show_dry_run(plan: object, lines: list[str], json: bool) -> None:
     from surefoot.report.text import safe_text
 
-    text = "\n".join([*lines, "Nothing was run."])
+    text = "\n".join([*plan_lines(plan), "Nothing was run."])
     if json:
         say(text)
         print_json(plan)
     else:
         print(safe_text(text))
+    raise typer.Exit
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[TextIO]:
-    """A file that is replaced only once it has been written whole."""
-    direct = path.exists() and not path.is_file()  # such as /dev/stdout
-    draft = path if direct else path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        if not direct:
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the file ({error.strerror}). Name another.") from None
-    finally:
-        if not direct and draft.exists():
-            draft.unlink()
+def save(result: "Result", store: Path | None, **files: Any) -> None:
+    """After the result is shown, so that a file which cannot be written does not hide what was paid for."""
+    from surefoot.api.saving import save_views
+
+    save_views(result, store, **files)
+    wrote(*files.values())
 
 
 def write_file(path: Path, text: str) -> None:
-    with writing(path) as file:
-        file.write(text)
-    say(f"Wrote {path}")
+    from surefoot.api.saving import write_text
+
+    write_text(path, text)
+    wrote(path)
+
+
+def wrote(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        say(f"Wrote {path}")
 
 
 def pairs(items: list[str] | None, flag: str) -> list[tuple[str, str]]:
@@ -123,11 +129,23 @@ def parse_params(items: list[str] | None, flag: str = "--param") -> dict[str, An
     return params
 
 
-def login() -> str:
+def grouped(items: list[str] | None, flag: str) -> dict[str, Any]:
+    """The values given for each name."""
+    found = pairs(items, flag)
+    return {key: [value for name, value in found if name == key] for key, _ in found}
+
+
+def number(text: str, problem: str) -> float:
     try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unnamed"
+        return float(text)
+    except ValueError:
+        raise InputError(problem) from None
+
+
+def login() -> str:
+    from surefoot.api.common import login
+
+    return login()
 
 
 def command_line(*words: str, store: Path | None) -> str:

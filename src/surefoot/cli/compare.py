@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
-from surefoot.errors import InputError
 
 
 def command(
@@ -30,25 +30,6 @@ def command(
 
     Example: surefoot compare main candidate --html compare.html
     """
-    from surefoot.report.compare_text import comparison_markdown, show_comparison
-    from surefoot.report.html.compare import comparison_html
-    from surefoot.store import Store
-    from surefoot.studies.compare.compare import compare
-    from surefoot.studies.stored import read_run
-
-    with Store(store, create=False) as opened:
-        first, second = opened.find(old), opened.find(new)
-        if first.id == second.id:
-            raise InputError(
-                f'"{old}" and "{new}" are the same run ({first.id}). Name two; `surefoot runs` lists their ids.'
-            )
-        before, after = read_run(opened, first), read_run(opened, second)
-        comparison = compare(before, after, metric)
-        if html:
-            common.write_file(html, comparison_html(comparison, before, after))
-    if markdown:
-        common.write_file(markdown, comparison_markdown(comparison))
-    if json:
-        common.print_json(comparison)
-    else:
-        show_comparison(comparison, common.console())
+    comparison = surefoot.compare(old, new, metric=metric, html=html, markdown=markdown, store=store)
+    common.wrote(html, markdown)
+    common.show(comparison, json)

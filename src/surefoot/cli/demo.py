@@ -1,11 +1,13 @@
 """`surefoot demo`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
-from surefoot.cli.run import run_and_show
+from surefoot.cli.run import show_run
 from surefoot.errors import InputError
 
 
@@ -32,7 +34,6 @@ def command(
     from surefoot.models.local.server import require_extra
     from surefoot.models.providers import full_name
     from surefoot.store import Store
-    from surefoot.suite import Overrides
 
     model = full_name(model)
     if model.startswith("local/"):  # that extra brings all that the demo needs, so it is the one to name
@@ -44,6 +45,6 @@ def command(
     except OSError as error:
         raise InputError(f"{folder}: cannot write the demo ({error.strerror}). Pass another --store.") from None
     common.say(f"The demo's suite is {suite}")
-    overrides = Overrides(repeats=repeats, limit=limit, cluster=cluster)
-    views = common.Views(html or suite.with_name("report.html"), None, json, full)
-    run_and_show(suite, overrides, views, dry_run=dry_run, store=store)
+    work = partial(surefoot.run, suite, repeats=repeats, limit=limit, cluster=cluster)
+    on_cluster, html = ["--cluster", cluster] if cluster else [], html or suite.with_name("report.html")
+    show_run(work, lambda run: ["run", "--resume", run, *on_cluster], dry_run, full, html, None, json, store)

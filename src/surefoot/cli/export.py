@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
 from surefoot.cli.streams import is_read
-from surefoot.errors import InputError, suggest
 
 
 def command(
@@ -29,28 +29,24 @@ def command(
 
     Example: surefoot export latest -o trials.csv
     """
-    from surefoot.report.export import WRITERS, trial_rows
+    from surefoot.api.export import export_rows, format_of
+    from surefoot.report.export import WRITERS
     from surefoot.store import Store
 
-    format = format or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
-    if format not in WRITERS:
-        raise InputError(f"--format {format} is unknown. {suggest(format, WRITERS)}")
+    writer = WRITERS[format_of(output, format)]
+    if output is not None:
+        exported = surefoot.export(run, output, format=format, store=store)
+        common.say(f"Wrote {exported.trials:,} trials to {output}")
+        if json:
+            common.print_json(exported)
+        return
     with Store(store, create=False) as opened:
-        found = opened.find(run)
-        rows = trial_rows(found, opened.tasks(found), opened.records(found), opened.spends(found))
-        if output is not None:
-            with common.writing(output) as file:
-                file.write("\ufeff" if format == "csv" else "")  # without it Excel misreads UTF-8
-                WRITERS[format](rows, file)
-            count = sum(opened.outcomes(found).values())
-            common.say(f"Wrote {count:,} trials to {output}")
-            if json:
-                common.print_json({"run": found.id, "file": str(output), "format": format, "trials": count})
-        elif json:
-            common.print_json({"run": found.id, "trials": list(rows)})
-        else:
-            wanted = takewhile(lambda _: is_read(), rows)
-            WRITERS[format](wanted, _Terminal() if sys.stdout.isatty() else sys.stdout)
+        id = opened.find(run).id
+    if json:
+        common.print_json({"run": id, "trials": list(export_rows(id, store))})
+    else:
+        wanted = takewhile(lambda _: is_read(), export_rows(id, store))
+        writer(wanted, _Terminal() if sys.stdout.isatty() else sys.stdout)
 
 
 class _Terminal(io.StringIO):

@@ -1,14 +1,12 @@
 """`surefoot import`."""
 
-import time
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from surefoot.cli import common, flags, report
-
-_SECONDS_BETWEEN_LINES = 5
+import surefoot
+from surefoot.cli import common, flags
 
 
 def command(
@@ -43,41 +41,19 @@ def command(
 
     Example: surefoot import results.csv --map task=case --map passed=ok
     """
-    from surefoot.importers.base import ImportOptions
-    from surefoot.importers.files import import_files
     from surefoot.report.numbers import count
-    from surefoot.store import Store
-    from surefoot.studies.stored import read_run
 
-    mapping: dict[str, tuple[str, ...]] = {}
-    for field, column in common.pairs(map, "--map"):
-        mapping[field] = (*mapping.get(field, ()), column)
-    options = ImportOptions(mapping, tuple(common.pairs(where, "--where")), errors, threshold, scorer)
-    shown = time.monotonic()
-
-    def progress(path: Path, trials: int) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
-            shown = time.monotonic()
-            common.say(f"{trials:,} trials read, now in {path}")
-
-    imported = import_files(paths, store, options, name, format, progress)
-    for note in imported.notes:
-        common.say(note)
-    with Store(store, create=False) as opened:
-        runs = [read_run(opened, run) for run in imported.runs]
-        profiles = [stored.profile for stored in runs]
-        done = "Imported" if imported.new else "Nothing was added, since this was imported before:"
-        sizes = [f"{profile.name} ({count(profile.trials.total, 'trial')})" for profile in profiles]
-        common.say(f"{done} {', '.join(sizes)}")
-        views = common.Views(html, markdown, json, full)
-        if len(runs) == 1:
-            report.write_profile(runs[0], None, views)
-            if not json:
-                report.print_profile(opened, runs[0], None, views)
-        elif html or markdown or not json:
-            board = report.write_leaderboard(runs, (), views)
-            if not json:
-                report.print_leaderboard(board, (), json=False)
+    imported = surefoot.import_logs(
+        paths, name=name, format=format, map=common.grouped(map, "--map"), where=common.grouped(where, "--where"),
+        errors=errors, threshold=threshold, scorer=scorer, html=html, markdown=markdown, store=store,
+    )  # fmt: skip
+    done = "Imported" if imported.new else "Nothing was added, since this was imported before:"
+    sizes = [f"{profile.name} ({count(profile.trials.total, 'trial')})" for profile in imported.runs]
+    common.say(f"{done} {', '.join(sizes)}")
+    common.wrote(html, markdown)
     if json:
-        common.print_json({"runs": profiles})
+        common.print_json(imported)
+    elif imported.runs[1:]:
+        common.show(surefoot.leaderboard(imported.runs, store=store), json)
+    else:
+        common.show_profile(imported.runs[0], json, full, store)

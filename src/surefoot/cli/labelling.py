@@ -2,31 +2,32 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from surefoot.cli.common import say
 
 if TYPE_CHECKING:
-    from surefoot.records import Record, Task, TrialKey
-    from surefoot.studies.align.queue import Pending, Queue
+    from surefoot.studies.align.queue import LabelRequest
 
-Reply = Literal["pass", "fail", "undo", "quit"]
-_KEYS: dict[str, Reply] = {"p": "pass", "y": "pass", "f": "fail", "n": "fail", "u": "undo", "q": "quit", "\x04": "quit"}
+Reply = bool | Literal["undo"] | None
+_KEYS: dict[str, Reply] = {"p": True, "y": True, "f": False, "n": False, "u": "undo", "q": None, "\x04": None}
+_WORDS = ("pass", "fail", "undo", "quit", "yes", "no")
 _SHOWN = 60_000  # as much as a judge reads
 
 
-def ask(record: "Record", task: "Task", question: str, progress: str) -> Reply:
+def ask(request: "LabelRequest") -> Reply:
     """Show a trial without any verdict on it, and wait for a key."""
     from surefoot.graders.transcript import fit, transcript_parts
     from surefoot.records import as_text
 
+    task, record, progress = request.task, request.record, f"{request.number} of {request.total}, or quit sooner"
     say(f"\n--- {progress} ---\n{fit(transcript_parts(record, hindsight=True), _SHOWN)}")
     if task.expected is not None:
         say(f"Expected: {as_text(task.expected)}")
     with _single_keys():
-        say(f"\n{question}\n[p]ass  [f]ail  [u]ndo  [q]uit")
+        say(f"\n{request.question}\n[p]ass  [f]ail  [u]ndo  [q]uit")
         while (key := _key()) not in _KEYS:
             say("Press p, f, u or q.")
     return _KEYS[key]
@@ -55,29 +56,4 @@ def _key() -> str:
         return os.read(sys.stdin.fileno(), 32).decode(errors="replace").lower() or "q"  # an arrow key is several bytes
     line = sys.stdin.readline()
     word = line.strip().lower()
-    return "q" if not line else word[0] if word in (*_KEYS.values(), "yes", "no") else word
-
-
-def label_queue(queue: "Queue", question: str) -> None:
-    store, run = queue.subject.store, queue.subject.run
-    tasks = store.tasks(run)
-    if not queue.waiting:
-        say("Nothing is left for you to label.")
-        return
-    try:
-        ask_each(queue, lambda key: (tasks[key.task], store.record(run, key)), question)
-    finally:
-        say(f"\nLabels saved: {len(queue.done)}. The same command carries on from here.")
-
-
-def ask_each(pending: "Pending", trial: "Callable[[TrialKey], tuple[Task, Record]]", question: str) -> None:
-    while pending.waiting:
-        task, record = trial(pending.waiting[0])
-        done = len(pending.done)
-        reply = ask(record, task, question, f"{done + 1} of {done + len(pending.waiting)}, or quit sooner")
-        if reply == "quit":
-            break
-        if reply == "undo":
-            pending.undo()
-        else:
-            pending.answer(reply == "pass")
+    return "q" if not line else word[0] if word in _WORDS else word

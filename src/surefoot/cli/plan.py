@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
-from surefoot.errors import InputError
-
-_SMALLEST = 1e-9
 
 
 def command(
@@ -37,28 +35,12 @@ def command(
 
     Example: surefoot plan --failure-rate 1e-3 --assume cost=0.02 --assume seconds=9
     """
-    from surefoot.report.plan import show_needs
-    from surefoot.store import Store
-    from surefoot.studies import plan
-    from surefoot.studies.stored import read_run
-
-    for flag, shares in {"--failure-rate": failure_rate, "--difference": difference}.items():
-        for share in shares or ():
-            if not _SMALLEST <= share <= 1 - _SMALLEST:
-                raise InputError(f"{flag} {share:g}: give a share between 0 and 1, such as 0.05 for 5%.")
-    given = {key: _number(key, text) for key, text in common.pairs(assume, "--assume")}
-    with Store(store, create=False) as opened:
-        has_pilot = run or (not given and any(stored.source in ("run", "import") for stored in opened.runs()))
-        pilot = read_run(opened, opened.find(run or "latest")) if has_pilot else None
-    needs = plan.plan(plan.assume(pilot, given, concurrency), failure_rate or (), difference or ())
-    if json:
-        common.print_json(needs)
-    else:
-        show_needs(needs, common.console())
-
-
-def _number(key: str, text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"--assume {key}={text}: give a plain number, such as 0.02.") from None
+    assumed = {
+        key: common.number(text, f"--assume {key}={text}: give a plain number, such as 0.02.")
+        for key, text in common.pairs(assume, "--assume")
+    }
+    needs = surefoot.plan(
+        run, failure_rate=failure_rate or (), difference=difference or (), assume=assumed, concurrency=concurrency,
+        store=store,
+    )  # fmt: skip
+    common.show(needs, json)

@@ -1,8 +1,10 @@
 """`surefoot regrade`."""
 
-from surefoot.cli import common, flags
-from surefoot.cli.run import work_and_show
-from surefoot.cli.streams import stdout_kept_clean
+from functools import partial
+
+import surefoot
+from surefoot.cli import flags
+from surefoot.cli.run import show_run
 
 
 def command(
@@ -22,19 +24,5 @@ def command(
 
     Example: surefoot regrade latest
     """
-    from surefoot.runner.event_loop import block_on
-    from surefoot.runner.regrade import plan_regrade, regrade
-    from surefoot.runner.suites import suite_of
-    from surefoot.store import Store
-    from surefoot.suite import Overrides
-
-    with Store(store, create=False) as opened:
-        found = opened.find(run)
-        with stdout_kept_clean():
-            loaded = suite_of(found, suite, Overrides(budget=budget))
-        if dry_run:
-            common.show_plan(block_on(plan_regrade(loaded, opened, found)), json)
-            return
-        again = common.command_line("regrade", found.id, *(["--suite", str(suite)] if suite else []), store=store)
-        views = common.Views(html, markdown, json, full)
-        work_and_show(lambda observer: regrade(loaded, opened, found, observer), opened, lambda _: again, views)
+    work, named = partial(surefoot.regrade, run, suite, budget=budget), ["--suite", str(suite)] if suite else []
+    show_run(work, lambda id: ["regrade", id, *named], dry_run, full, html, markdown, json, store)

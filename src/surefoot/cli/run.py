@@ -1,24 +1,17 @@
 """`surefoot run`."""
 
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
-from surefoot.cli.common import Views, command_line, say
-from surefoot.cli.report import advice, show_profile, write_profile
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
-
-if TYPE_CHECKING:
-    from surefoot.records import Run
-    from surefoot.runner.progress import Observer
-    from surefoot.runner.run_suite import Finish
-    from surefoot.store import Store
-    from surefoot.suite import Overrides
 
 
 def command(
@@ -49,87 +42,42 @@ def command(
 
     Example: surefoot run --repeats 10 --model openai/gpt-5-mini --html report.html
     """
-    from surefoot.suite import Overrides
-
-    overrides = Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster, seed)
-    resume = name or "latest" if resume == "" else resume
-    run_and_show(
-        suite, overrides, Views(html, markdown, json, full), name=name, resume=resume, dry_run=dry_run, store=store
-    )
-
-
-def run_and_show(
-    suite: Path | None,
-    overrides: "Overrides",
-    views: Views,
-    *,
-    name: str | None = None,
-    resume: str | None = None,
-    dry_run: bool = False,
-    store: Path | None = None,
-) -> None:
-    from surefoot.runner.event_loop import block_on
-    from surefoot.runner.run_suite import plan_suite, run_suite
-    from surefoot.runner.suites import open_suite
-    from surefoot.store import Store
-
-    with stdout_kept_clean():
-        loaded, earlier = open_suite(suite, overrides, resume, store)
-    on_cluster = ["--cluster", overrides.cluster] if overrides.cluster else []
-    with Store(store, create=not dry_run) as opened:
-        if dry_run:
-            with stdout_kept_clean():
-                plan = block_on(plan_suite(loaded, opened, name, earlier))
-            common.show_plan(plan, views.json)
-        else:
-            work_and_show(
-                lambda observer: run_suite(loaded, opened, name, earlier, observer),
-                opened,
-                lambda run: command_line("run", "--resume", run.id, *on_cluster, store=store),
-                views,
-            )
+    on_cluster = ["--cluster", cluster] if cluster else []
+    work = partial(
+        surefoot.run, suite, name=name, repeats=repeats, limit=limit, model=model, params=common.parse_params(param),
+        concurrency=concurrency, budget=budget, seed=seed, resume=resume == "" or resume or False, cluster=cluster,
+    )  # fmt: skip
+    show_run(work, lambda run: ["run", "--resume", run, *on_cluster], dry_run, full, html, markdown, json, store)
 
 
-def work_and_show(
-    work: "Callable[[Observer], Coroutine[Any, Any, Finish]]",
-    store: "Store",
-    resuming: "Callable[[Run], str]",
-    views: Views,
+def show_run(
+    work: Callable[..., Any],
+    resuming: Callable[[str], list[str]],
+    dry_run: bool,
+    full: bool,
+    html: Path | None,
+    markdown: Path | None,
+    json: bool,
+    store: Path | None,
 ) -> None:
     """Do work that ends in a run, show its profile, and exit with 4 if some of it is left to do."""
-    from surefoot.api import finished_profile
-    from surefoot.report.brief import show_next
-    from surefoot.report.progress import ProgressBar
-    from surefoot.runner.event_loop import block_on
-    from surefoot.studies.stored import read_run
-
-    progress = ProgressBar()
     try:
-        with stdout_kept_clean(), progress:
-            run, halted = block_on(work(progress))
-    except KeyboardInterrupt:
-        say(
-            f"Interrupted. Finished trials are stored; to go on: {resuming(progress.run)}"
-            if progress.run
-            else "Interrupted."
-        )
+        with stdout_kept_clean():
+            profile = work(dry_run=dry_run, store=store)
+    except (KeyboardInterrupt, Unfinished) as error:
+        run = getattr(error, "run", None)
+        again = run and common.command_line(*resuming(run), store=store)
+        if isinstance(error, Unfinished):
+            raise Unfinished(f"{error}." + (f" To go on: {again}" if again else "")) from None
+        common.say("Interrupted." + (f" Finished trials are stored; to go on: {again}" if again else ""))
         raise
-    except Unfinished as error:
-        raise Unfinished(f"{error}." + (f" To go on: {resuming(progress.run)}" if progress.run else "")) from None
-    profile = finished_profile(store, run, halted)
-    if views.json:
-        common.print_json(profile)
-        for warning in profile.warnings:
-            say(f"Warning: {warning}")
-    else:
-        show_profile(profile, views.full)
-    if views.html or views.markdown:
-        write_profile(read_run(store, run), None, views)
-    step = f"Not finished. To go on: {resuming(run)}" if halted else advice(store, run, profile, resuming(run))
-    unfinished = halted or profile.trials.unscored or store.has_unchecked_rules(run)
-    if not views.json:
-        show_next(step, common.console())
-    if unfinished:
-        if views.json or not sys.stdout.isatty():  # so that a log of errors alone says why the exit code is 4
-            say(step)
+    if dry_run:
+        common.end_dry_run(profile, json)
+    step = common.show_profile(profile, json, full, store, common.command_line(*resuming(profile.run), store=store))
+    for warning in profile.warnings if json else ():
+        common.say(f"Warning: {warning}")
+    common.save(profile, store, html=html, markdown=markdown)
+    if profile.stopped or profile.trials.unscored or profile.unchecked:
+        if json or not sys.stdout.isatty():  # so that a log of errors alone says why the exit code is 4
+            common.say(step)
         raise typer.Exit(Unfinished.exit_code)

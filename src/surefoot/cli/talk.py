@@ -44,7 +44,7 @@ def command(
 
     Example: surefoot talk --task labeller --save script.yaml
     """
-    from surefoot.api import finished_profile
+    from surefoot.api.run import profile_after
     from surefoot.runner.conversation.person_script import script_format
     from surefoot.runner.conversation.talk_session import TalkSession
     from surefoot.runner.suites import open_suite
@@ -61,8 +61,8 @@ def command(
             common.print_json({"file": str(save), "tasks": saved})
         return
     with stdout_kept_clean():
-        loaded, _ = open_suite(
-            suite, Overrides(model=model, params=common.parse_params(param), budget=budget, person=True), None, store
+        loaded = open_suite(
+            suite, Overrides(model=model, params=common.parse_params(param), budget=budget, person=True)
         )
     ids, host = _chosen(loaded, task), TalkSession(loaded, store, name)
     stop: BaseException | None = None
@@ -80,7 +80,7 @@ def command(
             _offer_script(host.run.id, None if isinstance(stop, InputError) else save, store)
         if stop:
             raise stop
-        profile = finished_profile(opened, host.run, host.scheduler.halted)
+        profile = profile_after(opened, host.run, host.why_stopped())
     if json:
         common.print_json(profile)
     if profile.trials.unscored or profile.trials.total < len(ids):

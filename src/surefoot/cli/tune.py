@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+import surefoot
 from surefoot.cli import common, flags
-from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
 
 
@@ -40,39 +40,22 @@ def command(
 
     Example: surefoot tune --max-trials 2000 --html tune.html
     """
-    from surefoot.report.tune import headline, show_tune
-    from surefoot.runner.event_loop import block_on
-    from surefoot.store import Store
-    from surefoot.studies.tune.tools_first import tuning_of
-    from surefoot.studies.tune.tuner import TuneFlags
-    from surefoot.suite import Overrides, load_suite
-    from surefoot.suite.load import DEFAULT_FILE
+    from surefoot.report.tune import headline
 
-    overrides = Overrides(repeats, limit, model, common.parse_params(param), concurrency, budget, cluster)
-    wanted = TuneFlags(max_trials, seed, output=output, fresh=fresh)
-    with stdout_kept_clean():
-        loaded = load_suite(suite or DEFAULT_FILE, overrides)
-    with Store(store, create=not dry_run) as opened:
-        with stdout_kept_clean():
-            tuning = tuning_of(loaded, opened, wanted)
-        if dry_run:
-            with stdout_kept_clean():
-                plan = block_on(tuning.plan())
-            common.show_plan(plan, json)
-            return
-        with common.resumable("the same command without --fresh" if fresh else "the same command") as progress:
-            result = block_on(tuning.run(progress))
+    with common.working(
+        f"Finished trials are stored, and the same command{' without --fresh' * fresh} carries on from them."
+    ):
+        result = surefoot.tune(
+            suite, max_trials=max_trials, budget=budget, seed=seed, output=output, fresh=fresh, repeats=repeats,
+            limit=limit, model=model, params=common.parse_params(param), concurrency=concurrency, cluster=cluster,
+            dry_run=dry_run, store=store,
+        )  # fmt: skip
+    if dry_run:
+        common.end_dry_run(result, json)
     if json:
-        common.say(headline(result))
-        for warning in result.warnings:
-            common.say(f"Warning: {warning}")
-        common.print_json(result)
-    else:
-        show_tune(result, common.console(), store)
-    if html:
-        from surefoot.report.html.tune import tune_html
-
-        common.write_file(html, tune_html(result))
+        common.say("\n".join([headline(result), *(f"Warning: {warning}" for warning in result.warnings)]))
+    common.show(result, json, store=store)
+    common.save(result, store, html=html)
     if result.verdict == "unfinished":
         common.say("Not finished. The same command carries on, with a larger --budget if that is what stopped it.")
         raise typer.Exit(Unfinished.exit_code)

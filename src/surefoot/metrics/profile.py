@@ -61,6 +61,8 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         risk_coverage=measures.confidences.risk_coverage(),
         conversations=conversations(measures.effort),
         coverage=coverage,
+        source=run.source,
+        unchecked=any(trial.unchecked for trial in ordered),
         crashes=dict(Counter(trial.condition for trial in ordered if trial.crashed)),
         resumable=sum(trial.transient or trial.ending in ("outage", "harness") for trial in ordered),
     )

@@ -43,6 +43,16 @@ class ModelClient:
         await self.transport.close()
         self._servers.close()
 
+    def place(self, name: str) -> str:
+        """The model and where calls to it would go. Raises InputError for an unknown provider or a missing key."""
+        (provider, model), where = split_model(name), "on this machine"
+        if provider != LOCAL or provider in self.providers.configured:
+            require_key(endpoint := self.providers.endpoint(provider))
+            where = f"at {endpoint.host}"
+        if self.prices.rates(provider, model) is None:
+            self.unpriced.add(f"{provider}/{model}")
+        return f"{name} {where}"
+
     def start(self, name: str) -> tuple[Endpoint, str]:
         """A model's endpoint and its name there. This blocks while a local model is fetched and loaded."""
         if name not in self._routes:

@@ -6,7 +6,9 @@ from typing import Any
 
 import pytest
 
-from surefoot.pytest_plugin.evidence import TestEvidence
+from surefoot import PassRateTest
+from surefoot.errors import describe
+from surefoot.pytest_plugin.examples import Examples
 from surefoot.pytest_plugin.marker import MarkerOptions
 from surefoot.pytest_plugin.trial import Phase, TestTrial, finish, run_phase, run_trial
 
@@ -37,7 +39,12 @@ class Repeater:
         return True
 
     def _repeat(self, item: pytest.Item) -> list[Phase]:
-        evidence, properties, start = TestEvidence(self._demands[item]), list(item.user_properties), time.perf_counter()
+        evidence, properties, start = (
+            PassRateTest(*self._demands[item]),
+            list(item.user_properties),
+            time.perf_counter(),
+        )
+        examples = Examples()
         while evidence.wants_more:
             item.user_properties[:] = properties
             self._restart_timeout(item)
@@ -47,9 +54,11 @@ class Repeater:
                 if not evidence.counts or isinstance(trial.cause.error, pytest.xfail.Exception):
                     return _phases(trial)
                 trial = trial._replace(outcome="unscored")  # a late skip must not hide the failures before it
-            evidence.add(trial)
+            assert trial.outcome != "skipped"
+            evidence.add(trial.outcome, describe(error).splitlines()[0][:200] if (error := trial.cause.error) else None)
+            examples.add(trial)
         item.user_properties.append(("surefoot", evidence.summary()))
-        phases = _conclude(item, evidence)
+        phases = _conclude(item, evidence, examples)
         phases[-1].report.duration = time.perf_counter() - start
         return phases
 
@@ -64,15 +73,15 @@ def _phases(trial: TestTrial) -> list[Phase]:
     return [trial.setup] if trial.cause is trial.setup else [trial.setup, trial.cause]
 
 
-def _conclude(item: pytest.Item, evidence: TestEvidence) -> list[Phase]:
+def _conclude(item: pytest.Item, evidence: PassRateTest, examples: Examples) -> list[Phase]:
     """One trial's reports stand for the test, so an xfail marker applies to the verdict."""
     summary = evidence.summary()
     if evidence.verdict == "pass":
-        trial, _ = evidence.commonest("passed")
+        trial, _ = examples.commonest("passed")
         vars(trial.cause.report)["surefoot"] = summary
         return _phases(trial)
     blames_failures = evidence.verdict == "fail" or evidence.counts["failed"] >= evidence.counts["unscored"]
-    trial, times = evidence.commonest("failed" if blames_failures else "unscored")
+    trial, times = examples.commonest("failed" if blames_failures else "unscored")
     shown: Any = trial.cause.report.longrepr
     note = (
         f"{summary}\nThe traceback is of the commonest error, seen in {times:,} of {evidence.counts.total():,} trials."

@@ -1,13 +1,16 @@
 """A command's plan and its progress, on stderr."""
 
+import sys
 import time
 from collections import Counter
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
 from surefoot.records import Record, Run
+from surefoot.records.result import Result
 from surefoot.report.numbers import count, dollars, duration
 from surefoot.report.text import safe_text
 from surefoot.runner.progress import Observer, Plan
@@ -16,7 +19,12 @@ _SECONDS_BETWEEN_LINES = 15  # where there is no terminal to redraw
 _SECONDS_BETWEEN_UPDATES = 0.1
 
 
-def plan_lines(plan: Plan) -> list[str]:
+def plan_lines(plan: Any) -> list[str]:
+    """Of the plan of any command."""
+    if not isinstance(plan, Plan):
+        from surefoot.report import audit, criteria
+
+        return [audit.plan_line(plan)] if hasattr(plan, "most_answers") else criteria.plan_lines(plan)
     parts = []
     if plan.trials and not plan.repeats:
         parts.append(f"{'up to ' * plan.at_most}{count(plan.trials, 'trial')} on {count(plan.tasks, 'task')}")
@@ -40,7 +48,6 @@ def plan_lines(plan: Plan) -> list[str]:
 
 class ProgressBar(Observer):
     def __init__(self, console: Console | None = None) -> None:
-        self.run: Run | None = None
         self._console = console or Console(stderr=True, highlight=False)
         self._bar: tuple[Progress, TaskID] | None = None
         self._outcomes: Counter[str] = Counter()
@@ -49,25 +56,43 @@ class ProgressBar(Observer):
         if self._bar is not None:
             self._bar[0].stop()
 
-    def planned(self, plan: Plan) -> None:
-        self._roughly = "at most" if plan.at_most else "about"
+    def planned(self, plan: Result) -> None:
+        self._roughly = "at most" if isinstance(plan, Plan) and plan.at_most else "about"
         for line in plan_lines(plan):
             self._console.print(
                 Text(safe_text(line), style="yellow" if line.startswith("Warning") else ""), soft_wrap=True
             )
+        if answers := getattr(plan, "most_answers", None):  # an audit's, whose passes and failures mean nothing
+            self._draw(answers, "Auditing")
+
+    def note(self, message: str) -> None:
+        print(safe_text(message), file=sys.stderr)
+
+    def counted(self, doing: str, done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            print("\r\x1b[K" + f"{doing}: {done} of {total}" * (done < total), end="", file=sys.stderr, flush=True)
+        elif done == total:
+            self.note(f"{doing}: tried on {total}")
 
     def started(self, run: Run, trials: int) -> None:
-        self.__exit__()  # a command may have several stages, each with its own bar
         self._outcomes.clear()
         self.run, self._total = run, trials
         self._began = self._shown = time.monotonic()
+        self._draw(trials, "")
+
+    def _draw(self, total: int, description: str) -> None:
+        self.__exit__()  # a command may have several stages, each with its own bar
         if self._console.is_terminal or self._console.is_jupyter:
             columns = BarColumn(bar_width=16), MofNCompleteColumn(), TextColumn("{task.description}")
             progress = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
-            self._bar = progress, progress.add_task("", total=trials)
+            self._bar = progress, progress.add_task(description, total=total)
             progress.start()
 
     def finished(self, record: Record, spent: float) -> None:
+        if self.run is None:
+            if self._bar:
+                self._bar[0].advance(self._bar[1])
+            return
         self._outcomes[record.outcome] += 1
         now = time.monotonic()
         if now - self._shown < (_SECONDS_BETWEEN_UPDATES if self._bar else _SECONDS_BETWEEN_LINES):

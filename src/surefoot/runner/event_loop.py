@@ -2,9 +2,9 @@
 
 import asyncio
 import resource
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from surefoot.agents.shared import TrackingLoop
@@ -16,31 +16,42 @@ _OPEN_FILES = 65_536
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
     """Ctrl-C cancels the work, lets it tidy up, and is then raised."""
+    with one_loop() as run:
+        result: T = run(work)
+        return result
+
+
+@contextmanager
+def one_loop() -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
+    """A `block_on` for several steps that share a loop. It has a thread of its own if this one already runs a loop."""
     allow_many_connections()
     loop = TrackingLoop()
-    if running_loop() is None:
-        return _run(loop, work)
-    with ThreadPoolExecutor(1, "surefoot") as thread:
-        main: asyncio.Task[T] = loop.create_task(work)
+    runner = asyncio.Runner(loop_factory=lambda: loop)
 
-        async def wait() -> T:
-            return await main
-
-        done = thread.submit(_run, loop, wait())
-        try:
-            return done.result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(main.cancel)
-            raise
-
-
-def _run(loop: TrackingLoop, work: Coroutine[Any, Any, T]) -> T:
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+    def here(work: Coroutine[Any, Any, Any]) -> Any:
         asyncio.set_event_loop(loop)
         try:
             return runner.run(work)
         finally:
             asyncio.set_event_loop(None)
+
+    def on_thread(work: Coroutine[Any, Any, Any]) -> Any:
+        main = loop.create_task(work)
+        try:
+            return thread.submit(here, asyncio.wait_for(main, None)).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(main.cancel)
+            raise
+
+    if running_loop() is None:
+        with runner:
+            yield here
+        return
+    with ThreadPoolExecutor(1, "surefoot") as thread:
+        try:
+            yield on_thread
+        finally:
+            thread.submit(runner.close)
 
 
 def allow_many_connections() -> None:

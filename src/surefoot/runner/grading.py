@@ -16,19 +16,17 @@ from surefoot.models.exchange import Request
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Grade, Message, Record, Task, Usage
 from surefoot.runner import confidence
-from surefoot.runner.overhead import Overhead
+from surefoot.runner.ledger import Ledger
 from surefoot.suite import Suite
 from surefoot.suite.conversations import as_asked
 
 
 class TrialGrader:
-    """One record on its way through. `record` always holds what has been decided and spent so far."""
+    """Grades one record, and pays for the judge. `record` always holds what has been decided and spent so far."""
 
-    def __init__(
-        self, suite: Suite, model_client: ModelClient, record: Record, overhead: Overhead | None = None
-    ) -> None:
+    def __init__(self, suite: Suite, model_client: ModelClient, record: Record, ledger: Ledger) -> None:
         self.record = record
-        self._overhead = overhead or Overhead()
+        self._ledger = ledger
         self._suite = suite
         self._model_client = model_client
         self._judge = partial(self._ask_judge, suite.settings.judge) if suite.settings.judge else None
@@ -83,10 +81,10 @@ class TrialGrader:
 
     async def _ask_judge(self, model: str, question: list[Message]) -> str:
         digest = blake2b(repr((model, question)).encode(), digest_size=16).hexdigest()
-        if (reply := self._overhead.earlier_reply(digest)) is None:
+        if (reply := self._ledger.earlier_reply(digest)) is None:
             reply = await self.ask(model, "judge", question)
             if gives_verdict(question, reply):
-                self._overhead.keep_reply(digest, reply)
+                self._ledger.keep_reply(digest, reply)
         return reply
 
     def _meter(self, purpose: str) -> Callable[[Usage], None]:
@@ -95,6 +93,6 @@ class TrialGrader:
             self.record = replace(
                 self.record, overhead=overhead | {purpose: overhead.get(purpose, NOTHING_USED) + usage}
             )
-            self._overhead.add(purpose, usage)
+            self._ledger.add_overhead(purpose, usage)
 
         return add

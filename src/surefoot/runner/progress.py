@@ -1,6 +1,7 @@
 """What long work tells whoever is watching."""
 
-from typing import Self
+from collections.abc import Awaitable, Callable
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -26,15 +27,49 @@ class Plan(Result, Struct, frozen=True, kw_only=True):
 
 
 class Observer:
-    """Does nothing. The command line draws progress with one of its own."""
+    """Hears how long work is going. This kind does nothing; `report/progress.py` has one that draws a bar."""
+
+    dry_run = False
+    run: Run | None = None  # that trials are being stored in
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None: ...
 
-    def planned(self, plan: Plan) -> None: ...
+    def planned(self, plan: Result) -> None: ...
 
-    def started(self, run: Run, trials: int) -> None: ...
+    def started(self, run: Run, trials: int) -> None:
+        self.run = run
 
     def finished(self, record: Record, spent: float) -> None: ...
+
+    def counted(self, doing: str, done: int, total: int) -> None:
+        """Progress in work that is not trials."""
+
+    def note(self, message: str) -> None: ...
+
+
+class Planned(Exception):
+    """Ends a dry run."""
+
+    def __init__(self, plan: Any) -> None:
+        self.plan = plan
+
+
+class DryRun(Observer):
+    """Stops the work when its plan is announced, so a dry run makes exactly the checks that a real one does."""
+
+    dry_run = True
+
+    def planned(self, plan: Result) -> None:
+        raise Planned(plan)
+
+
+async def plan_of(work: Callable[[Observer], Awaitable[object]]) -> Any:
+    """The plan that the work would announce."""
+    try:
+        await work(DryRun())
+    except Planned as planned:
+        return planned.plan
+    raise AssertionError("the work announced no plan")

@@ -1,7 +1,6 @@
 """`regrade`: a suite's graders and rules, applied to stored trials. The agent is not run."""
 
 import secrets
-from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -12,13 +11,12 @@ from surefoot.graders.steps import ungradable
 from surefoot.identity import changes, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Task
 from surefoot.runner.conversation.regrade_check import check_same_course
+from surefoot.runner.ledger import lacks_grades
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.resume import GRADING
 from surefoot.runner.run_suite import Finish
-from surefoot.runner.runner import Runner, lacks_grades
-from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.scheduler import Job, Scheduler
 from surefoot.runner.scratch import check_regradable
+from surefoot.runner.session import Session
 from surefoot.store import Store
 from surefoot.suite import Suite
 
@@ -54,21 +52,7 @@ def _prepare(suite: Suite, store: Store, run: Run) -> None:
         )
 
 
-def _plan(runtime: TrialRuntime, run: Run, trials: int) -> Plan:
-    providers, suite = runtime.check_models(grading_only=True), runtime.suite
-    return Plan(
-        name=run.name, tasks=len(suite.tasks), trials=0, to_grade=trials, providers=providers,
-        budget=suite.settings.budget, notes=suite.notes, warnings=runtime.warnings(),
-    )  # fmt: skip
-
-
-async def plan_regrade(suite: Suite, store: Store, run: Run) -> Plan:
-    _prepare(suite, store, run)
-    async with TrialRuntime(suite, Scheduler(0)) as runtime:
-        return _plan(runtime, run, sum(store.outcomes(run).values()))
-
-
-async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> Finish:
+async def regrade_run(suite: Suite, store: Store, run: Run, observer: Observer) -> Finish:
     _prepare(suite, store, run)
     described = suite.described()
     # A suite of rules alone leaves the other verdicts as they are.
@@ -81,35 +65,29 @@ async def regrade(suite: Suite, store: Store, run: Run, observer: Observer) -> F
     goes_on = suite.is_judged and _UNFINISHED in run.warnings and same
     token = run.settings["regrading"] if goes_on else secrets.token_hex(4)
     warnings = tuple(warning for warning in run.warnings if warning != _UNFINISHED)
-    scheduler = Scheduler(suite.settings.budget)
-
-    def jobs(runner: Runner) -> Iterator[Job]:
-        for record in store.records(run):
-            if record.regrading != token or lacks_grades(record):
-                yield partial(runner.grade_again, replace(record, regrading=token))
-
-    with store.exclusive(run):
-        async with TrialRuntime(suite, scheduler) as runtime:
-            total = sum(store.outcomes(run).values())
-            observer.planned(_plan(runtime, run, total))
-            runtime.start_models(grading_only=True)
-            run = replace(
-                run,
-                settings=run.settings | grading | {"regrading": token},
-                rules=tuple(rule.name for rule in suite.rules),
-                rule_tools=tools_of(suite.rules),
-                identity=run.identity | identity,
-                warnings=(*warnings, _UNFINISHED),
+    async with Session(store, suite.settings.budget, observer, suite.settings.concurrency) as session:
+        session.lock(run)
+        runtime, total = await session.start(suite, 0, grading_only=True), sum(store.outcomes(run).values())
+        session.begin(
+            Plan(
+                name=run.name, tasks=len(suite.tasks), trials=0, to_grade=total, providers=session.providers(),
+                budget=suite.settings.budget, notes=suite.notes, warnings=session.warnings(),
             )
-            runner = Runner(runtime, store, run)
-            store.save_run(run, suite.tasks.values())
-            observer.started(run, total)
-            await scheduler.run_jobs(
-                jobs(runner),
-                suite.settings.concurrency,
-                lambda record: observer.finished(record, scheduler.budget.spent),
-            )
-            if scheduler.halted is None:
-                run = replace(run, identity=run.identity | without_outputs(identity, identity_of(suite)))
-                store.save_run(run := replace(run, warnings=tuple(dict.fromkeys([*warnings, *runtime.warnings()]))))
-    return Finish(run, scheduler.halted)
+        )  # fmt: skip
+        run = replace(
+            run,
+            settings=run.settings | grading | {"regrading": token},
+            rules=tuple(rule.name for rule in suite.rules),
+            rule_tools=tools_of(suite.rules),
+            identity=run.identity | identity,
+            warnings=(*warnings, _UNFINISHED),
+        )
+        trials = session.open(runtime, run)
+        store.save_run(run, suite.tasks.values())
+        observer.started(run, total)
+        left = (record for record in store.records(run) if record.regrading != token or lacks_grades(record))
+        await session.run_jobs(partial(trials.grade_again, replace(record, regrading=token)) for record in left)
+        if not (stopped := session.why_stopped()):
+            run = replace(run, identity=run.identity | without_outputs(identity, identity_of(suite)))
+            store.save_run(run := replace(run, warnings=tuple(dict.fromkeys([*warnings, *session.warnings()]))))
+        return Finish(run, stopped)

@@ -1,6 +1,7 @@
 """A trial under the suite's `strategy`: several attempts, each in a fresh world, stored and billed as one."""
 
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,12 +13,12 @@ from surefoot.errors import InputError, ModelError, SurefootError
 from surefoot.graders import grade
 from surefoot.models.exchange import Request
 from surefoot.models.query import Query
-from surefoot.records import Ending, Event, Message, Record, TrialKey
+from surefoot.records import Ending, Event, Message, Record
 from surefoot.records.attempts import as_step
 from surefoot.records.events import Attempt
 from surefoot.runner import confidence
-from surefoot.runner.rewording import Wording
 from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scratch import Scratch
 from surefoot.suite.strategy import StrategyOptions, blind
 from surefoot.taps.live import LiveTrial
 from surefoot.taps.model import ModelTap
@@ -36,14 +37,15 @@ class StrategyAttempts:
     """`tap` is the whole trial's. No agent runs on it: it holds the bill, and the reason if the trial is stopped."""
 
     def __init__(
-        self, runtime: TrialRuntime, options: StrategyOptions, key: TrialKey, tap: ModelTap, wording: Wording
+        self,
+        runtime: TrialRuntime,
+        scratch: Scratch,
+        options: StrategyOptions,
+        tap: ModelTap,
+        attempt: Callable[[ModelTap], Awaitable[Record]],
     ) -> None:
-        self._runtime = runtime
-        self._options = options
-        self._key = key
-        self._tap = tap
-        self._whole = tap.live
-        self._wording = wording
+        self._runtime, self._scratch, self._options, self._run_agent = runtime, scratch, options, attempt
+        self._tap, self._whole = tap, tap.live
         self._verifier = options.verifier_among(runtime.suite.graders)
         self._tried: list[_Tried] = []
         self._seconds = 0.0
@@ -62,13 +64,13 @@ class StrategyAttempts:
                 self._whole.stop("abstained", f"abstained, as {_below(sure, options.abstain_below)}")
         for tried in self._tried:
             if tried is not chosen:
-                await self._runtime.scratch.discard(tried.tap.live.spec.workdir)
+                await self._scratch.discard(tried.tap.live.spec.workdir)
         self._tap.last_request = chosen.tap.last_request
         return self._joined(chosen, share), chosen.tap.live.spec.workdir
 
     async def _attempt(self) -> _Tried:
         tap = self._next_tap()
-        tried = _Tried(tap, await self._runtime.attempt(self._key, tap, self._wording))
+        tried = _Tried(tap, await self._run_agent(tap))
         self._tried.append(tried)
         record, least = tried.record, self._options.retry_below
         self._seconds += record.seconds or 0
@@ -86,7 +88,7 @@ class StrategyAttempts:
         """The first attempt meets the seed and the faults of a trial with no strategy, and later ones their own."""
         whole, number, spec = self._whole, len(self._tried), self._whole.spec
         model = _nth(self._options.models, number)
-        spec = replace(spec, workdir=self._runtime.scratch.new_folder(), model=model or spec.model)
+        spec = replace(spec, workdir=self._scratch.new_folder(), model=model or spec.model)
         if number:
             exposure = spec.exposure
             fault_seed = (
@@ -135,8 +137,8 @@ class StrategyAttempts:
                 raise
 
         charge, began = self._whole.charge, clock.now()
-        task, folder = blind(suite.tasks[self._key.task]), tried.tap.live.spec.workdir
-        graded = await grade(task, tried.record, [self._verifier], [], judge, self._runtime.scratch.at_work(folder))
+        task, folder = blind(suite.tasks[tried.record.task]), tried.tap.live.spec.workdir
+        graded = await grade(task, tried.record, [self._verifier], [], judge, self._scratch.at_work(folder))
         self._took(clock.now() - began)
         [verdict] = graded.grades
         if verdict.passed is None:

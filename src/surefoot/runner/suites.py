@@ -7,14 +7,15 @@ from typing import Any
 from surefoot.errors import InputError
 from surefoot.records import Run
 from surefoot.runner.resume import stored_overrides
-from surefoot.store import Store
 from surefoot.suite import Overrides, Suite, load_suite
 from surefoot.suite.load import DEFAULT_FILE
 
-Source = Path | str | Mapping[str, Any] | None
+SuiteSource = Path | str | Mapping[str, Any]  # a file, its folder, or its keys
 
 
-def suite_of(run: Run, source: Source, overrides: Overrides | None = None, *, to_grade: bool = True) -> Suite:
+def suite_of(
+    run: Run, source: SuiteSource | None, overrides: Overrides | None = None, *, to_grade: bool = True
+) -> Suite:
     """The suite named, or else the one that the run was made from, with the flags that the run had."""
     if source is None:
         own = Path(run.suite or DEFAULT_FILE)
@@ -25,11 +26,5 @@ def suite_of(run: Run, source: Source, overrides: Overrides | None = None, *, to
     return load_suite(source, stored_overrides(run, overrides or Overrides()), to_grade=to_grade)
 
 
-def open_suite(
-    source: Source, overrides: Overrides, resume: str | None, store: Path | str | None
-) -> tuple[Suite, Run | None]:
-    if resume is None:
-        return load_suite(DEFAULT_FILE if source is None else source, overrides), None
-    with Store(store, create=False) as opened:
-        run = opened.find(resume)
-    return suite_of(run, source, overrides, to_grade=False), run
+def open_suite(source: SuiteSource | None, overrides: Overrides) -> Suite:
+    return load_suite(DEFAULT_FILE if source is None else source, overrides)

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from surefoot.records import Fault
-from surefoot.runner.conversation.user import User
+from surefoot.runner.conversation.person import HumanUser
 from surefoot.runner.rewording import Wording
 from surefoot.taps.playback import Script
 
@@ -16,7 +16,8 @@ class Variation(Struct, frozen=True):
     schedule: tuple[Fault, ...] | None = None  # these faults, in place of those drawn
     script: Script | None = None  # recorded replies to serve
     changes: dict[str, Any] | None = None  # to the settings, for a runtime on another machine: see `Rig.varied`
-    user: User | None = None  # in place of the suite's. Any task is then a conversation
+    user: HumanUser | None = None  # in place of the suite's. Any task is then a conversation
+    input: Any = None  # for the agent, in place of the wording that is recorded
     asks_confidence: bool = True
     metadata: dict[str, Any] = {}  # stored with the record
 

@@ -114,6 +114,10 @@ class Store:
     def new_id() -> str:
         return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
+    def has_run(self, run: Run) -> bool:
+        with self._reading():
+            return bool(self._db.execute("SELECT 1 FROM runs WHERE id = ?", (run.id,)).fetchone())
+
     def save_run(self, run: Run, tasks: Iterable[Task] = ()) -> None:
         """Add a run or update it, with any tasks that are new or changed."""
         with self.transaction():
@@ -179,16 +183,17 @@ class Store:
 
     # Trials
 
-    def save_trial(self, run: Run, record: Record, task: Task, *, settles: str | None = None) -> None:
+    def save_trial(self, run: Run, record: Record, task: Task, *, settles: str | None = None) -> Summary:
         """Store a trial, in place of any with its key. `settles` names the spend that stood for it in flight."""
         data, texts = pack(record, self.secrets)
-        summary = self._encode(summarise(record, task))
+        summary = summarise(record, task)
         with self.transaction():
-            self._put_trial(run, record, summary, data)
+            self._put_trial(run, record, self._encode(summary), data)
             if texts:
                 self._db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", texts.items())
             if settles is not None:
                 self.delete_spend(run, settles)
+        return summary
 
     def _put_trial(self, run: Run, record: Record, summary: bytes, data: bytes) -> None:
         self._db.execute(
@@ -221,12 +226,6 @@ class Store:
         query = "SELECT outcome, count(*) FROM trials WHERE run = ? GROUP BY outcome"
         with self._reading():
             return {"passed": 0, "failed": 0, "unscored": 0} | dict(self._db.execute(query, (self._number(run),)))
-
-    def has_unchecked_rules(self, run: Run) -> bool:
-        query = (
-            "SELECT 1 FROM trials WHERE run = ? AND json_type(CAST(summary AS TEXT), '$.unchecked') IS NOT NULL LIMIT 1"
-        )
-        return bool(run.rules and self._db.execute(query, (self._number(run),)).fetchone())
 
     # The rest of the bill
 

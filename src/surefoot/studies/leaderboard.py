@@ -56,7 +56,7 @@ class Leaderboard(Result, Struct, frozen=True, kw_only=True):
         return [(rank, profiles[rank.run]) for rank in self.ranks]
 
 
-def leaderboard(runs: Sequence[StoredRun]) -> Leaderboard:
+def rank_runs(runs: Sequence[StoredRun]) -> Leaderboard:
     profiles = [stored.profile for stored in runs]
     uses = Counter(profile.name for profile in profiles)
     names = {p.run: p.name if uses[p.name] == 1 else f"{p.name} ({p.run})" for p in profiles}

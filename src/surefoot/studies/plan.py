@@ -54,7 +54,7 @@ class Needs(Result, Struct, frozen=True, kw_only=True):
     assumed: Assumed
 
 
-def assume(pilot: StoredRun | None, given: Mapping[str, float], concurrency: int | None) -> Assumed:
+def assumptions(pilot: StoredRun | None, given: Mapping[str, float], concurrency: int | None) -> Assumed:
     for key, value in given.items():
         if key not in _RANGES:
             raise InputError(f'--assume: "{key}" is unknown. {suggest(key, _RANGES)}')
@@ -90,7 +90,7 @@ def _from_pilot(pilot: StoredRun) -> Assumed:
     )
 
 
-def plan(assumed: Assumed, failure_rates: Sequence[float], differences: Sequence[float]) -> Needs:
+def needs_of(assumed: Assumed, failure_rates: Sequence[float], differences: Sequence[float]) -> Needs:
     """With no claim, it plans for one to five nines and for two differences."""
     if not (failure_rates or differences):
         failure_rates, differences = NINES, DIFFERENCES

@@ -40,18 +40,13 @@ def read_prices(path: Path) -> dict[str, Price]:
     return prices
 
 
-def parse_price(text: str) -> tuple[str, Price]:
-    model, _, rates = text.rpartition("=")
-    try:
-        dollars = [float(rate.strip().removeprefix("$")) for rate in rates.split(",")]
-    except ValueError:
-        dollars = []
-    if not model.strip() or len(dollars) not in (2, 3) or not all(0 <= rate < math.inf for rate in dollars):
+def price_of(model: str, rates: Sequence[float]) -> Price:
+    if not model or len(rates) not in (2, 3) or not all(type(r) in (int, float) and 0 <= r < math.inf for r in rates):
         raise InputError(
-            f"--price {text}: expected MODEL=INPUT,OUTPUT or MODEL=INPUT,OUTPUT,CACHED, in dollars a million tokens, "
-            "such as openai/gpt-4o=2.5,10."
+            f"--price {model}={','.join(map(str, rates))}: expected MODEL=INPUT,OUTPUT or MODEL=INPUT,OUTPUT,CACHED, "
+            "in dollars a million tokens, such as openai/gpt-4o=2.5,10."
         )
-    return model.strip(), Price(dollars[0], dollars[1], dollars[2] if dollars[2:] else None)
+    return Price(rates[0], rates[1], rates[2] if rates[2:] else None)
 
 
 def reprice(runs: Sequence[StoredRun], listed: Mapping[str, Price], named: Mapping[str, Price]) -> list[StoredRun]:

@@ -1,4 +1,4 @@
-"""Lists of runs: those in a store, and those that an import made."""
+"""What listing, importing and exporting runs give."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ class ListedRun(Struct, frozen=True):
     alarms: list[str]  # broken rules, crashes and collapses under a condition
 
 
-class RunList(Result, Struct, frozen=True):
+class RunList(Result, Struct, frozen=True, omit_defaults=True):
     """The stored runs, newest first."""
 
     runs: list[ListedRun]
@@ -42,3 +42,10 @@ class ImportedRuns(Result, Struct, frozen=True):
     runs: list[Profile]
     new: bool  # False if these files had been imported before
     notes: list[str]  # how they were read
+
+
+class ExportedRun(Struct, frozen=True):
+    run: str
+    file: str
+    format: str
+    trials: int

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+import surefoot
 from surefoot.errors import InputError
 from surefoot.records import Run, Summary
 from surefoot.store import Store
@@ -27,24 +28,20 @@ def add_routes(app: web.Application) -> None:
 
 
 def _explained(read: Reader, runs: list[Run]) -> Values:
-    from surefoot.studies.explain.explain import explain
-
-    return {"run": runs[0], "explanation": explain(read(runs[0]))}
+    return {"run": runs[0], "explanation": surefoot.explain(read(runs[0]))}
 
 
 def _ranked(read: Reader, runs: list[Run]) -> Values:
     from surefoot.report.html.leaderboard import leaderboard_values
-    from surefoot.studies.leaderboard import leaderboard
 
-    return leaderboard_values(leaderboard([read(run) for run in runs]))
+    return leaderboard_values(surefoot.leaderboard([read(run) for run in runs]))
 
 
 def _compared(metric: str, read: Reader, runs: list[Run]) -> Values:
     from surefoot.report.html.compare import comparison_values, telling_pairs
-    from surefoot.studies.compare.compare import compare
 
     old, new = map(read, runs)
-    found = compare(old, new, metric)
+    found = surefoot.compare(old, new, metric=metric)
     pairs = {key: _pair_link(runs, *pair) for key, pair in telling_pairs(found, old, new, _MOST_TASKS).items()}
     return comparison_values(found, old, new, _MOST_TASKS) | {"pairs": pairs, "left_out": False, "runs": runs}
 

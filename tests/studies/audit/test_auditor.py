@@ -1,6 +1,5 @@
 """Suites with planted flaws, and sound ones that look like them."""
 
-import asyncio
 import runpy
 import shutil
 import sqlite3
@@ -8,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from surefoot.studies.audit.auditor import Auditor
-from surefoot.suite import load_suite
+import surefoot
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 NEVER = "raise SystemExit('the agent was loaded')"
@@ -18,7 +16,7 @@ CAPITALS = [{"id": id, "input": f"Name the capital of .{id}", "expected": city} 
 
 
 def audit(path):
-    return asyncio.run(Auditor(load_suite(path)).audit())
+    return surefoot.audit(path, progress=False)
 
 
 def named(result):

@@ -2,7 +2,7 @@
 
 from surefoot.records.profile import Slices
 from surefoot.report.html.profile import profile_html
-from surefoot.studies.explain.explain import explain
+from surefoot.studies.explain.explain import explain_run
 from surefoot.studies.explain.result import Explanation
 from surefoot.studies.stored import StoredRun
 
@@ -16,4 +16,4 @@ def explanation_html(explanation: Explanation | None, run: StoredRun, by: Slices
 def run_html(run: StoredRun, by: Slices | None = None) -> str:
     wrong = any(trial.outcome == "failed" or trial.violations for trial in run.trials)
     wanted = wrong and len(run.trials) <= _MOST_EXPLAINED
-    return explanation_html(explain(run) if wanted else None, run, by)
+    return explanation_html(explain_run(run) if wanted else None, run, by)

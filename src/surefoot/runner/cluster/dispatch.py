@@ -21,7 +21,6 @@ from surefoot.models.budget import BudgetReached
 from surefoot.records import NOTHING_USED, Record, Spend, TrialKey, Usage
 from surefoot.runner.cluster import host
 from surefoot.runner.cluster.bundle import pack
-from surefoot.runner.rewording import Wording
 from surefoot.runner.scheduler import Scheduler
 from surefoot.runner.variation import Variation
 from surefoot.suite import Suite
@@ -96,9 +95,7 @@ class Cluster:
                 )
             await self._client.close()
 
-    async def trial(
-        self, key: TrialKey, wording: Wording, variation: Variation, bill: Bill
-    ) -> tuple[Record, str | None]:
+    async def trial(self, key: TrialKey, variation: Variation, bill: Bill) -> tuple[Record, str | None]:
         """The record, and the entry that stood for it in flight. Those of attempts that were lost stay on the bill."""
         budget, problem = self._scheduler.budget, "a worker was lost each time that it was run"
         for _ in range(_TRIES):
@@ -117,7 +114,7 @@ class Cluster:
                     self._scheduler.halt(Unfinished(problem))
                     break
                 cost = min(allowance, self._dearest or 0.0)  # a guess, if it is lost
-                if (returned := await self._send(worker, attempt, key, wording, variation, allowance)) is not None:
+                if (returned := await self._send(worker, attempt, key, variation, allowance)) is not None:
                     cost = returned.record.spent
                     return self._take(returned), attempt
             finally:
@@ -126,8 +123,8 @@ class Cluster:
                 self._signal()
             unheard = _UNKNOWN if self._calls_models or spend.usage.model_calls else NOTHING_USED
             bill(replace(spend, usage=spend.usage + unheard), attempt)
-        about = {"task": key.task, "condition": key.condition, "repeat": key.repeat, "input": wording.input}
-        return Record(ending="harness", error=problem, usage=NOTHING_USED, **about), None
+        input = variation.wording and variation.wording.input
+        return Record(ending="harness", error=problem, usage=NOTHING_USED, input=input, **key._asdict()), None
 
     async def _allowance(self) -> float:
         """Dollars that the trial may spend on its worker. The first runs alone, since nobody knows what one costs."""
@@ -154,11 +151,11 @@ class Cluster:
         return None
 
     async def _send(
-        self, worker: str, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
+        self, worker: str, attempt: str, key: TrialKey, variation: Variation, allowance: float
     ) -> host.Returned | None:
         self._load[worker] += 1
         try:
-            data = await self._call(worker, host.run_trial, attempt, key, wording, variation, allowance)
+            data = await self._call(worker, host.run_trial, attempt, key, variation, allowance)
         except (OSError, KeyError):
             data = None
         if data is None:

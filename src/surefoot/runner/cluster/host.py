@@ -23,13 +23,10 @@ from surefoot.records import Record, TrialKey, Usage
 from surefoot.records.secrets import SECRETS
 from surefoot.runner.cluster.bundle import unpack
 from surefoot.runner.event_loop import allow_many_connections
-from surefoot.runner.overhead import Overhead
-from surefoot.runner.performing import perform
-from surefoot.runner.rewording import Wording
-from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.ledger import Ledger
 from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.trial import LocalRuntime
 from surefoot.runner.variation import Variation
-from surefoot.taps.live import LiveTrial
 
 T = TypeVar("T")
 FORSAKEN_SECONDS = 30  # without word from the command, which has then been killed
@@ -47,12 +44,12 @@ class _Host:
         self.heard = time.monotonic()
         self.trials: set[asyncio.Task[Any]] = set()
         self.folder = Path(tempfile.mkdtemp(prefix="surefoot-suite-"))
-        self.runtime: TrialRuntime | None = None
+        self.runtime: LocalRuntime | None = None
         self.places: list[str] = []
-        self.spending: dict[str, tuple[LiveTrial, Overhead]] = {}  # of each attempt in flight
+        self.spending: dict[str, Ledger] = {}  # of each attempt in flight
 
     async def open(self, bundle: bytes, at_once: int, limited: bool) -> None:
-        self.runtime = runtime = TrialRuntime(
+        self.runtime = runtime = LocalRuntime(
             unpack(bundle, self.folder), Scheduler(0.0 if limited else None), working_folder=self.folder
         )
         SECRETS.add(runtime.model_client.providers.secrets())
@@ -61,17 +58,14 @@ class _Host:
         await runtime.start_agent(at_once)
         await asyncio.to_thread(runtime.start_models)
 
-    async def trial(
-        self, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
-    ) -> bytes:
+    async def trial(self, attempt: str, key: TrialKey, variation: Variation, allowance: float) -> bytes:
         """The allowances of the trials in flight here are pooled, and each takes back what it did not spend."""
         assert self.runtime is not None
         runtime, scheduler = self.runtime.varied(variation.changes), self.runtime.scheduler
         scheduler.budget.extend(allowance)
-        tap, overhead = runtime.prepare(key, wording, variation), Overhead()
-        self.spending[attempt] = tap.live, overhead
+        self.spending[attempt] = ledger = Ledger()
         try:
-            record = await perform(runtime, key, tap, wording, variation, lambda record: None, overhead)
+            record = await runtime.trial(key, variation, ledger)
         finally:
             del self.spending[attempt]
         scheduler.budget.extend(record.spent - allowance)
@@ -85,7 +79,7 @@ class _Host:
             await asyncio.wait(running)
         try:
             if self.runtime is not None:
-                await self.runtime.__aexit__()
+                await self.runtime.close()
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -137,16 +131,14 @@ async def open_host(id: str, bundle: bytes, at_once: int, limited: bool) -> list
     return await _beside(work())
 
 
-async def run_trial(
-    id: str, attempt: str, key: TrialKey, wording: Wording, variation: Variation, allowance: float
-) -> bytes | None:
+async def run_trial(id: str, attempt: str, key: TrialKey, variation: Variation, allowance: float) -> bytes | None:
     """None if this worker no longer has the suite open."""
 
     async def work() -> bytes | None:
         if (host := _hosts.get(id)) is None:
             return None
         host.heard = time.monotonic()
-        task = asyncio.create_task(host.trial(attempt, key, wording, variation, allowance))
+        task = asyncio.create_task(host.trial(attempt, key, variation, allowance))
         host.trials.add(task)
         task.add_done_callback(host.trials.discard)
         await asyncio.wait([task])
@@ -160,7 +152,8 @@ async def keep_open(id: str) -> dict[str, tuple[Usage, dict[str, Usage]]]:
     if (host := _hosts.get(id)) is None:
         return {}
     host.heard = time.monotonic()
-    return {attempt: (live.usage, ours.usage.copy()) for attempt, (live, ours) in host.spending.copy().items()}
+    ledgers = host.spending.copy().items()
+    return {attempt: (ledger.live.usage, ledger.overhead.copy()) for attempt, ledger in ledgers if ledger.live}
 
 
 async def close_host(id: str) -> None:

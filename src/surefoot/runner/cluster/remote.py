@@ -1,44 +1,50 @@
-"""The runtime of a command whose trials run elsewhere. It needs no agent, and no key but a paraphraser's."""
+"""The runtime of a command whose trials run on a cluster. It needs no agent here, and no key but a paraphraser's."""
 
 from pathlib import Path
+from typing import Any
 
-from surefoot.models.client import ModelClient
+from msgspec.structs import replace
+
+from surefoot.errors import InputError
+from surefoot.records import Record, TrialKey
 from surefoot.runner.cluster.dispatch import Cluster
+from surefoot.runner.ledger import Ledger
 from surefoot.runner.runtime import TrialRuntime
 from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.variation import Variation
 from surefoot.suite import Suite
 
 
 class ClusterRuntime(TrialRuntime):
-    def __init__(
-        self, suite: Suite, scheduler: Scheduler, address: str, model_client: ModelClient | None = None
-    ) -> None:
-        super().__init__(suite, scheduler, model_client=model_client)
-        self.cluster = Cluster(address, suite, scheduler)
+    """Sends each trial to a worker, where a `LocalRuntime` runs it."""
 
-    async def __aexit__(self, *error: object) -> None:
-        try:
-            await self.cluster.close()
-        finally:
-            await super().__aexit__(*error)
-
-    def models(self, *, grading_only: bool = False) -> dict[tuple[str, ...], str]:
-        return {key: name for key, name in super().models().items() if key[0] == "conditions" and not grading_only}
-
-    def places(self) -> list[str]:
-        return [f"{place}, from the cluster's workers" for place in self.cluster.places]
+    def __init__(self, suite: Suite, scheduler: Scheduler, **options: Any) -> None:
+        super().__init__(suite, scheduler, **options)
+        self._cluster = Cluster(suite.overrides.cluster or "", suite, scheduler)
 
     async def start_agent(self, at_once: int, store: Path | None = None) -> None:
-        await self.cluster.open(at_once)
+        await self._cluster.open(at_once)
+
+    async def trial(self, key: TrialKey, variation: Variation, ledger: Ledger) -> Record:
+        if variation.user is not None:
+            raise InputError("a person cannot talk to an agent on a cluster. Leave out --cluster.")
+        wording = variation.wording or self.wording(key)
+        variation = replace(variation, wording=wording, changes=self.changes)
+        record, ledger.entry = await self._cluster.trial(key, variation, ledger.bill)
+        ledger.save(record)
+        return record
+
+    def models(self, grading_only: bool) -> dict[tuple[str, ...], str]:
+        return {key: name for key, name in super().models(grading_only).items() if key[0] == "conditions"}
+
+    def places(self) -> list[str]:
+        return [f"{place}, from the cluster's workers" for place in self._cluster.places]
 
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys([*super().warnings(), *self.cluster.warnings]))
+        return list(dict.fromkeys([*super().warnings(), *self.noticed.values(), *self._cluster.warnings]))
 
-
-def make_runtime(suite: Suite, scheduler: Scheduler, model_client: ModelClient | None = None) -> TrialRuntime:
-    address = suite.overrides.cluster
-    return (
-        TrialRuntime(suite, scheduler, model_client=model_client)
-        if address is None
-        else ClusterRuntime(suite, scheduler, address, model_client)
-    )
+    async def close(self) -> None:
+        try:
+            await self._cluster.close()
+        finally:
+            await super().close()

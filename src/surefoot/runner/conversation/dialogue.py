@@ -1,23 +1,25 @@
 """A conversation as one trial: after each of the agent's turns, the checks and then the user."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from msgspec.structs import replace
 
 from surefoot.agents.result import AgentResult
+from surefoot.agents.turns import NextTurn
 from surefoot.errors import ModelError, SurefootError
 from surefoot.graders.conversation import closing_grades
-from surefoot.records import Ending, ModelCall, Record, TrialKey, UserTurn, as_text
+from surefoot.records import Ending, ModelCall, Record, UserTurn, as_text
 from surefoot.records.conversation import DEFAULT_MAX_TURNS, Close, Conversation
 from surefoot.records.usage import total_usage
 from surefoot.runner.conversation.model_user import ModelUser
+from surefoot.runner.conversation.person import HumanUser
 from surefoot.runner.conversation.scripted import ScriptedUser
 from surefoot.runner.conversation.user import User, UserMessage
 from surefoot.runner.grading import TrialGrader
-from surefoot.runner.overhead import Overhead
-from surefoot.runner.rewording import Wording
+from surefoot.runner.ledger import Ledger
 from surefoot.runner.runtime import TrialRuntime
+from surefoot.runner.scratch import Scratch
 from surefoot.suite.conversations import UserOptions
 from surefoot.taps.live import StopReason
 from surefoot.taps.model import ModelTap
@@ -27,26 +29,22 @@ _INTERRUPTED = StopReason("harness", "the conversation was interrupted")
 
 
 class Dialogue:
+    """`person` takes the place of the suite's scripted or model-played user."""
+
     def __init__(
-        self,
-        runtime: TrialRuntime,
-        key: TrialKey,
-        tap: ModelTap,
-        wording: Wording,
-        user: User | None,
-        keep: Callable[[Record], None],
-        overhead: Overhead | None,
+        self, runtime: TrialRuntime, scratch: Scratch, tap: ModelTap, person: HumanUser | None, ledger: Ledger
     ) -> None:
         self._runtime = runtime
+        self._scratch = scratch
         self._tap = tap
-        self._task = runtime.suite.tasks[key.task]
-        self._keep = keep
-        self._attempt = partial(runtime.attempt, key, tap, wording)
-        self._record = partial(runtime.record, key, tap, wording)
-        self._grading = TrialGrader(
-            runtime.suite, runtime.model_client, Record(task=key.task), overhead
-        )  # one for every turn
-        self._user = user or self._suites_user()
+        self._task = runtime.suite.tasks[tap.live.spec.task_id]
+        self._keep = ledger.save
+        self._grading = TrialGrader(runtime.suite, runtime.model_client, Record(task=self._task.id), ledger)
+        self._user = person or self._suites_user()
+        if person is not None:
+            person.workspace = tap.live.spec.workdir
+            # No other conversation should wait for money while a person thinks.
+            person.on_wait = partial(runtime.scheduler.budget.release, tap.live.clock)
         self._max_turns = self._task.max_turns or DEFAULT_MAX_TURNS
         self._turns: list[UserTurn] = []
         self._answered = 0
@@ -62,11 +60,16 @@ class Dialogue:
             return ModelUser(partial(self._grading.ask, user.model, "user"))
         return ScriptedUser()
 
-    async def run(self) -> Record:
-        """The record, with every turn's checks, and not yet its outcome."""
+    async def run(
+        self,
+        attempt: Callable[[ModelTap, NextTurn], Awaitable[Record]],
+        so_far: Callable[[AgentResult], Awaitable[Record]],
+    ) -> Record:
+        """The record, with every turn's checks, and not yet its outcome. `so_far` makes one after a turn."""
+        self._record = so_far
         self._open(UserMessage(self._tap.live.spec.input), at=0.0)
         try:
-            record = await self._attempt(self._hear)
+            record = await attempt(self._tap, self._hear)
         except BaseException:
             # A person's turns cannot be had again, and those with paid checks or a paid user are worth keeping.
             if self._last is not None and (self._user.kind == "person" or self._grading.record.overhead):
@@ -103,7 +106,7 @@ class Dialogue:
         """Check the turn and hear the user. None if that closes the conversation."""
         self._last = record
         self._keep_for_person(record)
-        at_work = self._runtime.scratch.on_copies(self._task, self._tap.live.spec.workdir)
+        at_work = self._scratch.on_copies(self._task, self._tap.live.spec.workdir)
         checks = await self._grading.check(self._task, self._told(record, "interrupted"), at_work)
         self._turns[-1] = replace(self._turns[-1], checks=checks)
         if broken := next((check for check in checks if check.passed is None), None):

@@ -8,7 +8,6 @@ import threading
 from collections import Counter
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,29 +16,14 @@ from surefoot.errors import InputError, SurefootError, Unfinished, describe, sug
 from surefoot.records import Run, Task, TrialKey
 from surefoot.runner.conversation.person import HumanUser
 from surefoot.runner.event_loop import block_on
-from surefoot.runner.progress import Plan
-from surefoot.runner.rewording import Wording
+from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
-from surefoot.runner.runner import Runner
-from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.scheduler import Scheduler
-from surefoot.runner.variation import AS_PLANNED, Variation
+from surefoot.runner.session import Session
+from surefoot.runner.variation import Variation
 from surefoot.store import Store
 from surefoot.suite import Suite
-from surefoot.taps.model import ModelTap
 
 _STOPPING_SECONDS = 15
-
-
-class _Rig(TrialRuntime):
-    """Tells a person where the work is, and lets no other conversation wait for money while they think."""
-
-    def prepare(self, key: TrialKey, wording: Wording, variation: Variation = AS_PLANNED) -> ModelTap:
-        tap = super().prepare(key, wording, variation)
-        if isinstance(variation.user, HumanUser):
-            variation.user.workspace = tap.live.spec.workdir
-            variation.user.on_wait = partial(self.scheduler.budget.release, tap.live.clock)
-        return tap
 
 
 def find_task(suite: Suite, id: str) -> Task:
@@ -55,7 +39,6 @@ class TalkSession:
         run = new_run(suite, name or f"{suite.name}-talk")
         self.run: Run = replace(run, settings=run.settings | {"user": "person", "repeats": 1, "conditions": {}})
         self.suite = suite
-        self.scheduler = Scheduler(suite.settings.budget)
         self._store_folder = store
         self._begun: Counter[str] = Counter()
         self._holding: dict[HumanUser, asyncio.Task[None]] = {}
@@ -74,7 +57,7 @@ class TalkSession:
             raise Unfinished(f"no conversation can begin: {self.scheduler.halted}")
         if budget.dollars is not None and budget.spent and budget.spent >= budget.dollars:
             raise Unfinished("no conversation can begin: the budget is spent. Start again with a higher --budget")
-        talk = HumanUser(task, TrialKey(id, "baseline", self._begun[id]), self._runner.store.secrets.remove_from_text)
+        talk = HumanUser(task, TrialKey(id, "baseline", self._begun[id]), self._trials.store.secrets.remove_from_text)
         self._begun[id] += 1
         self._loop.call_soon_threadsafe(lambda: self._holding.update({talk: asyncio.create_task(self._hold(talk))}))
         return talk
@@ -91,6 +74,9 @@ class TalkSession:
                 self._loop.call_soon_threadsafe(self._main.cancel)
             self._thread.join(_STOPPING_SECONDS)
 
+    def why_stopped(self) -> str | None:
+        return self._session.why_stopped()
+
     def _cancel(self, talk: HumanUser) -> None:
         if (task := self._holding.get(talk)) and not task.cancelling():
             task.cancel()
@@ -99,17 +85,16 @@ class TalkSession:
         self._loop, self._main = asyncio.get_running_loop(), asyncio.current_task()
         try:
             with Store(self._store_folder) as store:
-                async with _Rig(self.suite, self.scheduler) as runtime:
-                    providers = runtime.check_models()
-                    await runtime.start_agent(1, store.folder)
-                    runtime.start_models()
-                    self._runner = Runner(runtime, store, self.run)
-                    self._ready.set_result(
-                        Plan(
-                            name=self.run.name, tasks=0, trials=0, providers=providers,
-                            budget=self.suite.settings.budget, notes=self.suite.notes, warnings=runtime.warnings(),
-                        )
+                async with Session(store, self.suite.settings.budget, Observer(), 1) as session:
+                    self._session, self.scheduler = session, session.scheduler
+                    runtime = await session.start(self.suite)
+                    plan = Plan(
+                        name=self.run.name, tasks=1, trials=1, providers=session.providers(),
+                        budget=self.suite.settings.budget, notes=self.suite.notes, warnings=session.warnings(),
                     )  # fmt: skip
+                    session.begin(plan)
+                    self._trials = session.open(runtime, self.run)
+                    self._ready.set_result(plan)
                     try:
                         await asyncio.Event().wait()
                     finally:
@@ -123,21 +108,21 @@ class TalkSession:
                 raise
 
     async def _hold(self, talk: HumanUser) -> None:
-        runner, record, problem = self._runner, None, ""
+        trials, record, problem = self._trials, None, ""
         try:
-            runner.store.save_run(self.run, [talk.task])
-            record = await runner.trial(talk.key, variation=Variation(user=talk))
+            trials.store.save_run(self.run, [talk.task])
+            record = await trials.ensure(talk.key, Variation(user=talk))
             if record.ending != "answered":
                 problem = str(self.scheduler.halted or record.error or "")
         except Exception as error:
             problem = str(error) if isinstance(error, SurefootError) else describe(error)
         finally:
             try:
-                runner.journal.flush()
+                self._session.journal.flush()
                 with suppress(SurefootError):  # no turn was stored, or the store's trouble is the problem already
-                    self.run = replace(self.run, warnings=tuple(dict.fromkeys(runner.runtime.warnings())))
-                    runner.store.save_run(self.run)
-                    record = runner.store.record(self.run, talk.key)
+                    self.run = replace(self.run, warnings=tuple(self._session.warnings()))
+                    trials.store.save_run(self.run)
+                    record = trials.store.record(self.run, talk.key)
             finally:
                 del self._holding[talk]
                 talk.end(record, problem)

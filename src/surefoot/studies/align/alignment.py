@@ -59,6 +59,7 @@ class Alignment(Result, Agreement, frozen=True, kw_only=True):
     conflicts: list[str]  # outputs that labellers differ on
     disagreements: list[Disagreement]
     warnings: list[str]
+    ungraded: bool = False  # no check has graded this criterion, so there are no figures
 
 
 def majority(votes: Mapping[str, bool]) -> bool | None:

@@ -2,14 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from itertools import zip_longest
+from typing import Literal
 
-from surefoot.records import TrialKey
+from msgspec import Struct
+
+from surefoot.errors import InputError
+from surefoot.records import Record, Task, TrialKey
 from surefoot.records.labels import Sample
+from surefoot.records.values import truth
 from surefoot.store.labels import standing
 from surefoot.studies.align.runs import JudgedRun
+
+
+class LabelRequest(Struct, frozen=True):
+    """A trial to be labelled. Its record holds the graders' verdicts, which the labeller should not be shown."""
+
+    task: Task
+    record: Record
+    question: str
+    number: int  # from 1
+    total: int
+
+
+# Gives whether the trial passes, or "undo" to withdraw the last label, or None to stop.
+Labeller = Callable[[LabelRequest], bool | Literal["undo"] | None]
 
 
 class Pending(ABC):
@@ -28,6 +47,19 @@ class Pending(ABC):
         if self.done:
             self._save(self.done[-1], None)
             self.waiting.appendleft(self.done.pop())
+
+    def ask_each(self, ask: Labeller, trial: Callable[[TrialKey], tuple[Task, Record]], question: str) -> None:
+        while self.waiting:
+            done = len(self.done)
+            reply: object = ask(LabelRequest(*trial(self.waiting[0]), question, done + 1, done + len(self.waiting)))
+            if reply is None:
+                return
+            if isinstance(reply, str) and reply == "undo":
+                self.undo()
+            elif (passed := truth(reply)) is not None:
+                self.answer(passed)
+            else:
+                raise InputError(f'ask gave {reply!r:.60}, which is no label. Give True, False, "undo" or None.')
 
     @abstractmethod
     def _save(self, key: TrialKey, passed: bool | None) -> None:

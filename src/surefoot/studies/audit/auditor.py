@@ -1,17 +1,17 @@
 """`audit SUITE`: every check of a suite, without its agent or its agent's model."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from surefoot.errors import InputError
 from surefoot.metrics.measure import count
-from surefoot.records import Metric, Record
+from surefoot.records import Metric
 from surefoot.records.result import Result
-from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.progress import Observer
+from surefoot.runner.session import Session
+from surefoot.store import Store
 from surefoot.studies.audit import answers, contents, verdicts
 from surefoot.studies.audit.findings import Audit, AuditCheck, AuditFinding
 from surefoot.studies.audit.prober import Prober, with_stand_in
@@ -50,34 +50,32 @@ class Auditor:
             why = f"{count(left_out, 'task')} left out, as only single answers are tried"
             self._checks.append(AuditCheck("conversations", why, skipped=True))
 
-    async def plan(self) -> AuditPlan:
+    def _plan(self, providers: list[str]) -> AuditPlan:
         suite = self._suite
         each = len(self._trivial) + 2 * self._regradings
         most = len(suite.tasks) * each + len(self._right) * (1 + answers.MOST_MUTATIONS)
-        async with TrialRuntime(suite, Scheduler(0)) as runtime:
-            providers = runtime.check_models(grading_only=True)
-            await runtime.start_agent(1)
         judges = sum(grader.judged for grader in suite.graders)
         return AuditPlan(suite.name, len(suite.tasks), most, most * judges, providers, suite.settings.budget)
 
-    async def audit(self, done: Callable[[Record], None] = lambda record: None) -> Audit:
-        suite, scheduler = self._suite, Scheduler(self._suite.settings.budget)
-        at_once = min(suite.settings.concurrency, len(suite.tasks))
-        async with TrialRuntime(suite, scheduler) as runtime:
-            runtime.check_models(grading_only=True)
-            await runtime.start_agent(at_once)
-            runtime.start_models(grading_only=True)
-            rate = await self._try_graders(Prober(runtime, at_once, done))
-            cost = None if runtime.model_client.unpriced else scheduler.budget.spent
-        if isinstance(scheduler.halted, InputError):
-            raise scheduler.halted
+    async def run(self, store: Store, observer: Observer) -> Audit:
+        suite, settings = self._suite, self._suite.settings
+        async with Session(store, settings.budget, observer, min(settings.concurrency, len(suite.tasks))) as session:
+            runtime = await session.start(suite, grading_only=True)
+            observer.planned(self._plan(session.providers()))
+            runtime.start_models()
+            rate = await self._try_graders(Prober(session, runtime))
+            stopped, cost = (
+                session.why_stopped(),
+                None if runtime.model_client.unpriced else session.scheduler.budget.spent,
+            )
+        async with Session(store, 0, Observer(), 1) as session:
+            survivors, state = await surviving_state(session, suite)  # last, as its marks may stay in this process
         read = f"read the inputs and files of {count(len(self._right), 'task')}"
         self._checks += [
             AuditCheck("leaks", read if self._right else "no task has an expected answer", skipped=not self._right),
             AuditCheck("duplicates", f"compared {count(len(suite.tasks), 'task')}"),
         ]
         self._findings += [*contents.leaks(suite, self._right), *contents.duplicates(suite)]
-        survivors, state = await surviving_state(suite)  # last, as its marks may stay in this process
         return Audit(
             name=suite.name,
             tasks=len(suite.tasks),
@@ -85,7 +83,7 @@ class Auditor:
             checks=[*self._checks, state],
             false_positive_rate=rate,
             cost=cost,
-            stopped=None if scheduler.halted is None else str(scheduler.halted),
+            stopped=stopped,
         )
 
     async def _try_graders(self, prober: Prober) -> Metric:

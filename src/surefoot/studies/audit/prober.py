@@ -1,7 +1,6 @@
 """Trials of the stand-in, made as any trial is, with the suite's state, files and graders. None is stored."""
 
 import dataclasses
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,11 +9,11 @@ from msgspec.structs import replace
 from surefoot.agents.base import AgentOptions
 from surefoot.graders.command import CommandGrader
 from surefoot.records import Record, TrialKey
-from surefoot.runner.grading import TrialGrader
-from surefoot.runner.performing import perform
-from surefoot.runner.rewording import Wording
+from surefoot.runner.ledger import Ledger
 from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.variation import AS_PLANNED
+from surefoot.runner.session import Session
+from surefoot.runner.trial import grade_again
+from surefoot.runner.variation import Variation
 from surefoot.studies.audit.stand_in import act, act_shared
 from surefoot.suite import Suite
 from surefoot.suite.settings import Conditions
@@ -44,15 +43,13 @@ def with_stand_in(suite: Suite) -> Suite:
 
 
 class Prober:
-    def __init__(self, runtime: TrialRuntime, at_once: int, done: Callable[[Record], None]) -> None:
-        self._runtime = runtime
-        self._at_once = at_once
-        self._done = done
+    """Has the stand-in give chosen answers, and grades them."""
+
+    def __init__(self, session: Session, runtime: TrialRuntime) -> None:
+        self._session, self._runtime = session, runtime
 
     async def _trial(self, task: str, answer: Any) -> Record:
-        runtime, key = self._runtime, TrialKey(task, "baseline", 0)
-        tap = runtime.prepare(key, Wording({"say": answer}))
-        return await perform(runtime, key, tap, runtime.wording(key), AS_PLANNED, lambda record: None)
+        return await probe(self._runtime, task, {"say": answer})
 
     async def answer(self, answers: list[tuple[str, Any]]) -> list[Record]:
         """A graded record for each task and answer, in order, but for those that a halt cut off."""
@@ -62,32 +59,24 @@ class Prober:
             records[index] = await self._trial(*answers[index])
             return records[index]
 
-        await self._runtime.scheduler.run_jobs(
-            (partial(job, n) for n in range(len(answers))), self._at_once, self._done
-        )
+        await self._session.run_jobs(partial(job, index) for index in range(len(answers)))
         return [records[index] for index in sorted(records)]
 
     async def grade_again(self, records: list[Record], times: int) -> list[Record]:
-        suite, again = self._runtime.suite, []
+        needs_folder, again = any(isinstance(grader, CommandGrader) for grader in self._runtime.suite.graders), []
 
         async def job(record: Record) -> Record:
-            if any(isinstance(grader, CommandGrader) for grader in suite.graders):  # it needs a fresh folder
+            if needs_folder:
                 graded = await self._trial(record.task, record.output)
             else:
-                grading = TrialGrader(suite, self._runtime.model_client, replace(record, overhead={}))
-                await grading.grade(suite.tasks[record.task])
-                graded = grading.record
+                graded = await grade_again(self._runtime, replace(record, overhead={}), Ledger())
             again.append(graded)
             return graded
 
-        jobs = (partial(job, record) for record in records for _ in range(times))
-        await self._runtime.scheduler.run_jobs(jobs, self._at_once, self._done)
+        await self._session.run_jobs(partial(job, record) for record in records for _ in range(times))
         return again
 
 
-async def visit_state(runtime: TrialRuntime, task: str, action: str) -> Record:
-    key = TrialKey(task, "baseline", 0)
-    tap = runtime.prepare(key, Wording({"state": action}))
-    record = await runtime.attempt(key, tap, runtime.wording(key))
-    await runtime.scratch.discard(tap.live.spec.workdir)
-    return record
+async def probe(runtime: TrialRuntime, task: str, order: dict[str, Any]) -> Record:
+    """One trial in which the stand-in does as it is told."""
+    return await runtime.trial(TrialKey(task, "baseline", 0), Variation(input=order), Ledger())

@@ -31,7 +31,7 @@ _SETTINGS = (
 )  # fmt: skip
 
 
-def compare(old: StoredRun, new: StoredRun, metric: str = "accuracy") -> Comparison:
+def compare_runs(old: StoredRun, new: StoredRun, metric: str = "accuracy") -> Comparison:
     for side in (old, new):
         require_fixed_size(side.run)
     shared, warnings = shared_tasks(old.tasks, new.tasks, old.run, new.run, strict=False)

@@ -8,9 +8,10 @@ from msgspec.structs import asdict, replace
 from surefoot.models.budget import Budget
 from surefoot.models.client import ModelClient
 from surefoot.models.prices import Prices, unknown_price
-from surefoot.models.providers import LOCAL, Providers, full_name, require_key, split_model
+from surefoot.models.providers import Providers, full_name
 from surefoot.records import TrialKey
 from surefoot.runner.progress import Plan
+from surefoot.runner.suites import SuiteSource
 from surefoot.studies.explain.blame import MAX_LABELLED, blame, label_rest
 from surefoot.studies.explain.composition import composition
 from surefoot.studies.explain.logs.advice import OTHER
@@ -20,7 +21,7 @@ from surefoot.studies.stored import StoredRun
 from surefoot.suite import Overrides, load_suite
 
 
-def explain(run: StoredRun, target: float = 0.95, fault_rate: float | None = None) -> Explanation:
+def explain_run(run: StoredRun, target: float = 0.95, fault_rate: float | None = None) -> Explanation:
     rare = None if fault_rate is None else rare_faults(run, fault_rate)
     parts = composition(run, target)
     return Explanation(run=run.run.id, name=run.run.name, composition=parts, rare=rare, **asdict(blame(run)))
@@ -35,7 +36,7 @@ def suspected(found: Explanation) -> list[TrialKey]:
 class FailureLabeller:
     """The providers, prices and budget are those of the suite named, or else of the run's own, if it has one."""
 
-    def __init__(self, run: StoredRun, model: str, suite: Path | None, budget: float | None) -> None:
+    def __init__(self, run: StoredRun, model: str, suite: SuiteSource | None, budget: float | None) -> None:
         own = Path(run.run.suite) if run.run.suite and Path(run.run.suite).is_file() else None
         loaded = load_suite(suite or own or {}, Overrides(budget=budget), to_grade=True)
         providers = Providers(loaded.settings.providers, loaded.folder)
@@ -50,20 +51,16 @@ class FailureLabeller:
 
     def plan(self, found: Explanation) -> Plan:
         """Raises InputError for an unknown provider or a missing key."""
-        model_client, (provider, model) = self._model_client, split_model(self._model)
-        where = "on this machine"
-        if provider != LOCAL or provider in model_client.providers.configured:
-            require_key(endpoint := model_client.providers.endpoint(provider))
-            where = f"at {endpoint.host}"
+        model_client = self._model_client
         unsorted = sum(kind.failed for kind in found.kinds if kind.kind == OTHER)
         return Plan(
             name=f"Labels for {found.name}",
             tasks=len(self._run.tasks),
             trials=0,
             to_label=min(unsorted, MAX_LABELLED),
-            providers=[f"{self._model} {where} to judge"],
+            providers=[f"{model_client.place(self._model)} to judge"],
             budget=model_client.budget.dollars,
-            warnings=[unknown_price(self._model)] * (model_client.prices.rates(provider, model) is None),
+            warnings=[*map(unknown_price, model_client.unpriced)],
         )
 
     async def label(self, found: Explanation, progress: Callable[[int, int], None]) -> Explanation:

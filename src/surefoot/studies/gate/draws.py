@@ -6,9 +6,9 @@ from functools import partial
 from itertools import islice
 
 from surefoot.metrics.prompt_cache import as_new_tasks
-from surefoot.records import Record, Summary, TrialKey, summarise
-from surefoot.runner.runner import Runner
-from surefoot.runner.scheduler import Job, Scheduler
+from surefoot.records import Record, Summary, TrialKey
+from surefoot.runner.scheduler import Job
+from surefoot.runner.session import RunTrials, Session
 from surefoot.studies.gate.design import GateDesign
 from surefoot.studies.gate.sequential import Draw, Sequential
 
@@ -17,37 +17,32 @@ _CACHE_SAMPLE = 100  # trials, enough to show how much of a prompt all tasks sha
 
 
 class GatedVersion:
-    """One version: its runner, and the trials that count in this gate."""
+    """One version's trials, and those of them that count in this gate."""
 
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
-        self.trials: dict[TrialKey, Summary] = {}
-        self.ran = 0
-        self._stored = {TrialKey(t.task, t.condition, t.repeat): t for t in runner.store.summaries(runner.run)}
+    def __init__(self, trials: RunTrials) -> None:
+        self.trials = trials
+        self.counted: dict[TrialKey, Summary] = {}
 
     def reuse(self, key: TrialKey) -> Summary | None:
-        trial = self._stored.get(key)
-        if trial is None or trial.outcome == "unscored" or trial.unchecked:
-            return None
-        self.trials[key] = trial
-        return trial
+        if self.trials.is_finished(key):
+            self.counted[key] = self.trials.stored[key]
+            return self.counted[key]
+        return None
 
     def stored(self) -> list[Summary]:
-        return list((self._stored | self.trials).values())
+        return list(self.trials.stored.values())
 
     def as_new_task(self, trial: Summary) -> Summary:
         """Without the discount that the provider's prompt cache gives only to a repeat."""
         if not trial.inherited_tokens:
             return trial
-        others = (t for at, t in enumerate(self.trials.values()) if at < _CACHE_SAMPLE or t.task == trial.task)
+        others = (t for at, t in enumerate(self.counted.values()) if at < _CACHE_SAMPLE or t.task == trial.task)
         return as_new_tasks([*others, trial])[-1]
 
     async def run(self, key: TrialKey, then: Callable[[Summary], None]) -> Record:
-        earlier = self._stored.get(key)
-        record = await (self.runner.redo(earlier) if earlier else self.runner.trial(key))
-        self.ran += 1
-        self.trials[key] = summarise(record, self.runner.runtime.suite.tasks[key.task])
-        then(self.trials[key])
+        record = await self.trials.ensure(key)
+        self.counted[key] = self.trials.stored[key]
+        then(self.counted[key])
         return record
 
 
@@ -56,19 +51,21 @@ class TrialDraws:
         """The new version's side comes first."""
         self._design, self._sequential, self._sides = design, sequential, sides
         # Evidence against the agent stands, even if it came from a trial that was in flight when a gate ended.
-        self._disproved = any(design.disproved_by(sides[0].runner.run, trial) for trial in sides[0].stored())
+        self._disproved = any(design.disproved_by(sides[0].trials.run, trial) for trial in sides[0].stored())
         self._progress = asyncio.Event()
 
     @property
     def is_over(self) -> bool:
-        trials = self._sides[0].trials.values()
+        trials = self._sides[0].counted.values()
         return self._disproved or self._design.cannot_see_cost(trials) or self._design.never_answers(trials)
 
-    def draws(self, at_once: int, scheduler: Scheduler) -> Iterator[Job]:
+    def at_random(self, session: Session) -> Iterator[Job]:
+        """The trials of the sequential test's draws, until it is decided."""
+        scheduler, at_once = session.scheduler, session.at_once
         sequential, sides = self._sequential, self._sides
 
         def note(draw: Draw, old: bool, trial: Summary) -> None:
-            self._disproved = self._disproved or (not old and self._design.disproved_by(sides[0].runner.run, trial))
+            self._disproved = self._disproved or (not old and self._design.disproved_by(sides[0].trials.run, trial))
             sequential.add(draw, trial if old else sides[0].as_new_task(trial), old=old)
             self._progress.set()
             self._progress.clear()
@@ -92,15 +89,16 @@ class TrialDraws:
                         yield partial(in_turn, draw, side, key, side is not sides[0])
 
     def sweep(self) -> Iterator[Job]:
+        """What the draws left out but the gate needs: every task, for the rules and for thresholds on a whole run."""
         side = self._sides[0]
 
         def note(trial: Summary) -> None:
-            self._disproved = self._disproved or self._design.disproved_by(side.runner.run, trial)
+            self._disproved = self._disproved or self._design.disproved_by(side.trials.run, trial)
 
-        seen = {(t.task, t.condition) for t in side.trials.values() if t.ending not in ("outage", "harness")}
+        seen = {(t.task, t.condition) for t in side.counted.values() if t.ending not in ("outage", "harness")}
         # An earlier try may have drawn further than this one needed to, and left those trials unfinished.
         left = [TrialKey(t.task, t.condition, t.repeat) for t in side.stored() if self._design.is_held_up_by(t)]
-        keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.trials)
+        keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.counted)
         for key in islice(keys, max(0, self._design.max_trials - self._sequential.trials)):
             if self.is_over:
                 return

@@ -2,8 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
-from functools import partial
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -14,12 +12,9 @@ from surefoot.agents.checkout import checkout_of
 from surefoot.errors import InputError
 from surefoot.identity import changes, differences, fingerprints, foreign_imports
 from surefoot.records import Condition, Run
-from surefoot.runner.cluster.remote import make_runtime
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
-from surefoot.runner.runner import Runner
-from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.session import Session
 from surefoot.store import Store
 from surefoot.studies.align.notices import notices
 from surefoot.studies.gate import fixed
@@ -37,10 +32,13 @@ _COST_UNSEEN = (
     "or leave the SDK's base URL to the environment, and give the model a price."
 )
 _NOT_A_SAMPLE = "A gate made this run, drawing tasks at random and stopping on the evidence, so its figures are biased."
+_GOING_ON = "It carries on from an earlier gate on the same code. If something unseen has changed, pass --fresh."
 _THE_SAME = "No difference was found between the two versions. Check that --against names the old one."
 
 
 class Gate:
+    """Making one checks all that can be checked for free. `run` is the whole procedure."""
+
     def __init__(
         self,
         suite: Suite,
@@ -106,94 +104,68 @@ class Gate:
                 return [] if unseen and state["finished"] else [self._store.find(id) for id in state["runs"]]
         return []
 
-    async def plan(self) -> Plan:
-        async with AsyncExitStack() as stack:
-            return (await self._open(stack, Scheduler(0), 1))[1]
-
-    async def _open(self, stack: AsyncExitStack, scheduler: Scheduler, at_once: int) -> tuple[list[TrialRuntime], Plan]:
-        design, runtimes = self._design, []
-        for suite in self._suites:
-            suite.settings = replace(suite.settings, seed=self.seed)  # both versions meet the same faults
-            runtimes.append(await stack.enter_async_context(make_runtime(suite, scheduler)))
-            runtimes[-1].rewordings = runtimes[0].rewordings
-            runtimes[-1].check_models()
-        design.require_prices(runtimes[0].model_client.unpriced)
-        for runtime in runtimes:
-            await runtime.start_agent(-(-at_once // len(runtimes)), self._store.folder)
-        going_on = "It carries on from an earlier gate on the same code. If something unseen has changed, pass --fresh."
-        plan = Plan(
-            name=f"Gate on {design.suite.name}, seed {self.seed}",
-            tasks=len(design.suite.tasks),
-            trials=design.max_trials,
-            at_most=bool(design.bets),
-            providers=list(dict.fromkeys(place for runtime in runtimes for place in runtime.check_models())),
-            budget=design.suite.settings.budget,
-            warnings=[*self._warnings, *(warning for runtime in runtimes for warning in runtime.warnings())]
-            + [going_on] * bool(self._earlier),
-        )
-        return runtimes, plan
-
     async def run(self, observer: Observer) -> GateResult:
-        design, store = self._design, self._store
-        scheduler, at_once = (
-            Scheduler(design.suite.settings.budget),
-            min(design.suite.settings.concurrency, design.max_trials),
-        )
-        async with AsyncExitStack() as stack:
-            runtimes, plan = await self._open(stack, scheduler, at_once)
-            observer.planned(plan)
+        design, store, settings = self._design, self._store, self._design.suite.settings
+        async with Session(store, settings.budget, observer, min(settings.concurrency, design.max_trials)) as session:
+            for suite in self._suites:
+                suite.settings = replace(suite.settings, seed=self.seed)  # both versions meet the same faults
+                await session.start(suite, -(-session.at_once // len(self._suites)))
+            design.require_prices(session.runtimes[0].model_client.unpriced)
             runs = self._earlier or [replace(run, settings=run.settings | {"seed": self.seed}) for run in self._begun]
-            stack.enter_context(store.exclusive(runs[0]))
-            for runtime, run in zip(runtimes, runs, strict=True):
-                runtime.start_models()
+            session.lock(runs[0])
+            session.begin(self._plan(session))
+            sides = []
+            for runtime, run in zip(session.runtimes, runs, strict=True):
+                sides.append(GatedVersion(session.open(runtime, run)))
                 store.save_run(run, runtime.suite.tasks.values())
             self._remember(runs, self._identity, finished=False)
-            sides = [GatedVersion(Runner(runtime, store, run)) for runtime, run in zip(runtimes, runs, strict=True)]
+
             sequential = Sequential(
                 design.bets, list(design.suite.tasks), self.seed, design.max_trials - design.sweep_size,
                 old_tasks=set(self._common), first_repeat=design.first_repeat, tests=design.tests,
             )  # fmt: skip
-            drawing = TrialDraws(design, sequential, sides)
+            draws = TrialDraws(design, sequential, sides)
             observer.started(runs[0], design.max_trials)
-            run_jobs = partial(
-                scheduler.run_jobs,
-                at_once=at_once,
-                done=lambda record: observer.finished(record, scheduler.budget.spent),
-            )
             try:
                 if any(claim.condition == "prompts" for claim in design.bets):
-                    await sides[0].runner.write_paraphrases(at_once)
-                await run_jobs(drawing.draws(at_once, scheduler))
-                if not (drawing.is_over or sequential.failed) and design.sweep_size:
-                    await sides[0].runner.write_paraphrases(at_once)
-                    await run_jobs(drawing.sweep())
-            finally:
-                for side in sides:
-                    side.runner.journal.flush()
+                    await sides[0].trials.write_paraphrases()
+                await session.run_jobs(draws.at_random(session))
+                if not (draws.is_over or sequential.failed) and design.sweep_size:
+                    await sides[0].trials.write_paraphrases()
+                    await session.run_jobs(draws.sweep())
+            finally:  # a later gate may carry on from these trials only if the code was not edited meanwhile
                 now = self._identify()
                 same = now if now and self._identity and now["code"] == self._identity["code"] else None
                 self._remember(runs, same, finished=False)
-            if isinstance(scheduler.halted, InputError):
-                raise scheduler.halted
+
+            stopped = session.why_stopped()
             names: tuple[Literal["new", "old"], ...] = ("new", "old")
-            evidence = [
-                VersionTrials(name, side.runner.run, side.stored()) for name, side in zip(names, sides, strict=False)
-            ]
-            self._remember(
-                runs, same if all(side.is_sound for side in evidence) else None, finished=scheduler.halted is None
-            )
-            result = self._result(sequential, sides, evidence, scheduler)
-            if result.verdict == "undecided" and design.cannot_see_cost(sides[0].trials.values()):
+            evidence = [VersionTrials(name, s.trials.run, s.stored()) for name, s in zip(names, sides, strict=False)]
+            self._remember(runs, same if all(side.is_sound for side in evidence) else None, finished=not stopped)
+            result = self._result(sequential, sides, evidence, session)
+            if result.verdict == "undecided" and design.cannot_see_cost(sides[0].counted.values()):
                 self._remember(runs, None, finished=True)
                 raise InputError(_COST_UNSEEN)
             return result
+
+    def _plan(self, session: Session) -> Plan:
+        design = self._design
+        return Plan(
+            name=f"Gate on {design.suite.name}, seed {self.seed}",
+            tasks=len(design.suite.tasks),
+            trials=design.max_trials,
+            at_most=bool(design.bets),
+            providers=session.providers(),
+            budget=design.suite.settings.budget,
+            warnings=[*self._warnings, *session.warnings(), *[_GOING_ON] * bool(self._earlier)],
+        )
 
     def _remember(self, runs: list[Run], identity: dict[str, str] | None, finished: bool) -> None:
         state = {"identity": identity, "runs": [run.id for run in runs], "finished": finished}
         self._store.save_run(replace(runs[0], settings=runs[0].settings | {"gate_state": state}))
 
     def _result(
-        self, sequential: Sequential, sides: list[GatedVersion], evidence: list[VersionTrials], scheduler: Scheduler
+        self, sequential: Sequential, sides: list[GatedVersion], evidence: list[VersionTrials], session: Session
     ) -> GateResult:
         design, suite, new, old = self._design, self._design.suite, evidence[0], next(iter(evidence[1:]), None)
         checks = sequential.checks()
@@ -208,11 +180,9 @@ class Gate:
                 *checks,
             ]
         checks += design.sweep_checks(new.run, new.trials, new.measures.coverage)
-        counted = [trial for side in sides for trial in side.trials.values() or side.stored()]
-        runtimes = [side.runner.runtime for side in sides]
-        priced = not any(runtime.model_client.unpriced for runtime in runtimes) and all(
-            t.usage.cost is not None for t in counted
-        )
+        counted = [trial for side in sides for trial in side.counted.values() or side.stored()]
+        unpriced = any(runtime.model_client.unpriced for runtime in session.runtimes)
+        priced = not unpriced and all(trial.usage.cost is not None for trial in counted)
         return conclude(
             sorted(checks, key=lambda check: check.kind == "condition"),
             new,
@@ -221,20 +191,16 @@ class Gate:
             compared=len(self._common) if old else None,
             margin=design.terms.margin,
             whose="this suite's first" if suite.overrides.limit == len(suite.tasks) else "this suite's",
-            warnings=[
-                *notices(self._store, new.run),
-                *self._warnings,
-                *(w for runtime in runtimes for w in runtime.warnings()),
-            ],
+            warnings=[*notices(self._store, new.run), *self._warnings, *session.warnings()],
             name=suite.name,
             tasks_never_drawn=len(suite.tasks.keys() - {trial.task for trial in new.trials}),
             trials=len(counted),
-            new_trials=sum(side.ran for side in sides),
+            new_trials=sum(side.trials.ensured for side in sides),
             unscored=sum(trial.outcome == "unscored" or bool(trial.unchecked) for trial in counted),
-            cost=scheduler.budget.spent if priced and any(t.usage.model_calls for t in counted) else None,
+            cost=session.scheduler.budget.spent if priced and any(t.usage.model_calls for t in counted) else None,
             seed=self.seed,
             continued=bool(self._earlier),
-            stopped=self._store.secrets.remove(str(scheduler.halted).encode()).decode() if scheduler.halted else None,
+            stopped=session.why_stopped(),
         )
 
 

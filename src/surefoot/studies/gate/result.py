@@ -64,6 +64,15 @@ class GateResult(Result, Struct, frozen=True, kw_only=True):
     not_ruled_out: list[str] = []  # what a pass leaves open
     resumable: int = 0  # of the unscored trials, those that running it again may score
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether it is undecided because trials are missing or unscored, and not for want of evidence."""
+        return self.verdict == "undecided" and bool(self.stopped or self.unscored)
+
+    def __bool__(self) -> bool:
+        """So that `if surefoot.gate(...)` cannot ship an agent that did not pass."""
+        return self.verdict == "pass"
+
 
 def overall(checks: Iterable[GateCheck]) -> Verdict:
     verdicts = {check.verdict for check in checks}

@@ -1,14 +1,11 @@
 """The runtimes of a search. Candidates that call the same model share one, with its workers."""
 
-from contextlib import AsyncExitStack
-from pathlib import Path
 from random import Random
 
 from surefoot.errors import InputError, OptionError
 from surefoot.models.providers import split_model
-from surefoot.runner.cluster.remote import make_runtime
 from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.session import Session
 from surefoot.studies.tune.configs import changes_of, is_param, options_of, with_config
 from surefoot.studies.tune.outcome import Config
 from surefoot.studies.tune.space import Space, value_at
@@ -19,22 +16,16 @@ _SHARES = (0.5, 0.0, 1.0, 0.25, 0.75)
 _COMBINATIONS = 30  # tried before a parameter is held to be one that the agent never takes
 
 
-class Rigs:
-    def __init__(self, suite: Suite, scheduler: Scheduler, stack: AsyncExitStack, at_once: int, store: Path) -> None:
+class SearchRuntimes:
+    def __init__(self, suite: Suite, session: Session) -> None:
         self.suite = suite
-        self._scheduler = scheduler
-        self._stack = stack
-        self._at_once = at_once
-        self._store = store
+        self.session = session
+        self.places: list[str] = []  # of models that only some candidates call
         self._started: dict[str | None, TrialRuntime] = {}
-        self.places: list[str] = []
 
     @property
     def own(self) -> TrialRuntime:
-        return self._started[self.suite.overrides.model]
-
-    def all(self) -> list[TrialRuntime]:
-        return list(self._started.values())
+        return self.session.runtimes[0]
 
     async def open(self, entries: list[Config]) -> None:
         """Raises InputError for anything in the space that could never run."""
@@ -69,17 +60,9 @@ class Rigs:
     async def _start(self, candidate: Suite) -> TrialRuntime:
         model = candidate.overrides.model
         if model not in self._started:
-            first = next(iter(self._started.values()), None)
-            suite = with_config(self.suite, {"model": model}) if first else self.suite
-            runtime = await self._stack.enter_async_context(
-                make_runtime(suite, self._scheduler, first.model_client if first else None)
-            )
-            if first:
-                runtime.rewordings = first.rewordings
-            self.places += runtime.check_models()
-            await runtime.start_agent(self._at_once, self._store)
-            self.places += runtime.places()
-            self._started[model] = runtime
+            suite = with_config(self.suite, {"model": model}) if self._started else self.suite
+            shared = self.own.model_client if self._started else None
+            self._started[model] = await self.session.start(suite, model_client=shared)
         return self._started[model]
 
     async def _check_params(self, space: Space) -> None:

@@ -14,7 +14,7 @@ from surefoot.models.budget import BudgetReached
 from surefoot.models.providers import full_name
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Message, Record, Spend, Summary, Usage
-from surefoot.runner.runner import Runner
+from surefoot.runner.session import RunTrials
 from surefoot.store.rewrites import Rewrite, Rewrites
 from surefoot.studies.stored import key_of
 from surefoot.studies.tune.configs import is_param, options_of, own_config, place_of
@@ -76,11 +76,11 @@ def sent_text(name: str, records: list[Record]) -> str | None:
 class Reflection:
     """A `Rewriter`. It reads records only from a candidate's run on the search tasks, which holds no other."""
 
-    def __init__(self, suite: Suite, model: str, bench: SessionTrials, identity: str) -> None:
+    def __init__(self, suite: Suite, model: str, source: SessionTrials, identity: str) -> None:
         self._texts = {name: parameter for name, parameter in options_of(suite).parameters.items() if parameter.text}
         self._seed = suite.settings.seed
         self._model = model
-        self._bench = bench
+        self._source = source
         self._identity = identity
         self._turn = 0
         self.warnings: list[str] = []
@@ -92,8 +92,8 @@ class Reflection:
         names = [name for name, parameter in self._texts.items() if applies(parameter, base)]
         if not names or not (shown := self._examples(trials, turn)):
             return None
-        name, runner = names[turn % len(names)], await self._bench.runner(base)
-        records = [runner.store.record(runner.run, key_of(trial)) for trial in shown]
+        name, candidate = names[turn % len(names)], await self._source.on_search_tasks(base)
+        records = [candidate.store.record(candidate.run, key_of(trial)) for trial in shown]
         text = base[name] if name in base else sent_text(name, records)
         if text is None:
             self.warnings.append(f"{name} was not seen in the model calls of the trials read, so it was not rewritten.")
@@ -103,7 +103,7 @@ class Reflection:
         prompt = Proposal.prompt_renderer(
             {"current_instruction_doc": text, "dataset_with_feedback": dataset, "prompt_template": template}
         )
-        reply = await self._ask(runner, str(prompt), turn)
+        reply = await self._ask(candidate, str(prompt), turn)
         new = Proposal.output_extractor(reply.rpartition("</think>")[2].strip())["new_instruction"]
         return base | {name: new} if new and new != text else None
 
@@ -114,16 +114,16 @@ class Reflection:
         passed = [trial for trial in shuffled if trial.outcome == "passed" and trial.task not in failed]
         return [*list(failed.values())[:_FAILURES], *passed[:_PASSES]] if failed else []
 
-    async def _ask(self, runner: Runner, prompt: str, turn: int) -> str:
+    async def _ask(self, candidate: RunTrials, prompt: str, turn: int) -> str:
         digest = sha256(msgspec.json.encode([self._identity, self._model, turn, prompt])).hexdigest()
-        rewrites, store = Rewrites(runner.store), runner.store
+        rewrites, store = Rewrites(candidate.store), candidate.store
 
         def spent(usage: Usage) -> None:
-            store.save_spend(runner.run, Spend(usage=NOTHING_USED, overhead={"rewriting": usage}))
+            store.save_spend(candidate.run, Spend(usage=NOTHING_USED, overhead={"rewriting": usage}))
 
         if rewrites.get(digest) is None:
             try:
-                reply = await runner.runtime.model_client.ask(
+                reply = await candidate.runtime.model_client.ask(
                     self._model, Query(None, [Message("user", prompt)]), spent
                 )
             except BudgetReached as reached:
@@ -135,7 +135,7 @@ class Reflection:
             rewrites.save(digest, Rewrite("" if reply.finish == "length" else reply.text, reply.usage))
         stored = rewrites.get(digest)  # as a resumed search will read it, with any secret taken out
         assert stored is not None
-        self._bench.rewriting += stored.usage
+        self._source.rewriting += stored.usage
         return stored.reply
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, OptionError, Unfinished
-from surefoot.runner.progress import Observer, Plan
+from surefoot.runner.progress import Observer, Plan, plan_of
 from surefoot.store import Store
 from surefoot.studies.tune.configs import CARRIED, is_param, options_of, with_config
 from surefoot.studies.tune.design import split
@@ -128,7 +128,7 @@ class ToolsFirst:
             space = {name: replace(p, when=tool.renamed(p.when)) for name, p in parameters.items() if not p.text}
             probe = self._with(space, self._suite.settings.budget)
             try:
-                await Tuner(probe, self._store, TuneFlags(seed=self._flags.seed, proposer="random")).plan()
+                await plan_of(Tuner(probe, self._store, TuneFlags(seed=self._flags.seed, proposer="random")).run)
             except InputError as error:
                 if not any(f"(tune.space.{name}): " in str(error) for name in space):
                     raise
@@ -138,9 +138,10 @@ class ToolsFirst:
                         f'inside the one that "under" names. {str(error).partition("): ")[2]}'
                     ) from None
 
-    async def plan(self) -> Plan:
+    async def _plan(self) -> Plan:
         await self._check_names()
-        plans, whole = [await tool.tuning.plan() for tool in self._tools], await self._planned.plan()
+        plans = [await plan_of(tool.tuning.run) for tool in self._tools]
+        whole: Plan = await plan_of(self._planned.run)
         notes = []
         for tool, plan in zip(self._tools, plans, strict=True):
             first = f"First {tool.spec.suite}, in up to {plan.trials:,} of those trials, to keep {tool.spec.keep}."
@@ -154,7 +155,9 @@ class ToolsFirst:
         )
 
     async def run(self, observer: Observer) -> TuneResult:
-        await self.plan()  # a fault in a later search must not come to light after an earlier one is paid for
+        plan = await self._plan()  # a fault in a later search must not come to light after an earlier one is paid for
+        if observer.dry_run:
+            observer.planned(plan)
         results = []
         for tool in self._tools:
             result = await tool.tuning.run(observer)

@@ -1,4 +1,4 @@
-"""A search's trials, on the runner. Each candidate is an ordinary stored run, and one more if it meets the holdout."""
+"""A search's trials, in a session. Each candidate is an ordinary stored run, and one more if it meets the holdout."""
 
 import sys
 from collections import Counter
@@ -11,16 +11,14 @@ from msgspec.structs import replace
 from surefoot.errors import InputError
 from surefoot.identity import identity_of
 from surefoot.records import NOTHING_USED, Record, Run, Summary, TrialKey, summarise
-from surefoot.runner.progress import Observer
 from surefoot.runner.run_suite import new_run
-from surefoot.runner.runner import Runner
 from surefoot.runner.scheduler import Job
+from surefoot.runner.session import RunTrials
 from surefoot.runner.variation import Variation
 from surefoot.store import Store
-from surefoot.studies.stored import key_of as trial_key
 from surefoot.studies.tune.configs import options_of, with_config
 from surefoot.studies.tune.outcome import Config, OutOfBudget, SearchDesign, Wanted, key_of
-from surefoot.studies.tune.runtimes import Rigs
+from surefoot.studies.tune.runtimes import SearchRuntimes
 
 _ATTEMPTS = 2  # in one command, at a trial that cannot be scored
 _NEED_CONFIDENCE = frozenset({"reliability", "predictability", "calibration", "discrimination", "brier_complement"})
@@ -52,108 +50,95 @@ class _Invalid(InputError):
     """Values that a suite may have one by one, but not together."""
 
 
-class _Entrant:
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
-        self.stored = {trial_key(trial): trial for trial in runner.store.summaries(runner.run)}
+class _CandidateTrials:
+    """One candidate's run, and which of its trials the search has asked for."""
+
+    def __init__(self, trials: RunTrials) -> None:
+        self.trials = trials
         self.asked: dict[TrialKey, None] = {}
         self.attempts: Counter[TrialKey] = Counter()
 
-    def lacks(self, key: TrialKey) -> bool:
-        trial = self.stored.get(key)
-        return trial is None or (
-            bool(trial.outcome == "unscored" or trial.unchecked) and self.attempts[key] < _ATTEMPTS
-        )
-
-    def trials(self) -> list[Summary]:
+    def counted(self) -> list[Summary]:
         """In the order asked for, which does not depend on scheduling."""
-        return [self.stored[key] for key in self.asked if key in self.stored]
+        return [self.trials.stored[key] for key in self.asked if key in self.trials.stored]
 
 
 class SessionTrials:
-    def __init__(
-        self, runtimes: Rigs, store: Store, design: SearchDesign, identity: str, own: Config, observer: Observer
-    ) -> None:
+    def __init__(self, runtimes: SearchRuntimes, design: SearchDesign, identity: str, own: Config) -> None:
         self._own = own
         self._parts = identity_of(runtimes.suite)
         self._runtimes = runtimes
-        self._store = store
+        self._session, self._store = runtimes.session, runtimes.session.store
         self._design = design
         self._identity = identity
-        self._observer = observer
-        self._scheduler = runtimes.own.scheduler
-        self._at_once = min(runtimes.suite.settings.concurrency, design.trials)
-        self._earlier = stored_candidates(store, identity)
-        self._entrants: dict[tuple[str, bool], _Entrant] = {}
+        self._earlier = stored_candidates(self._store, identity)
+        self._candidates: dict[tuple[str, bool], _CandidateTrials] = {}
         options = options_of(runtimes.suite)
         self._variation = Variation(
             asks_confidence=not _NEED_CONFIDENCE.isdisjoint([options.objective, *options.constraints])
         )
         self._invalid: dict[str, list[Summary]] = {}
-        self.new_trials = 0
         self.rewriting = NOTHING_USED  # what proposing text has taken of the budget
 
     async def run(self, wanted: Sequence[Wanted], holdout: bool) -> None:
         jobs: dict[tuple[int, TrialKey], tuple[tuple[int, int], Job]] = {}
         for config, tasks, repeats in wanted:
             try:
-                entrant = await self._entrant(config, holdout)
+                candidate = await self._candidate(config, holdout)
             except _Invalid as error:
                 self._invalid[digest_of(config)] = self._as_crashes(tasks, repeats, str(error))
                 continue
             for repeat in range(repeats):
                 for place, task in enumerate(tasks):
                     for key in (TrialKey(task, condition, repeat) for condition in self._design.conditions):
-                        entrant.asked[key] = None
-                        if entrant.lacks(key):
-                            jobs[id(entrant), key] = (repeat, place), partial(self._trial, entrant, key)
+                        candidate.asked[key] = None
+                        if (
+                            not candidate.trials.is_finished(key, self._variation)
+                            and candidate.attempts[key] < _ATTEMPTS
+                        ):
+                            jobs[id(candidate), key] = (repeat, place), partial(self._trial, candidate, key)
         if not jobs:
             return
         # Task by task, so that an outage or the budget's end falls on all candidates alike.
         in_turn = [job for _, job in sorted(jobs.values(), key=lambda pair: pair[0])]
-        scheduler = self._scheduler
-        await scheduler.run_jobs(
-            in_turn, self._at_once, lambda record: self._observer.finished(record, scheduler.budget.spent)
-        )
-        if isinstance(scheduler.halted, InputError):
-            raise scheduler.halted
-        if scheduler.halted:
-            raise OutOfBudget(self._store.secrets.remove(str(scheduler.halted).encode()).decode())
+        await self._session.run_jobs(in_turn)
+        if stopped := self._session.why_stopped():
+            raise OutOfBudget(stopped)
 
     def trials(self, config: Config, holdout: bool) -> list[Summary]:
-        entrant = self._entrants.get((digest_of(config), holdout))
-        return entrant.trials() if entrant else self._invalid.get(digest_of(config), [])
+        candidate = self._candidates.get((digest_of(config), holdout))
+        return candidate.counted() if candidate else self._invalid.get(digest_of(config), [])
 
     def room(self) -> int:
         """Stored trials count against both limits as new ones do, so that a resumed search decides as it did."""
         most = options_of(self._runtimes.suite).max_trials or sys.maxsize
-        room = most - sum(len(entrant.asked) for entrant in self._entrants.values())
+        room = most - sum(len(candidate.asked) for candidate in self._candidates.values())
         trials, dollars = self.counted(), self._runtimes.suite.settings.budget
         if dollars is not None and (spent := sum(map(dollars_of, trials))):
             room = min(room, int((dollars - self.rewriting.cost_floor - spent) / spent * len(trials)))
         return max(room, 0)
 
     def counted(self) -> list[Summary]:
-        return [trial for entrant in self._entrants.values() for trial in entrant.trials()]
+        return [trial for candidate in self._candidates.values() for trial in candidate.counted()]
 
     def run_of(self, config: Config, holdout: bool) -> Run | None:
-        entrant = self._entrants.get((digest_of(config), holdout))
-        return entrant.runner.run if entrant else None
+        candidate = self._candidates.get((digest_of(config), holdout))
+        return candidate.trials.run if candidate else None
+
+    @property
+    def new_trials(self) -> int:
+        return sum(candidate.trials.ensured for candidate in self._candidates.values())
 
     def warnings(self) -> list[str]:
-        found = [warning for entrant in self._entrants.values() for warning in entrant.runner.runtime.warnings()]
+        found = [warning for candidate in self._candidates.values() for warning in candidate.trials.runtime.warnings()]
         return list(dict.fromkeys(found))
 
-    def flush(self) -> None:
-        for entrant in self._entrants.values():
-            entrant.runner.journal.flush()
+    async def on_search_tasks(self, config: Config) -> RunTrials:
+        return (await self._candidate(config, False)).trials
 
-    async def runner(self, config: Config) -> Runner:
-        return (await self._entrant(config, False)).runner
-
-    async def _entrant(self, config: Config, holdout: bool) -> _Entrant:
+    async def _candidate(self, config: Config, holdout: bool) -> _CandidateTrials:
         key = digest_of(config), holdout
-        if key not in self._entrants:
+        if key not in self._candidates:
             own = self._runtimes.suite
             try:
                 suite = with_config(own, config)
@@ -166,11 +151,11 @@ class SessionTrials:
                 about = {"identity": self._identity, "config": key[0], "holdout": holdout}
                 warnings = () if holdout else (_NOT_A_SAMPLE,)
                 run = replace(run, source="tune", settings=run.settings | {"candidate": about}, warnings=warnings)
-            runner = Runner(await self._runtimes.of(suite), self._store, run)
+            trials = self._session.open(await self._runtimes.of(suite), run)
             if key not in self._earlier:
                 self._store.save_run(run)
-            self._entrants[key] = _Entrant(runner)
-        return self._entrants[key]
+            self._candidates[key] = _CandidateTrials(trials)
+        return self._candidates[key]
 
     def _as_crashes(self, tasks: Sequence[str], repeats: int, why: str) -> list[Summary]:
         """How a candidate that cannot be run at all loses. These are never stored."""
@@ -181,13 +166,9 @@ class SessionTrials:
             for repeat in range(repeats)
         ]
 
-    async def _trial(self, entrant: _Entrant, key: TrialKey) -> Record:
-        runner, earlier = entrant.runner, entrant.stored.get(key)
-        task = runner.runtime.suite.tasks[key.task]
-        if earlier is None and (key.condition, key.repeat) == ("baseline", 0):
-            self._store.save_tasks(runner.run, [task])  # most candidates meet few of the tasks
-        entrant.attempts[key] += 1
-        record = await (runner.redo(earlier) if earlier else runner.trial(key, variation=self._variation))
-        self.new_trials += 1
-        entrant.stored[key] = summarise(record, task)
-        return record
+    async def _trial(self, candidate: _CandidateTrials, key: TrialKey) -> Record:
+        trials = candidate.trials
+        if key not in trials.stored and (key.condition, key.repeat) == ("baseline", 0):
+            self._store.save_tasks(trials.run, [trials.runtime.suite.tasks[key.task]])  # most candidates meet few tasks
+        candidate.attempts[key] += 1
+        return await trials.ensure(key, self._variation)

@@ -4,7 +4,6 @@ import secrets
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,14 +15,14 @@ from surefoot.errors import InputError
 from surefoot.identity import fingerprints, identity_of
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
-from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.session import Session
 from surefoot.store import Store
 from surefoot.store.tunings import Tunings
 from surefoot.studies.tune.configs import is_param, own_config
 from surefoot.studies.tune.outcome import Config, SearchDesign, SearchOutcome
 from surefoot.studies.tune.pilot import known_cost
 from surefoot.studies.tune.result import TuneResult
-from surefoot.studies.tune.runtimes import Rigs
+from surefoot.studies.tune.runtimes import SearchRuntimes
 from surefoot.studies.tune.search import design, search
 from surefoot.studies.tune.text_proposals import Reflection, rewriter_of
 from surefoot.studies.tune.trials import SessionTrials, dollars_of, stored_candidates
@@ -119,17 +118,18 @@ class Tuner:
             "than its interval says. Confirm the winner on new tasks."
         ]
 
-    async def _open(self, stack: AsyncExitStack, scheduler: Scheduler, at_once: int) -> tuple[Rigs, Plan]:
+    async def _open(self, session: Session) -> tuple[SearchRuntimes, Plan]:
         suite, earlier = self._suite, stored_candidates(self._store, self._identity).values()
         plan, priced = self._within_budget(is_new=not earlier)
-        runtimes = Rigs(suite, scheduler, stack, at_once, self._store.folder)
+        runtimes = SearchRuntimes(suite, session)
         await runtimes.open(self._entries)
         if self._rewriter:
-            runtimes.places.append(f"{runtimes.own.place_of(('tune', 'rewriter'), self._rewriter)} to rewrite text")
+            with suite.locating("tune", "rewriter"):
+                runtimes.places.append(f"{runtimes.own.model_client.place(self._rewriter)} to rewrite text")
         if suite.settings.budget == 0 and (model := suite.settings.model) and runtimes.is_paid(model):
             raise InputError(f"a budget of $0 pays for no call to {model}, so nothing could be concluded. Raise it.")
         stored = sum(sum(self._store.outcomes(run).values()) for run in earlier)
-        warnings = [*self._used_before(), *(warning for runtime in runtimes.all() for warning in runtime.warnings())]
+        warnings = [*self._used_before(), *session.warnings()]
         if plan.power is not None and plan.power < _ENOUGH_POWER:
             warnings.append(
                 "The holdout would miss most gains of 10 points. Add tasks, hold out more, or allow more trials."
@@ -142,7 +142,7 @@ class Tuner:
             tasks=len(suite.tasks),
             trials=self.design.trials,
             at_most=True,
-            providers=list(dict.fromkeys(runtimes.places)),
+            providers=list(dict.fromkeys([*session.providers(), *runtimes.places])),
             budget=suite.settings.budget,
             notes=[*suite.notes, *priced, *self._notes(plan), *[_GOING_ON.format(stored)] * bool(stored)],
             warnings=list(dict.fromkeys(warnings)),
@@ -162,42 +162,35 @@ class Tuner:
             f"in {plan.holdout_trials:,} of those trials. {power}",
         ]
 
-    async def plan(self) -> Plan:
-        async with AsyncExitStack() as stack:
-            return (await self._open(stack, Scheduler(0), 1))[1]
-
     async def run(self, observer: Observer, tools: Sequence[TuneResult] = ()) -> TuneResult:
-        suite, settings, store = self._suite, self._suite.settings, self._store
+        suite, settings = self._suite, self._suite.settings
         at_once = min(settings.concurrency, self.design.trials)
         whole = replace(new_run(suite, None), id=f"tune-{self._identity}")  # never stored: it stands for the search
-        async with AsyncExitStack() as stack:
-            stack.enter_context(store.exclusive(whole))
-            runtimes, plan = await self._open(stack, Scheduler(settings.budget), at_once)
-            observer.planned(plan)
-            for runtime in runtimes.all():
-                runtime.start_models()
-            bench = SessionTrials(runtimes, store, self.design, self._identity, self._own, observer)
-            stack.callback(bench.flush)
-            first = await bench.runner(self._own)
+        async with Session(self._store, settings.budget, observer, at_once) as session:
+            session.lock(whole)
+            runtimes, plan = await self._open(session)
+            session.begin(plan)
+            source = SessionTrials(runtimes, self.design, self._identity, self._own)
+            first = await source.on_search_tasks(self._own)
             observer.started(first.run, self.design.trials)
             if "prompts" in self.design.conditions:
-                await first.write_paraphrases(at_once)
-            rewrite = Reflection(suite, self._rewriter, bench, self._identity) if self._rewriter else None
+                await first.write_paraphrases()
+            rewrite = Reflection(suite, self._rewriter, source, self._identity) if self._rewriter else None
             outcome = await search(
-                bench, self._options, list(suite.tasks), self._own, settings.seed, settings.repeats,
+                source, self._options, list(suite.tasks), self._own, settings.seed, settings.repeats,
                 entries=self._entries, rewrite=rewrite, run=whole, conditions=self._conditions,
             )  # fmt: skip
             if rewrite:
                 outcome = replace(outcome, notes=(*outcome.notes, *dict.fromkeys(rewrite.warnings)))
-            return self._finish(outcome, bench, runtimes, tools)
+            return self._finish(outcome, source, runtimes, tools)
 
     def _finish(
-        self, outcome: SearchOutcome, bench: SessionTrials, runtimes: Rigs, tools: Sequence[TuneResult]
+        self, outcome: SearchOutcome, source: SessionTrials, runtimes: SearchRuntimes, tools: Sequence[TuneResult]
     ) -> TuneResult:
         def run_of(config: Config, holdout: bool) -> str | None:
-            return run.id if (run := bench.run_of(config, holdout)) else None
+            return run.id if (run := source.run_of(config, holdout)) else None
 
-        trials, warnings, output = bench.counted(), [*self._used_before(), *bench.warnings()], None
+        trials, warnings, output = source.counted(), [*self._used_before(), *source.warnings()], None
         if self._output and outcome.verdict != "unfinished":
             # A winner that the holdout showed to be worse, or ruled out, is not handed over.
             chosen = outcome.default if outcome.verdict == "worse" or outcome.ruled_out else outcome.best
@@ -205,9 +198,9 @@ class Tuner:
                 output = str(write_winner(self._suite, chosen.params, self._output))
             except InputError as error:
                 warnings.append(str(error))
-        self.dollars = sum(map(dollars_of, trials)) + bench.rewriting.cost_floor
+        self.dollars = sum(map(dollars_of, trials)) + source.rewriting.cost_floor
         priced = not runtimes.own.model_client.unpriced and all(trial.usage.cost is not None for trial in trials)
-        priced = priced and bench.rewriting.cost is not None
+        priced = priced and source.rewriting.cost is not None
         result = TuneResult(
             **asdict(outcome),
             id=self._id,
@@ -217,7 +210,7 @@ class Tuner:
             runs=[run_of(candidate.params, False) for candidate in outcome.candidates],
             best_run=run_of(outcome.best.params, True),
             default_run=run_of(outcome.default.params, True),
-            new_trials=bench.new_trials,
+            new_trials=source.new_trials,
             unscored=sum(trial.outcome == "unscored" for trial in trials),
             cost=self.dollars if priced and any(t.usage.model_calls for t in trials) else None,
             output=output,

@@ -46,6 +46,7 @@ class Assessment(Result, Struct, frozen=True, kw_only=True):
     cost: float | None = None  # of this command
     stopped: str | None = None
     output: str | None = None  # the suite file that was written
+    suite: str | None = None  # the one that was read
 
     @property
     def kept(self) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from surefoot.graders.code import CodeGrader
 from surefoot.models.budget import Budget
 from surefoot.models.client import ModelClient
 from surefoot.models.prices import Prices, unknown_price
-from surefoot.models.providers import LOCAL, Providers, full_name, require_key, split_model
+from surefoot.models.providers import Providers, full_name
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Grade, Message, Record, Run, Spend, Task, TrialKey, Usage
 from surefoot.records.labels import Criterion
@@ -72,15 +72,9 @@ class CriteriaSearch:
         return plan
 
     def plan(self, labelling: bool) -> CriteriaPlan:
-        bench, places, warnings = self.bench, [], []
-        for name in dict.fromkeys([self.model, bench.judge]):
-            provider, model = split_model(name)
-            if provider == LOCAL and provider not in self.suite.settings.providers:
-                places.append(f"{name} on this machine")
-            else:
-                require_key(endpoint := self._providers.endpoint(provider))
-                places.append(f"{name} at {endpoint.host}")
-            warnings += [unknown_price(name)] if self._prices.rates(provider, model) is None else []
+        bench, client = self.bench, self._model_client
+        places = [client.place(name) for name in dict.fromkeys([self.model, bench.judge])]
+        warnings = [*map(unknown_price, sorted(client.unpriced))]
         fresh = not (bench.criteria() or bench.dropped())
         criteria: list[Criterion | None] = [None] * propose.MOST_CRITERIA if fresh else [*bench.criteria()]
         proposals, calls = int(fresh), 0

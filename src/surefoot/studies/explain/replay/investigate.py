@@ -24,13 +24,13 @@ def steps_of(record: Record) -> int:
     return sum(map(is_reply, record.model_calls))
 
 
-async def investigate(lab: ReplayRunner, original: Record) -> Replay:
-    used, refusals = lab.used, lab.refusals
-    replay = await _investigate(lab, original)
-    return replace(replay, trials=lab.used - used, ran_out=lab.refusals > refusals)
+async def investigate(runner: ReplayRunner, original: Record) -> Replay:
+    used, refusals = runner.used, runner.refusals
+    replay = await _investigate(runner, original)
+    return replace(replay, trials=runner.used - used, ran_out=runner.refusals > refusals)
 
 
-async def _investigate(lab: ReplayRunner, original: Record) -> Replay:
+async def _investigate(runner: ReplayRunner, original: Record) -> Replay:
     failure = ReplayedFailure.of(original) or ReplayedFailure()
     replay = Replay(
         trial=TrialRef.of(original),
@@ -39,18 +39,20 @@ async def _investigate(lab: ReplayRunner, original: Record) -> Replay:
         steps=steps_of(original),
         rule=failure.rule,
     )
-    if not (lab.offline or replay.steps or original.faults):
+    if not (runner.offline or replay.steps or original.faults):
         return replace(replay, finding="No reply of a model was recorded, and no fault: there is nothing to vary.")
     try:
-        control = await replay_unedited(lab, original)
+        control = await replay_unedited(runner, original)
     except OutOfTrials:
         return replay
     replay = replace(replay, control=control.record.outcome, departure=control.departure, ignored=control.ignored)
-    replay = _whole(replay, original, control) if lab.offline else await _locate(lab, replay, original, control)
-    fails = failure.avoided_by(original) is False and (failure.avoided_by(control.record) is False or not lab.offline)
+    replay = _whole(replay, original, control) if runner.offline else await _locate(runner, replay, original, control)
+    fails = failure.avoided_by(original) is False and (
+        failure.avoided_by(control.record) is False or not runner.offline
+    )
     if original.faults and fails and replay.verdict != "found" and not any(point.passed for point in replay.points):
-        replay = replace(replay, faults=(shrunk := await Shrinker(lab, original, failure, control.cues).shrink()))
-        if shrunk.fewest and not lab.offline:
+        replay = replace(replay, faults=(shrunk := await Shrinker(runner, original, failure, control.cues).shrink()))
+        if shrunk.fewest and not runner.offline:
             replay = replace(replay, verdict="faults", finding=f"The {failure.noun} follows from the injected faults.")
     return replay
 
@@ -73,7 +75,7 @@ def _whole(replay: Replay, original: Record, control: Unedited) -> Replay:
     return replace(replay, verdict="same" if same else "different", finding=f"It did as recorded, and {ended}.{rules}")
 
 
-async def _locate(lab: ReplayRunner, replay: Replay, original: Record, control: Unedited) -> Replay:
+async def _locate(runner: ReplayRunner, replay: Replay, original: Record, control: Unedited) -> Replay:
     record, reach, failure = control.record, served(control.record), ReplayedFailure(replay.rule)
     if not replay.steps:
         return replace(replay, finding="No reply of a model was recorded, so no step can be tested.")
@@ -94,7 +96,7 @@ async def _locate(lab: ReplayRunner, replay: Replay, original: Record, control: 
         setups = [Setup(keep=kept, draw=draws[kept] + batch[:at].count(kept)) for at, kept in enumerate(batch)]
         draws.update(batch)
         try:
-            trials = await lab.run(original, setups, control.cues)
+            trials = await runner.run(original, setups, control.cues)
         except OutOfTrials:
             finding = _RAN_OUT
             break

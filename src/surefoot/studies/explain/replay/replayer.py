@@ -1,7 +1,6 @@
 """`explain --replay` and `--whole`: the trials chosen, replayed one after another within one budget."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,12 +8,10 @@ from msgspec.structs import replace
 from surefoot.errors import InputError
 from surefoot.identity import changes, fingerprints, identity_of
 from surefoot.records import Record, Run, TrialKey
-from surefoot.runner.cluster.remote import make_runtime
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
-from surefoot.runner.runner import Runner
-from surefoot.runner.runtime import TrialRuntime
-from surefoot.runner.scheduler import Scheduler
+from surefoot.runner.session import Session
+from surefoot.runner.suites import SuiteSource
 from surefoot.store import Store
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.explain.replay import selection
@@ -37,7 +34,7 @@ class ReplayOptions(Struct, frozen=True, kw_only=True):
     whole: bool = False
     allow_writes: bool = False
     max_trials: int | None = None
-    suite: Path | None = None
+    suite: SuiteSource | None = None
     overrides: Overrides = Overrides()
 
 
@@ -65,70 +62,51 @@ class Replayer:
             others = (run.record(key_of(trial)) for trial in run.trials if trial.task in tasks)
             selection.require_safe(self.suite, self._originals if wanted.whole else others)
 
-    def _runtime(self, suite: Suite, scheduler: Scheduler) -> TrialRuntime:
-        return TrialRuntime(suite, scheduler, offline=True) if self._whole else make_runtime(suite, scheduler)
-
-    async def _open(self, runtime: TrialRuntime, at_once: int) -> Plan:
-        if not self._whole:
-            runtime.check_models()
-        await runtime.start_agent(at_once, self._store.folder)
-        return Plan(
-            name=f"Replay of {', '.join(str(TrialRef.of(record)) for record in self._originals)}",
-            tasks=len(self._originals),
-            trials=self._most,
-            at_most=True,
-            providers=["no model"] if self._whole else runtime.check_models(),
-            budget=runtime.scheduler.budget.dollars,
-            warnings=runtime.warnings(),
-        )
-
-    async def plan(self) -> Plan:
-        if self.suite is None:
-            return Plan(name=f"Replay of {self._run.run.name}", tasks=0, trials=0, notes=[self._why_none()])
-        async with self._runtime(self.suite, self._scheduler(self.suite, 0)) as runtime:
-            return await self._open(runtime, 1)
-
-    def _scheduler(self, suite: Suite, spent: float) -> Scheduler:
-        scheduler = Scheduler(0.0 if self._whole else suite.settings.budget)
-        scheduler.budget.spent = 0.0 if self._whole else spent
-        return scheduler
-
     async def run(self, observer: Observer, spent: float = 0.0) -> Replays:
         """`spent` is what the command has already taken from its budget."""
         if (suite := self.suite) is None:
-            return Replays(error_rate=ERROR_RATE, notes=[self._why_none()])
-        store, scheduler = self._store, self._scheduler(suite, spent)
-        spent, at_once = scheduler.budget.spent, 1 if self._whole else min(suite.settings.concurrency, _AT_ONCE)
-        run = self._own_run(suite)
-        with store.exclusive(run):
-            async with self._runtime(suite, scheduler) as runtime:
-                observer.planned(await self._open(runtime, at_once))
-                runtime.start_models()
-                store.save_run(run, [suite.tasks[record.task] for record in self._originals])
-                runner = Runner(runtime, store, run)
-                lab = ReplayRunner(runner, observer, at_once)
-                observer.started(run, self._most)
-                try:
-                    replayed = [await self._one(lab, record) for record in self._originals]
-                finally:
-                    runner.journal.flush()
-                if isinstance(scheduler.halted, InputError):
-                    raise scheduler.halted
-                return Replays(
-                    replayed=replayed,
-                    run=run.id,
-                    trials=lab.used,
-                    new_trials=lab.ran,
-                    cost=scheduler.budget.spent - spent if lab.priced else None,
-                    error_rate=ERROR_RATE,
-                    stopped=store.secrets.remove(str(scheduler.halted).encode()).decode() if scheduler.halted else None,
-                    notes=[_EDITED] * bool(changes(self._run.run, new_run(suite, None)).agent),
+            if observer.dry_run:
+                observer.planned(
+                    Plan(name=f"Replay of {self._run.run.name}", tasks=0, trials=0, notes=[self._why_none()])
                 )
+            return Replays(error_rate=ERROR_RATE, notes=[self._why_none()])
+        budget, spent = (0.0, 0.0) if self._whole else (suite.settings.budget, spent)
+        at_once = 1 if self._whole else min(suite.settings.concurrency, _AT_ONCE)
+        async with Session(self._store, budget, observer, at_once) as session:
+            session.scheduler.budget.spent = spent
+            session.lock(run := self._own_run(suite))
+            runtime = await session.start(suite, offline=self._whole)
+            session.begin(
+                Plan(
+                    name=f"Replay of {', '.join(str(TrialRef.of(record)) for record in self._originals)}",
+                    tasks=len(self._originals),
+                    trials=self._most,
+                    at_most=True,
+                    providers=session.providers(),
+                    budget=budget,
+                    warnings=session.warnings(),
+                )
+            )
+            trials = session.open(runtime, run)
+            self._store.save_run(run, [suite.tasks[record.task] for record in self._originals])
+            runner = ReplayRunner(session, trials)
+            observer.started(run, self._most)
+            replayed = [await self._one(runner, record) for record in self._originals]
+            return Replays(
+                replayed=replayed,
+                run=run.id,
+                trials=runner.used,
+                new_trials=runner.ran,
+                cost=session.scheduler.budget.spent - spent if runner.priced else None,
+                error_rate=ERROR_RATE,
+                stopped=session.why_stopped(),
+                notes=[_EDITED] * bool(changes(self._run.run, new_run(suite, None)).agent),
+            )
 
-    async def _one(self, lab: ReplayRunner, original: Record) -> Replay:
+    async def _one(self, runner: ReplayRunner, original: Record) -> Replay:
         """With few trials, one finding is worth more than several searches begun."""
-        lab.allowed = min(self._most, lab.used + max(TRIALS_EACH, self._most // len(self._originals)))
-        return await investigate(lab, original)
+        runner.allowed = min(self._most, runner.used + max(TRIALS_EACH, self._most // len(self._originals)))
+        return await investigate(runner, original)
 
     def _own_run(self, suite: Suite) -> Run:
         """That of an earlier replay of the same run with the same code, or else a new one."""

@@ -11,7 +11,7 @@ from surefoot.identity import differences
 from surefoot.metrics.safety import broken_rules
 from surefoot.records import CONDITIONS, Record, Run, Summary, TrialKey
 from surefoot.runner.resume import GRADING
-from surefoot.runner.suites import suite_of
+from surefoot.runner.suites import SuiteSource, suite_of
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.explain.replay.failure import ReplayedFailure
 from surefoot.studies.stored import StoredRun, key_of
@@ -64,7 +64,7 @@ def worth_replaying(run: StoredRun, preferred: Collection[TrialKey]) -> list[Tri
     return [*worst_first, *by_task.values()][:_CHOSEN]
 
 
-def require_replayable(run: Run, source: Path | None) -> None:
+def require_replayable(run: Run, source: SuiteSource | None) -> None:
     if run.source in _NOT_RUN_HERE:
         raise InputError(
             f"run {run.id} {_NOT_RUN_HERE[run.source]}, so it has no agent to run again. "
@@ -80,7 +80,7 @@ def require_replayable(run: Run, source: Path | None) -> None:
         raise InputError(f"a replay of run {run.id} needs its suite, and {why}. Name it with --suite FILE.")
 
 
-def suite_for(run: StoredRun, keys: Iterable[TrialKey], source: Path | None, overrides: Overrides) -> Suite:
+def suite_for(run: StoredRun, keys: Iterable[TrialKey], source: SuiteSource | None, overrides: Overrides) -> Suite:
     """The run's suite, if it still describes these trials."""
     keys = list(keys)
     if key := next((key for key in keys if run.record(key).conversation), None):

@@ -21,8 +21,8 @@ class Shrinker:
     Without one, the recorded replies are served, and a set of faults that leads away from them is untested.
     """
 
-    def __init__(self, lab: ReplayRunner, original: Record, failure: ReplayedFailure, cues: tuple[str, ...]) -> None:
-        self._lab = lab
+    def __init__(self, runner: ReplayRunner, original: Record, failure: ReplayedFailure, cues: tuple[str, ...]) -> None:
+        self._runner = runner
         self._original = original
         self._failure = failure
         self._cues = cues
@@ -64,10 +64,10 @@ class Shrinker:
         return bool(self._known[faults])
 
     async def _fails(self, faults: tuple[int, ...]) -> bool | None:
-        keep, schedule = None if self._lab.offline else 0, self._schedule(faults)
+        keep, schedule = None if self._runner.offline else 0, self._schedule(faults)
         for draws in (range(1), range(1, RUNS)):  # most sets pass, which one trial shows
             setups = [Setup(keep=keep, schedule=schedule, draw=draw) for draw in draws]
-            avoided = set(map(self._failure.avoided_by, await self._lab.run(self._original, setups, self._cues)))
+            avoided = set(map(self._failure.avoided_by, await self._runner.run(self._original, setups, self._cues)))
             if avoided != {False}:
                 return False if True in avoided else None
         return True
@@ -87,7 +87,7 @@ class Shrinker:
         delivered = [InjectedFault(fault.kind, fault.tool, fault.number + 1) for fault in self._faults]
         shrunk = Shrunk(delivered=delivered, fewest=None, finding="")
         failure = self._failure
-        replies = "the recorded replies" if self._lab.offline else "fresh replies"
+        replies = "the recorded replies" if self._runner.offline else "fresh replies"
         how = f"with {replies}, " if self._original.model_calls else ""
         if self._kept is None:
             passed = False in self._known.values()
@@ -108,7 +108,7 @@ class Shrinker:
             finding += " Trials ran out before fewer were ruled out."
         elif all(self._known.get(faults) is False for faults in without):
             finding += f" Without {'it' if len(fewest) == 1 else 'any one of them'}, a trial {failure.passed}."
-        elif self._lab.offline:
+        elif self._runner.offline:
             finding += " With fewer, the record cannot score it; --replay tests that with the model."
         else:
             finding += " With fewer, trials could not be scored."

@@ -7,10 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from surefoot.conditions.seeds import derive
-from surefoot.records import Fault, Record, Spend, TrialKey
-from surefoot.runner.progress import Observer
+from surefoot.records import Fault, Record, TrialKey
 from surefoot.runner.rewording import Wording
-from surefoot.runner.runner import Runner
+from surefoot.runner.session import RunTrials, Session
 from surefoot.runner.variation import Variation
 from surefoot.taps.playback import DEPARTED, Script
 
@@ -28,19 +27,18 @@ class OutOfTrials(Exception):
 
 
 class ReplayRunner:
-    def __init__(self, runner: Runner, observer: Observer, at_once: int) -> None:
+    """Runs variations of recorded trials, within an allowance."""
+
+    def __init__(self, session: Session, trials: RunTrials) -> None:
         self.used = self.ran = 0
         self.allowed = 0  # what `used` may reach
         self.refusals = 0
         self.priced = True
-        self.offline = runner.runtime.model_client.offline
-        self._runner = runner
-        self._scheduler = runner.runtime.scheduler
-        self._observer = observer
-        self._at_once = at_once
+        self.offline = trials.runtime.model_client.offline
+        self._session, self._scheduler, self._trials = session, session.scheduler, trials
         self._keys = {
             (record.task, record.condition, msgspec.json.encode(record.metadata.get("replay"))): record.key
-            for record in runner.store.records(runner.run)
+            for record in trials.store.records(trials.run)
         }
         self._number = 1 + max((key.repeat for key in self._keys.values()), default=-1)
 
@@ -57,31 +55,19 @@ class ReplayRunner:
             if is_new:
                 self.ran += 1
                 self.priced = self.priced and records[setup].usage.cost is not None
-                self._observer.finished(records[setup], self._scheduler.budget.spent)
+                self._session.observer.finished(records[setup], self._scheduler.budget.spent)
             return records[setup] if is_new and setup.keep is not None and not has_departed(records[setup]) else None
 
-        await self._scheduler.run_jobs((partial(job, setup) for setup in setups), self._at_once, lambda record: None)
+        await self._session.run_jobs((partial(job, setup) for setup in setups), shown=False)
         if self._scheduler.halted and (len(records) < len(setups) or any(map(_is_lost, records.values()))):
             self.refusals += 1
             raise OutOfTrials
         return [records[setup] for setup in setups]
 
     async def _trial(self, original: Record, setup: Setup, cues: tuple[str, ...]) -> tuple[Record, bool]:
-        runner = self._runner
+        trials = self._trials
         label = {"of": original.repeat, "offline": self.offline, **msgspec.to_builtins(setup)}
         name = original.task, original.condition, msgspec.json.encode(label)
-        bill = None
-        if key := self._keys.get(name):
-            stored = runner.store.record(runner.run, key)
-            # An unedited replay that cost nothing is run again, since it is what shows that the agent has changed.
-            if (setup.keep is not None or stored.spent) and not _is_lost(stored):
-                ungraded = stored.outcome == "unscored" and stored.ending == "answered"
-                return await runner.grade_again(stored) if ungraded else stored, False
-            if stored.spent or stored.usage.cost is None:
-                bill = Spend(usage=stored.usage, overhead=stored.overhead, **key._asdict())
-        else:
-            self._keys[name] = key = TrialKey(original.task, original.condition, self._number)
-            self._number += 1
         variation = Variation(
             repeat=original.repeat,
             wording=Wording(original.input, original.rewording, original.paraphrase),
@@ -90,8 +76,17 @@ class ReplayRunner:
             asks_confidence=False,
             metadata={"replay": label},
         )
-        await runner.trial(key, bill, variation)
-        return runner.store.record(runner.run, key), True
+        if key := self._keys.get(name):
+            stored = trials.store.record(trials.run, key)
+            # An unedited replay that cost nothing is run again, since it is what shows that the agent has changed.
+            if (setup.keep is not None or stored.spent) and not _is_lost(stored):
+                ungraded = stored.ending == "answered" and not trials.is_finished(key, variation)
+                return await trials.ensure(key, variation) if ungraded else stored, False
+        else:
+            self._keys[name] = key = TrialKey(original.task, original.condition, self._number)
+            self._number += 1
+        await trials.ensure(key, variation, again=True)
+        return trials.store.record(trials.run, key), True
 
 
 def has_departed(record: Record) -> bool:

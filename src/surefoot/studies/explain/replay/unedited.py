@@ -27,15 +27,15 @@ def served(record: Record) -> int:
     return sum(is_reply(call) and not call.sends for call in record.model_calls)
 
 
-async def replay_unedited(lab: ReplayRunner, original: Record) -> Unedited:
+async def replay_unedited(runner: ReplayRunner, original: Record) -> Unedited:
     """It spends nothing on the agent's model, so it is repeated until it is clear which differences are noise."""
     cues: tuple[str, ...] = ()
     draws = count()
     for _ in range(_ROUNDS):
         strays: list[tuple[RecordedCall, RecordedCall]] = []
         learnt: set[str] = set()
-        while not learnt and len(strays) < _TRIES and (not strays or lab.used < lab.allowed):
-            (record,) = await lab.run(original, [Setup(draw=next(draws))], cues)
+        while not learnt and len(strays) < _TRIES and (not strays or runner.used < runner.allowed):
+            (record,) = await runner.run(original, [Setup(draw=next(draws))], cues)
             expected, asked = (
                 _at_departure(original, record, RequestMatcher(cues)) if has_departed(record) else (None, None)
             )
@@ -45,7 +45,7 @@ async def replay_unedited(lab: ReplayRunner, original: Record) -> Unedited:
             for (first, one), (second, other) in combinations(strays, 2):
                 if first.step == second.step:
                     learnt |= {*varying(first.request, one.request, other.request)} - {*cues}
-        if not learnt or lab.used >= lab.allowed:
+        if not learnt or runner.used >= runner.allowed:
             break
         cues += tuple(sorted(learnt))
     return _compared(original, record, cues)

@@ -1,12 +1,13 @@
-"""A Python agent and its state, loaded, and the running of one trial of them. Both modes use this."""
+"""A Python agent: from a trial to the call of the user's function, and back to its result."""
 
 import asyncio
 import inspect
 import os
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from msgspec import Struct
@@ -23,6 +24,9 @@ from surefoot.records import Answer, Task, plain
 from surefoot.records.secrets import SECRETS, head, secrets_in, tail
 from surefoot.taps.trial import Trial, TurnInput
 
+if TYPE_CHECKING:  # a worker starts faster without it
+    from surefoot.taps.model import ModelTap
+
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 _Arguments = tuple[dict[str, Any], str | None]  # the params, and the name under which the agent takes the trial
 
@@ -35,7 +39,24 @@ class ProgramSource(Struct, frozen=True):
     state: Any
 
 
+class PythonAgent(ABC):
+    """Hands each trial's `AgentCall` to where it runs, as to an executor: a worker process, or the runner's loop."""
+
+    async def run(self, tap: "ModelTap", task: Task, talk: NextTurn | None = None) -> AgentResult:
+        return await self.submit(AgentCall, tap, task, talk)
+
+    @abstractmethod
+    async def submit(self, call: "type[AgentCall]", tap: "ModelTap", task: Task, talk: NextTurn | None) -> AgentResult:
+        """Await `call(...).run()` there, pass its events and model calls to the tap, and stop it at a limit."""
+
+    @abstractmethod
+    async def refusal(self, params: dict[str, Any]) -> str | None:
+        """Why the agent would not take these params, if it would not."""
+
+
 class Program:
+    """The user's function and the state's, loaded, with their params checked."""
+
     def __init__(self, source: ProgramSource, load: Loader) -> None:
         load.shared = True
         try:
@@ -79,11 +100,6 @@ class Program:
             return str(error) if isinstance(error, InputError) else describe(error)
         return None
 
-    def call(self, input: Any, trial: Trial) -> Any:
-        params, trial_as = self.arguments(trial._spec.params)
-        extra = {trial_as: trial} if trial_as else {}
-        return self.function(plain(input), **plain(params), **extra)  # copies, which the agent may change
-
     def make_state(self, task: Task | None, trial: Trial) -> Any:
         return None if self._state is None else self._state(task, trial)
 
@@ -93,7 +109,7 @@ async def _await(work: Awaitable[Any]) -> Any:
 
 
 class AgentCall:
-    """One trial of a program."""
+    """One trial of a program: set the state up, call the function for each turn, and read and close the state."""
 
     def __init__(self, program: Program, trial: Trial, task: Task | None, wait: Wait = _await) -> None:
         self._program = program
@@ -184,7 +200,11 @@ class AgentCall:
             return _failure("crashed", error)
 
     async def _call(self) -> AgentResult:
-        value = self._program.call(self._trial._turn_input.message, self._trial)
+        """Call the user's function, with copies of the input and the params, which it may change."""
+        trial = self._trial
+        params, trial_as = self._program.arguments(trial._spec.params)
+        extra = {trial_as: trial} if trial_as else {}
+        value = self._program.function(plain(trial._turn_input.message), **plain(params), **extra)
         while inspect.isawaitable(value):
             value = await self._wait(value)
         if inspect.isasyncgen(value):

@@ -1,0 +1,113 @@
+"""`criteria`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+
+from msgspec.structs import replace
+
+from surefoot.api.common import (
+    FilePath,
+    RunName,
+    SuiteSource,
+    login,
+    name_of,
+    path_of,
+    plannable,
+    require_counts,
+    watching,
+)
+from surefoot.errors import InputError, SurefootError, Unfinished
+from surefoot.runner.event_loop import one_loop
+from surefoot.runner.progress import Observer
+from surefoot.runner.suites import suite_of
+from surefoot.store import Store
+from surefoot.studies.align.criteria.assess import assess
+from surefoot.studies.align.criteria.queue import CriteriaQueue
+from surefoot.studies.align.criteria.result import Assessment
+from surefoot.studies.align.criteria.search import CriteriaSearch
+from surefoot.studies.align.criteria.selection import PREFIX
+from surefoot.studies.align.criteria.stored import CriteriaStore
+from surefoot.studies.align.criteria.suite_file import check_target, write_checks
+from surefoot.studies.align.queue import Labeller
+from surefoot.suite import Overrides
+
+# Gets the criteria's texts by name, and gives changes, with None to drop one. It is called until it gives none.
+Review = Callable[[dict[str, str]], Mapping[str, str | None] | None]
+
+
+@plannable
+def criteria(
+    run: RunName = "latest",
+    *,
+    set: Mapping[str, str] | None = None,
+    drop: Sequence[str] = (),
+    review: Review | None = None,
+    ask: Labeller | None = None,
+    criterion: str | None = None,
+    label: int = 60,
+    judge: str | None = None,
+    suite: SuiteSource | None = None,
+    write: bool | Callable[[Assessment], bool] = False,
+    output: FilePath = None,
+    user: str | None = None,
+    by_model: bool = False,
+    budget: float | None = None,
+    dry_run: bool = False,
+    store: FilePath = None,
+    progress: bool = True,
+) -> Assessment:
+    """Have a model propose criteria and checks for a run's outputs, and keep the checks that agree with your labels.
+
+    `review` edits the proposed criteria, and `ask` labels trials as in `align`. The kept checks are written to
+    `output`, or into the suite if `write` is true. A function as `write` sees the result and decides.
+    """
+    require_counts(15, label=label)
+    with Store(store, create=False) as opened, watching(progress, dry_run) as observer:
+        found = opened.find(name_of(run))
+        loaded = suite_of(found, suite, Overrides(budget=budget))
+        target = path_of(output) or loaded.document.path
+        if loaded.path is not None:
+            check_target(loaded.path, target)
+        elif write or output:
+            raise InputError("checks can be written only to a suite that is a file. Take them from the result's kept.")
+        search = CriteriaSearch(loaded, opened, found, judge, label)
+        search.progress, bench, stopped = observer.counted, search.bench, None
+        with nullcontext() if dry_run else opened.exclusive(found), one_loop() as block_on:
+            observer.planned(search.begin((set or {}).items(), drop, labelling=ask is not None, dry=dry_run))
+            try:
+                block_on(search.propose())
+                while review and (changes := review({each.name: each.text for each in bench.criteria()})):
+                    _edit(bench, changes, observer)
+                chosen = bench.named(criterion) if criterion else None  # refused before the candidates are paid for
+                if ask and bench.criteria():
+                    block_on(search.try_out(labelling=True))
+                    queue = CriteriaQueue(bench, chosen, user or login(), by_model)
+                    queue.ask_each(ask, bench.trial, queue.question)
+                    observer.note(f"\nLabels saved: {len(queue.done)}.")
+                block_on(search.try_out())
+            except InputError:
+                raise
+            except SurefootError as error:
+                stopped = str(error).rstrip(".")
+            finally:
+                block_on(search.close())
+        result = assess(bench)
+        warnings = [*result.warnings, *dict.fromkeys(search.notes)]
+        result = replace(
+            result, cost=search.used.cost, stopped=stopped, warnings=warnings, suite=loaded.path and str(loaded.path)
+        )
+        if not (write(result) if callable(write) else write or output) or stopped:
+            return result
+        dropped = [name for name in bench.dropped() if any(each.name == PREFIX + name for each in loaded.graders)]
+    if not result.kept and not dropped:
+        raise Unfinished("no check was kept, so nothing was written. Each criterion gives the reason.")
+    write_checks(loaded.document.path, target, result.kept, dropped, result.judge)
+    return replace(result, output=str(target))
+
+
+def _edit(bench: CriteriaStore, changes: Mapping[str, str | None], observer: Observer) -> None:
+    for name, text in changes.items():
+        try:
+            bench.drop(name) if text is None else bench.set(name, text)
+        except InputError as error:
+            observer.note(f"Not changed: {error}")

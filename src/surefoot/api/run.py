@@ -1,0 +1,85 @@
+"""`run` and `regrade`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from surefoot.api.common import FilePath, RunName, SuiteSource, name_of, plannable, watching
+from surefoot.api.saving import save_views
+from surefoot.records import Profile, Run
+from surefoot.runner.event_loop import block_on
+from surefoot.runner.regrade import regrade_run
+from surefoot.runner.run_suite import run_suite
+from surefoot.runner.suites import open_suite, suite_of
+from surefoot.store import Store
+from surefoot.studies.stored import read_run
+from surefoot.suite import Overrides
+
+
+@plannable
+def run(
+    suite: SuiteSource | None = None,
+    *,
+    name: str | None = None,
+    repeats: int | None = None,
+    limit: int | None = None,
+    model: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    concurrency: int | None = None,
+    budget: float | None = None,
+    seed: int | None = None,
+    resume: str | bool = False,
+    cluster: str | None = None,
+    dry_run: bool = False,
+    html: FilePath = None,
+    markdown: FilePath = None,
+    store: FilePath = None,
+    progress: bool = True,
+) -> Profile:
+    """Run an agent many times, and give its reliability profile.
+
+    `suite` is a file, or a mapping with the same keys, in which the agent, state, graders and rules may be functions.
+    `resume` finishes the run of that id or name, or with True the latest. If the run stops early, `stopped` says why.
+    """
+    overrides, earlier = Overrides(repeats, limit, model, dict(params or {}), concurrency, budget, cluster, seed), None
+    if resume:
+        with Store(store, create=False) as opened:
+            earlier = opened.find(name or "latest" if resume is True else name_of(resume))
+    loaded = suite_of(earlier, suite, overrides, to_grade=False) if earlier else open_suite(suite, overrides)
+    with Store(store, create=not dry_run) as opened:
+        with watching(progress, dry_run) as observer:
+            finish = block_on(run_suite(loaded, opened, name, earlier, observer))
+        profile = profile_after(opened, *finish)
+    save_views(profile, store, html, markdown)
+    return profile
+
+
+@plannable
+def regrade(
+    run: RunName = "latest",
+    suite: SuiteSource | None = None,
+    *,
+    budget: float | None = None,
+    dry_run: bool = False,
+    html: FilePath = None,
+    markdown: FilePath = None,
+    store: FilePath = None,
+    progress: bool = True,
+) -> Profile:
+    """Grade a run's stored trials again, with the graders and rules that its suite, or another, has now."""
+    with Store(store, create=False) as opened:
+        found = opened.find(name_of(run))
+        loaded = suite_of(found, suite, Overrides(budget=budget))
+        with watching(progress, dry_run) as observer:
+            finish = block_on(regrade_run(loaded, opened, found, observer))
+        profile = profile_after(opened, *finish)
+    save_views(profile, store, html, markdown)
+    return profile
+
+
+def profile_after(store: Store, run: Run, stopped: str | None) -> Profile:
+    profile = read_run(store, run).profile
+    if stopped is None:
+        return profile
+    return replace(profile, stopped=stopped, warnings=[f"Stopped early: {stopped}.", *profile.warnings])

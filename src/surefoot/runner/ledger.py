@@ -1,0 +1,137 @@
+"""Where a trial's record and its spending go. Spending is stored as it happens, so that `kill -9` loses none."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from surefoot.errors import SurefootError
+from surefoot.records import NOTHING_USED, Record, Run, Spend, Summary, Task, TrialKey, Usage
+from surefoot.store import Store
+from surefoot.store.replies import JudgeReplies
+from surefoot.taps.live import LiveTrial
+
+_DELAY_SECONDS = 0.05  # a trial that ends sooner needs no entry of its own on the bill
+
+
+class Ledger:
+    """One trial's spending. This kind only adds it up, for where nothing is stored: an audit, or a cluster's worker."""
+
+    def __init__(self) -> None:
+        self.live: LiveTrial | None = None  # it has the agent's usage
+        self.overhead: dict[str, Usage] = {}  # our own model calls, by purpose
+        self.entry: str | None = None  # on the run's bill, until the record takes its place
+
+    def watch(self, live: LiveTrial) -> None:
+        self.live = live
+
+    def add_overhead(self, purpose: str, usage: Usage) -> None:
+        self.overhead[purpose] = self.overhead.get(purpose, NOTHING_USED) + usage
+
+    def bill(self, spend: Spend, entry: str) -> None: ...
+
+    def earlier_reply(self, digest: str) -> str | None:
+        """A judge's reply to this question, from a grading that was cut short."""
+        return None
+
+    def keep_reply(self, digest: str, reply: str) -> None: ...
+
+    def save(self, record: Record) -> None:
+        """Store the record as it stands. It may be saved again, with more verdicts."""
+
+
+class Journal:
+    """Writes the agent's spending on all trials in flight, a moment after it changes, in one transaction."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.changed: dict[StoredLedger, None] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def note(self, ledger: "StoredLedger", loop: asyncio.AbstractEventLoop) -> None:
+        self.changed[ledger] = None
+        self._timer = self._timer or loop.call_later(_DELAY_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        changed, self.changed, self._timer = self.changed, {}, None
+        if changed:
+            with suppress(SurefootError), self.store.transaction():  # storing the next trial meets the same trouble
+                for ledger in changed:
+                    ledger.bill_in_flight()
+
+
+class StoredLedger(Ledger):
+    """`replaces` is an earlier attempt at the trial, whose cost stays on the bill. `summaries` is kept up to date."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        run: Run,
+        key: TrialKey,
+        task: Task,
+        summaries: dict[TrialKey, Summary],
+        replaces: Summary | None,
+        metadata: dict[str, Any],
+    ) -> None:
+        super().__init__()
+        self._journal, self._store, self._run, self._key, self._task = journal, journal.store, run, key, task
+        self._summaries, self._replaces, self._metadata = summaries, replaces, metadata
+        self._overhead_entry = ""
+        self._replies = JudgeReplies(journal.store, run, key)
+        self._asked: set[str] = set()
+
+    def watch(self, live: LiveTrial) -> None:
+        self.live = live
+        live.on_charge = lambda: self._journal.note(self, live.loop)
+        live.on_charge()
+
+    def bill(self, spend: Spend, entry: str) -> None:
+        self._store.save_spend(self._run, spend, entry)
+
+    def bill_in_flight(self) -> None:
+        assert self.live is not None
+        self.entry = self.entry or secrets.token_hex(8)
+        self.bill(Spend(usage=self.live.usage, **self._key._asdict()), self.entry)
+
+    def add_overhead(self, purpose: str, usage: Usage) -> None:
+        super().add_overhead(purpose, usage)
+        self._overhead_entry = self._overhead_entry or secrets.token_hex(8)
+        self.bill(Spend(overhead=self.overhead), self._overhead_entry)
+
+    def earlier_reply(self, digest: str) -> str | None:
+        again = digest in self._asked  # a suite that asks one question twice wants two opinions
+        self._asked.add(digest)
+        return None if again else self._replies.get(digest)
+
+    def keep_reply(self, digest: str, reply: str) -> None:
+        self._replies.save(digest, reply)
+
+    def save(self, record: Record) -> None:
+        """The record holds all that the trial has spent, so it takes the place of the entries on the bill."""
+        store, run, earlier = self._store, self._run, self._replaces
+        if self.live is not None:
+            self.live.on_charge = lambda: None
+            self._journal.changed.pop(self, None)
+        if self._metadata:
+            record = replace(record, metadata=record.metadata | self._metadata)
+        with store.transaction():
+            if earlier is not None:
+                store.save_spend(
+                    run, Spend(usage=earlier.usage, overhead=dict(earlier.overhead), **self._key._asdict())
+                )
+            summary = store.save_trial(run, record, self._task, settles=self.entry)
+            if self._overhead_entry:
+                store.delete_spend(run, self._overhead_entry)
+            if self._asked and not lacks_grades(record):
+                self._replies.clear()
+        self._summaries[self._key] = summary
+        self._replaces, self.entry, self._overhead_entry, self.overhead = None, None, "", {}
+
+
+def lacks_grades(record: Record) -> bool:
+    rubric = record.conversation.rubric if record.conversation else ()
+    return record.outcome == "unscored" or bool(record.unchecked) or any(grade.passed is None for grade in rubric)
