@@ -74,6 +74,13 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
+def require_counts(least: int, **counts: int | None) -> None:
+    """For arguments from Python, which no parser of flags has checked."""
+    for name, value in counts.items():
+        if value is not None and (type(value) is not int or value < least):
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
 def missing_extra(extra: str, purpose: str) -> InputError:
     """The line names this Python, whose pip keeps the Surefoot that it has and adds only what the extra needs."""
     install = f'{shlex.quote(sys.executable)} -m pip install "surefoot[{extra}]"'

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from surefoot.api.common import FilePath, RunName, login, name_of, pairs_of, require_counts, watching
-from surefoot.errors import InputError
+from surefoot.api.common import FilePath, RunName, login, name_of, pairs_of, watching
+from surefoot.errors import InputError, require_counts
 from surefoot.store import Store
 from surefoot.store.labels import standing
 from surefoot.studies.align.alignment import Alignment

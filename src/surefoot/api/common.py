@@ -74,12 +74,6 @@ def plannable(function: Callable[P, R_co]) -> Plannable[P, R_co]:
     return call
 
 
-def require_counts(least: int, **counts: int | None) -> None:
-    for name, value in counts.items():
-        if value is not None and (type(value) is not int or value < least):
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
 def path_of(path: FilePath) -> Path | None:
     return None if path is None else Path(path)
 

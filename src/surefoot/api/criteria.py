@@ -13,10 +13,9 @@ from surefoot.api.common import (
     name_of,
     path_of,
     plannable,
-    require_counts,
     watching,
 )
-from surefoot.errors import InputError, SurefootError, Unfinished
+from surefoot.errors import InputError, SurefootError, Unfinished, require_counts
 from surefoot.runner.event_loop import one_loop
 from surefoot.runner.progress import Observer
 from surefoot.runner.suites import suite_of

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from surefoot.api.common import FilePath, RunName, SuiteSource, plannable, reading, require_counts, watching
+from surefoot.api.common import FilePath, RunName, SuiteSource, plannable, reading, watching
 from surefoot.api.saving import save_views
-from surefoot.errors import InputError
+from surefoot.errors import InputError, require_counts
 from surefoot.runner.progress import Observer, Plan, plan_of
 from surefoot.store import Store
 from surefoot.studies.explain.explain import FailureLabeller, explain_run, suspected

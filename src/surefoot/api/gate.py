@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from surefoot.api.common import FilePath, RunName, SuiteSource, name_of, plannable, require_counts, watching
+from surefoot.api.common import FilePath, RunName, SuiteSource, name_of, plannable, watching
 from surefoot.api.saving import save_views
-from surefoot.errors import InputError
+from surefoot.errors import InputError, require_counts
 from surefoot.records import Run
 from surefoot.runner.event_loop import block_on
 from surefoot.runner.run_suite import new_run

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from surefoot.api.common import FilePath, RunName, name_of, require_counts
-from surefoot.errors import InputError
+from surefoot.api.common import FilePath, RunName, name_of
+from surefoot.errors import InputError, require_counts
 from surefoot.store import Store
 from surefoot.studies.plan import Needs, assumptions, needs_of
 from surefoot.studies.stored import read_run

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from surefoot.api.common import FilePath, SuiteSource, path_of, plannable, require_counts, watching
+from surefoot.api.common import FilePath, SuiteSource, path_of, plannable, watching
 from surefoot.api.saving import save_views
+from surefoot.errors import require_counts
 from surefoot.runner.event_loop import block_on
 from surefoot.runner.suites import open_suite
 from surefoot.store import Store

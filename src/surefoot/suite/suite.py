@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from surefoot.agents.loader import Loader
-from surefoot.errors import InputError, OptionError
+from surefoot.errors import InputError, OptionError, require_counts
 from surefoot.files.yaml import YamlDocument
 from surefoot.graders import Grader, Rule
 from surefoot.models.providers import without_password
@@ -34,6 +34,12 @@ class Overrides(Struct, frozen=True, omit_defaults=True):
     cluster: str | None = None
     seed: int | None = None
     person: bool | None = None  # is the user, and can accept work that nothing else would grade
+
+    def __post_init__(self) -> None:
+        require_counts(1, repeats=self.repeats, limit=self.limit, concurrency=self.concurrency)
+        require_counts(0, seed=self.seed)
+        if self.budget is not None and not (isinstance(self.budget, int | float) and 0 <= self.budget <= 10**9):
+            raise InputError(f"budget must be a number of dollars, not {self.budget!r}.")
 
 
 @dataclass
