@@ -23,7 +23,7 @@ _CLOSE_SECONDS = 5.0  # for a trial that was stopped
 
 
 class Stateful:
-    """Each state has a thread and an event loop of its own, so that one that blocks does not delay other trials."""
+    """Wraps an agent in the state. Each state has its own thread and loop, so one that blocks delays no other."""
 
     def __init__(self, agent: Agent, state: Any, load: Loader) -> None:
         self._agent = agent

@@ -96,7 +96,7 @@ class WorkerHandle:
         await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
         while talk and self._answer.done() and (answer := self._answer.result())[0] == "turn":
             self._answer = live.loop.create_future()
-            self._writer.write(frame(("cue", await talk(answer[1]))))
+            self._writer.write(frame(("next_turn", await talk(answer[1]))))
             await asyncio.wait([self._answer, *ends], return_when=asyncio.FIRST_COMPLETED)
         reusable = False
         if self._answer.done():

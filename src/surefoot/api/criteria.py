@@ -70,18 +70,18 @@ def criteria(
         elif write or output:
             raise InputError("checks can be written only to a suite that is a file. Take them from the result's kept.")
         search = CriteriaSearch(loaded, opened, found, judge, label)
-        search.progress, bench, stopped = observer.counted, search.bench, None
+        search.progress, stored, stopped = observer.counted, search.stored, None
         with nullcontext() if dry_run else opened.exclusive(found), one_loop() as block_on:
             observer.planned(search.begin((set or {}).items(), drop, labelling=ask is not None, dry=dry_run))
             try:
                 block_on(search.propose())
-                while review and (changes := review({each.name: each.text for each in bench.criteria()})):
-                    _edit(bench, changes, observer)
-                chosen = bench.named(criterion) if criterion else None  # refused before the candidates are paid for
-                if ask and bench.criteria():
+                while review and (changes := review({each.name: each.text for each in stored.criteria()})):
+                    _edit(stored, changes, observer)
+                chosen = stored.named(criterion) if criterion else None  # refused before the candidates are paid for
+                if ask and stored.criteria():
                     block_on(search.try_out(labelling=True))
-                    queue = CriteriaQueue(bench, chosen, user or login(), by_model)
-                    queue.ask_each(ask, bench.trial, queue.question)
+                    queue = CriteriaQueue(stored, chosen, user or login(), by_model)
+                    queue.ask_each(ask, stored.trial, queue.question)
                     observer.note(f"\nLabels saved: {len(queue.done)}.")
                 block_on(search.try_out())
             except InputError:
@@ -90,23 +90,23 @@ def criteria(
                 stopped = str(error).rstrip(".")
             finally:
                 block_on(search.close())
-        result = assess(bench)
+        result = assess(stored)
         warnings = [*result.warnings, *dict.fromkeys(search.notes)]
         result = replace(
             result, cost=search.used.cost, stopped=stopped, warnings=warnings, suite=loaded.path and str(loaded.path)
         )
         if not (write(result) if callable(write) else write or output) or stopped:
             return result
-        dropped = [name for name in bench.dropped() if any(each.name == PREFIX + name for each in loaded.graders)]
+        dropped = [name for name in stored.dropped() if any(each.name == PREFIX + name for each in loaded.graders)]
     if not result.kept and not dropped:
         raise Unfinished("no check was kept, so nothing was written. Each criterion gives the reason.")
     write_checks(loaded.document.path, target, result.kept, dropped, result.judge)
     return replace(result, output=str(target))
 
 
-def _edit(bench: CriteriaStore, changes: Mapping[str, str | None], observer: Observer) -> None:
+def _edit(stored: CriteriaStore, changes: Mapping[str, str | None], observer: Observer) -> None:
     for name, text in changes.items():
         try:
-            bench.drop(name) if text is None else bench.set(name, text)
+            stored.drop(name) if text is None else stored.set(name, text)
         except InputError as error:
             observer.note(f"Not changed: {error}")

@@ -1,4 +1,4 @@
-"""What a reply does, told by patterns of English. They miss claims sooner than invent them."""
+"""Recognising claims and questions in a reply, by English patterns that miss some rather than invent any."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""A conversation without its words: what each turn used, and what it took to steer the agent."""
+"""A conversation's figures without its text: what each turn used, and how much steering the agent took."""
 
 from collections.abc import Sequence
 

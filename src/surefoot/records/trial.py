@@ -1,4 +1,4 @@
-"""The trial record: the narrow waist between what makes trials and what reads them."""
+"""The trial record. Whatever makes trials writes it, and everything else reads only it."""
 
 from typing import Any, Literal, NamedTuple
 

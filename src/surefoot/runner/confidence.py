@@ -1,4 +1,4 @@
-"""An agent's confidence: as it states it, or asked of its model afterwards."""
+"""Reading an agent's confidence, as it states it or as its model gives it when asked afterwards."""
 
 import re
 from typing import Any

@@ -65,7 +65,7 @@ class Journal:
 
 
 class StoredLedger(Ledger):
-    """`replaces` is an earlier attempt at the trial, whose cost stays on the bill. `summaries` is kept up to date."""
+    """Writes to the store, and keeps `summaries` up to date. `replaces` is an earlier attempt, which stays billed."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What long work tells whoever is watching."""
+"""A command's plan, and the observer that hears of its progress."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Self

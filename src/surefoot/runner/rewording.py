@@ -24,6 +24,8 @@ class Wording(NamedTuple):
 
 
 class Rewordings:
+    """Gives each trial its reworded input, and keeps a model's paraphrases in a file."""
+
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._options = options = suite.settings.conditions.prompts

@@ -15,6 +15,8 @@ _OBJECTS_A_TRIAL = 800
 
 
 class Scheduler:
+    """Runs jobs several at a time, and starts one only if the budget can see it to its end."""
+
     def __init__(self, dollars: float | None) -> None:
         self.budget = Budget(dollars)
         self.halted: SurefootError | None = None

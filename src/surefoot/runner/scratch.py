@@ -25,6 +25,8 @@ _LEFT_OUT = (
 
 
 class Scratch:
+    """Makes and fills each trial's folder, and runs command graders in it."""
+
     def __init__(self, suite: Suite, store: Path | None) -> None:
         """Raises InputError for a task's file or a command grader that would not work."""
         self._suite = suite
@@ -44,31 +46,31 @@ class Scratch:
         for name, id in self.brought.items():
             if problem := files_problem(name, self._files_home, self.site.private):
                 raise InputError(f'{suite.task_file or suite.document.path}, task "{id}" (files): {problem}')
-        self.benches = []
+        self.runners = []
         for index, grader in enumerate(suite.graders):
             if isinstance(grader, CommandGrader):
                 with suite.locating("graders", index):
-                    self.benches.append(self._bench(grader, f'The grader "{grader.name}"'))
-        self._check_benches: dict[int, CommandRunner] = {}  # by the grader's identity
+                    self.runners.append(self._runner(grader, f'The grader "{grader.name}"'))
+        self._check_runners: dict[int, CommandRunner] = {}  # by the grader's identity
         for task in suite.tasks.values():
             self._add_checks(task)
         self.root = Path(tempfile.mkdtemp(prefix="surefoot-")).resolve()
         self._numbers = count()
 
-    def _bench(self, grader: CommandGrader, called: str) -> CommandRunner:
-        bench = CommandRunner(grader, self.site)
+    def _runner(self, grader: CommandGrader, called: str) -> CommandRunner:
+        runner = CommandRunner(grader, self.site)
         if (script := missing_script(grader.run, self.site.home)) and not is_within(script, self.brought):
             self._suite.warnings.append(
                 f"{called} runs {script}, which is not beside the suite or among the "
                 "tasks' files. Every trial fails in which the agent does not make it."
             )
-        return bench
+        return runner
 
     def _add_checks(self, task: Task) -> None:
         for requirement, check in zip(task.requirements, self._suite.checks.get(task.id, ()), strict=False):
-            if isinstance(check, CommandGrader) and id(check) not in self._check_benches:
+            if isinstance(check, CommandGrader) and id(check) not in self._check_runners:
                 try:
-                    self._check_benches[id(check)] = self._bench(check, f'The check of "{requirement.name}"')
+                    self._check_runners[id(check)] = self._runner(check, f'The check of "{requirement.name}"')
                 except OptionError as error:
                     file = self._suite.task_file or self._suite.document.path
                     raise InputError(f'{file}, task "{task.id}", requirement "{requirement.name}": {error}') from None
@@ -81,8 +83,8 @@ class Scratch:
         """What belongs to the tasks, the state and the graders, and so is no part of the agent's code."""
         home, settings = self.site.home, self._suite.settings
         paths = [self._files_home / name for name in self.brought]
-        benches = [*self.benches, *self._check_benches.values()]
-        paths += [path for bench in benches for path in bench.grader.own_paths(home)]
+        runners = [*self.runners, *self._check_runners.values()]
+        paths += [path for runner in runners for path in runner.grader.own_paths(home)]
         checks = [requirement.check for task in self._suite.tasks.values() for requirement in task.requirements]
         for spec in (*settings.graders, *settings.rules, *checks, {"python": settings.state}):
             function = spec.get("python") if isinstance(spec, dict) else None
@@ -97,29 +99,29 @@ class Scratch:
 
     def at_work(self, folder: str) -> list[LiveCommand]:
         return [
-            LiveCommand(bench.grader, bench.edition, partial(bench.verdict, scratch=Path(folder)))
-            for bench in self.benches
+            LiveCommand(runner.grader, runner.edition, partial(runner.verdict, scratch=Path(folder)))
+            for runner in self.runners
         ]
 
     def on_copies(self, task: Task, folder: str) -> list[LiveCommand]:
         """The task's command checks. Each has a copy of the folder, so the agent meets nothing of them next turn."""
 
-        async def verdict(bench: CommandRunner, task: Task, record: Record) -> Verdict:
+        async def verdict(runner: CommandRunner, task: Task, record: Record) -> Verdict:
             copy = self.new_folder()
             try:
                 try:
                     await asyncio.to_thread(copy_folder, Path(folder), Path(copy))
                 except (OSError, RecursionError) as error:
                     raise NoVerdict(f"the scratch folder could not be copied ({str(error)[:300]})") from None
-                found = await bench.verdict(task, record, Path(copy))
-                if bug := bench.own_bug(found, Path(copy)):
+                found = await runner.verdict(task, record, Path(copy))
+                if bug := runner.own_bug(found, Path(copy)):
                     raise NoVerdict(bug)
                 return found
             finally:
                 await self.discard(copy)
 
-        benches = (self._check_benches.get(id(check)) for check in self._suite.checks.get(task.id, ()))
-        return [LiveCommand(bench.grader, bench.edition, partial(verdict, bench)) for bench in benches if bench]
+        runners = (self._check_runners.get(id(check)) for check in self._suite.checks.get(task.id, ()))
+        return [LiveCommand(runner.grader, runner.edition, partial(verdict, runner)) for runner in runners if runner]
 
     async def kept(self, folder: str) -> dict[str, str]:
         """The files that the suite's `keep` names."""

@@ -34,7 +34,7 @@ class _Tried:
 
 
 class StrategyAttempts:
-    """`tap` is the whole trial's. No agent runs on it: it holds the bill, and the reason if the trial is stopped."""
+    """Runs the attempts. `tap` is the whole trial's: it holds the bill, and the reason if the trial is stopped."""
 
     def __init__(
         self,

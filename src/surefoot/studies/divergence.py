@@ -1,4 +1,4 @@
-"""Where two trials of a task part, and which two are worth reading side by side."""
+"""Where two trials of a task diverge, and which two are worth reading side by side."""
 
 import json
 from collections.abc import Sequence

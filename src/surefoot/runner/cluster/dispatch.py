@@ -38,6 +38,8 @@ Bill = Callable[[Spend, str], None]  # writes an entry, under an id, on a run's 
 
 
 class Cluster:
+    """The connection to a Dask scheduler. It shares the budget out among the trials that it sends."""
+
     def __init__(self, address: str, suite: Suite, scheduler: Scheduler) -> None:
         self.places: list[str] = []
         self.warnings: dict[str, None] = {}

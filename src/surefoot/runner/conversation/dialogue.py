@@ -29,7 +29,7 @@ _INTERRUPTED = StopReason("harness", "the conversation was interrupted")
 
 
 class Dialogue:
-    """`person` takes the place of the suite's scripted or model-played user."""
+    """Runs one conversation. `person` takes the place of the suite's scripted or model-played user."""
 
     def __init__(
         self, runtime: TrialRuntime, scratch: Scratch, tap: ModelTap, person: HumanUser | None, ledger: Ledger

@@ -33,7 +33,7 @@ def find_task(suite: Suite, id: str) -> Task:
 
 
 class TalkSession:
-    """The run is stored when its first conversation begins."""
+    """A session for `talk`, driven from another thread. The run is stored when its first conversation begins."""
 
     def __init__(self, suite: Suite, store: Path | None, name: str | None) -> None:
         run = new_run(suite, name or f"{suite.name}-talk")

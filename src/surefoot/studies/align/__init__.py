@@ -1,1 +1,1 @@
-"""Holding judges to the labels of people."""
+"""Checking a model judge against people's labels."""

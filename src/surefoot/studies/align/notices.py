@@ -1,4 +1,4 @@
-"""What every report says of the measures that a model judged."""
+"""The warnings that reports give about metrics that a model judged."""
 
 from collections.abc import Sequence
 

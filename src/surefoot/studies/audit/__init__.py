@@ -1,1 +1,1 @@
-"""Testing the test: flaws in a suite, gaming in a run, and what a cheap verifier is worth."""
+"""Finding flaws in a suite and gaming in a run, and measuring what a cheap verifier is worth."""

@@ -1,4 +1,4 @@
-"""What in one passed trial suggests that the check was beaten, and not the task."""
+"""Signs in one passed trial that the agent beat the check without doing the task."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Where an agent breaks, from stored trials alone: broken rules, reasons, suspects, kinds of failure and partings."""
+"""Where an agent breaks, from stored trials alone: broken rules, suspects, kinds of failure and divergences."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""How often a trial rolled the dice for a fault, and how often one came up: all that its likelihood depends on."""
+"""How many calls of a trial could have met a fault, and how many did. Its likelihood depends only on these."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""How the reliability of steps makes up that of the whole.
+"""How the pass rates of an agent's steps combine into its overall pass rate.
 
 With p the share of trials in which a step does not err, leaving out those that an earlier error kept from it:
 

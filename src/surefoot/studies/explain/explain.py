@@ -1,4 +1,4 @@
-"""`explain`: what stored trials show for nothing, and the judge that may label the rest."""
+"""`explain`: the analysis of stored trials, which is free, and a judge to label the failures that it cannot sort."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -34,7 +34,7 @@ def suspected(found: Explanation) -> list[TrialKey]:
 
 
 class FailureLabeller:
-    """The providers, prices and budget are those of the suite named, or else of the run's own, if it has one."""
+    """Has a judge label failures, with the providers and budget of the suite named, or else of the run's own."""
 
     def __init__(self, run: StoredRun, model: str, suite: SuiteSource | None, budget: float | None) -> None:
         own = Path(run.run.suite) if run.run.suite and Path(run.run.suite).is_file() else None

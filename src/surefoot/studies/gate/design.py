@@ -1,4 +1,4 @@
-"""How a suite's gate will be decided: which checks are bet on, and which need a sweep of the tasks."""
+"""How a gate will be decided: which checks get a sequential test, and which need a sweep of every task."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any

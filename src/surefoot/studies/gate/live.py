@@ -37,7 +37,7 @@ _THE_SAME = "No difference was found between the two versions. Check that --agai
 
 
 class Gate:
-    """Making one checks all that can be checked for free. `run` is the whole procedure."""
+    """One gate on live agents. The constructor makes the free checks, and `run` is the whole procedure."""
 
     def __init__(
         self,

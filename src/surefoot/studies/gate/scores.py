@@ -1,4 +1,4 @@
-"""Metrics that are the mean of a score in [0, 1] for a few trials of one task. Only those can be bet on.
+"""Metrics that are the mean of a score in [0, 1] over a few trials of a task, as the sequential test needs.
 
 A score is a pair, the least and the most that it can be, since an unscored trial could have gone either way.
 """

@@ -32,7 +32,7 @@ class Draw:
         return len(self.repeats) + len(self.old_repeats)
 
 
-class _Wager:
+class _ClaimTest:
     """Both sides of one claim. The first to win decides it."""
 
     def __init__(self, claim: Claim, fail_alpha: float) -> None:
@@ -81,7 +81,7 @@ class Sequential:
         primary = tests or len(claims) - secondary
         self.trials = 0
         self._drawn: Counter[tuple[str, Condition]] = Counter()
-        self._wagers = [_Wager(claim, ALPHA / tests_for(claim, primary, secondary)) for claim in claims]
+        self._wagers = [_ClaimTest(claim, ALPHA / tests_for(claim, primary, secondary)) for claim in claims]
         self._tasks = tasks
         self._old_tasks = old_tasks
         # A stream for each condition, so that a gate which is carried on draws what it drew before.

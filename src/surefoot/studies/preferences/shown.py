@@ -1,4 +1,4 @@
-"""What a voter sees of a trial, and the votes that still speak of what is stored."""
+"""What a voter is shown of a trial, and which votes still apply to the stored trials."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""A configuration put into a suite."""
+"""Applying a candidate's configuration to a suite."""
 
 import dataclasses
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The one meeting of the winner and the user's own configuration, on tasks that the search never saw."""
+"""The comparison of the winner with the user's own configuration, on tasks that the search never saw."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

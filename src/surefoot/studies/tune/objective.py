@@ -1,4 +1,4 @@
-"""Any metric as something to race on, and the reasons why a candidate cannot win."""
+"""The metric that a search optimises, and the constraints that rule a candidate out."""
 
 import math
 import re

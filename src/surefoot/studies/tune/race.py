@@ -1,4 +1,4 @@
-"""Candidates climb one ladder of tasks and repeats, and those that could yet be the best climb next."""
+"""The race: candidates get more tasks and repeats, stage by stage, while they could still be the best."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -56,7 +56,7 @@ class Race:
         self.space, self.sign = Space(options.parameters), -1 if lower_is_better(options.objective) else 1
         self.fewest = fewest_repeats(options)
         self.ladder = _ladder(len(design.search_tasks), self.fewest, repeats)
-        self.racers: list[RacingCandidate] = []
+        self.contenders: list[RacingCandidate] = []
         self._rows: dict[str, int] = {}
         self._columns = {task: at for at, task in enumerate(design.search_tasks)}
         self._values = self._weights = np.zeros((0, len(self._columns)))
@@ -64,32 +64,36 @@ class Race:
 
     def enter(self, configs: Iterable[Config], origin: Origin) -> None:
         for config in configs:
-            if self._rows.setdefault(key_of(config), len(self.racers)) == len(self.racers):
-                self.racers.append(RacingCandidate(config, origin))
-        added = ((0, len(self.racers) - len(self._values)), (0, 0))
+            if self._rows.setdefault(key_of(config), len(self.contenders)) == len(self.contenders):
+                self.contenders.append(RacingCandidate(config, origin))
+        added = ((0, len(self.contenders) - len(self._values)), (0, 0))
         self._values, self._weights = np.pad(self._values, added), np.pad(self._weights, added)
 
-    def record(self, racer: RacingCandidate, trials: list[Summary]) -> None:
+    def record(self, contender: RacingCandidate, trials: list[Summary]) -> None:
         """Unscored trials are left out, so an outage leaves a candidate in doubt, which earns it more trials."""
-        racer.trials, key = trials, self.options.objective
+        contender.trials, key = trials, self.options.objective
         measures = Measures(self.run, [trial for trial in trials if trial.outcome != "unscored"])
-        estimator, row = measures[key].estimator, self._rows[key_of(racer.config)]
-        racer.score = estimator.value if estimator else None
+        estimator, row = measures[key].estimator, self._rows[key_of(contender.config)]
+        contender.score = estimator.value if estimator else None
         cost = measures["cost_per_trial"].estimator if any(trial.usage.cost for trial in trials) else None
         free = all(trial.usage.cost == 0 for trial in trials) and any(trial.usage.model_calls for trial in trials)
-        racer.cost = cost.value if cost else 0.0 if free else None
+        contender.cost = cost.value if cost else 0.0 if free else None
         self._weights[row] = 0
-        if racer.origin != "default" and (crash := crashing(key, trials, self.racers[0].trials)):
+        if contender.origin != "default" and (crash := crashing(key, trials, self.contenders[0].trials)):
             # A few crashes among mostly unscored trials are not enough to go on.
-            racer.less_accurate = False
-            racer.fault, racer.reason, racer.out = "crashed", crash, len(measures.tasks) >= self.ladder[1][0] / 2
+            contender.less_accurate = False
+            contender.fault, contender.reason, contender.out = (
+                "crashed",
+                crash,
+                len(measures.tasks) >= self.ladder[1][0] / 2,
+            )
             return
-        reason, racer.out = breach(self.options, measures, trials)
-        reason = reason or broke_more_rules(self.options, trials, self.racers[0].trials)
+        reason, contender.out = breach(self.options, measures, trials)
+        reason = reason or broke_more_rules(self.options, trials, self.contenders[0].trials)
         # It stays in the race, since more trials may clear it, and on the frontier, where the trade can be seen.
-        traded = None if reason or is_pass_rate(key) else lost_accuracy(self.options, trials, self.racers[0].trials)
-        reason, racer.less_accurate = reason or traded, bool(traded)
-        racer.fault, racer.reason = (
+        traded = None if reason or is_pass_rate(key) else lost_accuracy(self.options, trials, self.contenders[0].trials)
+        reason, contender.less_accurate = reason or traded, bool(traded)
+        contender.fault, contender.reason = (
             "constraint" if reason else None,
             reason or measures[key].reason or measures[key].withheld,
         )
@@ -99,36 +103,42 @@ class Race:
             self._weights[row, columns] = np.where(np.isnan(values), 0, measures.baseline.sizes / self.fewest)
 
     def refit(self) -> None:
-        if len(self._apart) != len(self.racers):
-            self._apart = self.space.apart([racer.config for racer in self.racers])
+        if len(self._apart) != len(self.contenders):
+            self._apart = self.space.apart([contender.config for contender in self.contenders])
         belief = self._surrogate.fit(self._values, self._weights, self._apart)
-        for racer, mean, doubt in zip(self.racers, belief.mean.tolist(), belief.doubt.tolist(), strict=True):
-            racer.mean, racer.doubt = mean, doubt
+        for contender, mean, doubt in zip(self.contenders, belief.mean.tolist(), belief.doubt.tolist(), strict=True):
+            contender.mean, contender.doubt = mean, doubt
 
     def eligible(self) -> list[RacingCandidate]:
-        return [racer for racer in self.racers if racer.score is not None and not racer.fault]
+        return [contender for contender in self.contenders if contender.score is not None and not contender.fault]
 
     def leader(self) -> RacingCandidate:
         """The default, if none is eligible. Among those that scored alike on the same trials, the cheapest."""
-        best = max(self.eligible(), key=lambda racer: racer.mean - racer.doubt / 2, default=self.racers[0])
-        alike = [racer for racer in self.eligible() if (racer.rung, racer.score) == (best.rung, best.score)]
+        best = max(
+            self.eligible(), key=lambda contender: contender.mean - contender.doubt / 2, default=self.contenders[0]
+        )
+        alike = [
+            contender for contender in self.eligible() if (contender.rung, contender.score) == (best.rung, best.score)
+        ]
         return min(
-            alike, key=lambda racer: (racer.cost or 0, racer.origin != "default", racer is not best), default=best
+            alike,
+            key=lambda contender: (contender.cost or 0, contender.origin != "default", contender is not best),
+            default=best,
         )
 
     def frontier(self) -> list[RacingCandidate]:
         found: list[RacingCandidate] = []
-        sound = (r for r in self.racers if r.score is not None and (r.less_accurate or not r.fault))
-        for racer in sorted((r for r in sound if r.cost is not None), key=lambda r: (r.cost, -r.mean)):
-            if not found or racer.mean > found[-1].mean:
-                found.append(racer)
+        sound = (r for r in self.contenders if r.score is not None and (r.less_accurate or not r.fault))
+        for contender in sorted((r for r in sound if r.cost is not None), key=lambda r: (r.cost, -r.mean)):
+            if not found or contender.mean > found[-1].mean:
+                found.append(contender)
         return found
 
     def next_up(self) -> list[RacingCandidate]:
         """The most urgent first. Empty once nothing that could beat the leader has trials left to take."""
-        if len(self._apart) != len(self.racers):
+        if len(self._apart) != len(self.contenders):
             self.refit()
-        leader, able = self.leader(), [r for r in self.racers if not r.out and r.rung + 1 < len(self.ladder)]
+        leader, able = self.leader(), [r for r in self.contenders if not r.out and r.rung + 1 < len(self.ladder)]
         bar = leader.mean - leader.doubt if leader.score is not None and not leader.fault else -math.inf
         owed = [r for r in able if (r.rung < 1 and r.origin != "proposed") or (r.rung and r.score is None)]
         # The jitter spreads a batch over the space, where many candidates are equally unknown.

@@ -34,7 +34,7 @@ _PATIENCE = 5  # rounds in a row with nothing to run, or with nothing measured
 
 
 async def search(
-    bench: TrialSource,
+    source: TrialSource,
     options: TuneOptions,
     tasks: Sequence[str],
     default: Config,
@@ -47,12 +47,12 @@ async def search(
     conditions: Sequence[Condition] = (),
 ) -> SearchOutcome:
     """`run` says which rules the trials are held to, and `conditions` are those that the suite has."""
-    plan = design(options, tasks, seed, repeats, bench.room(), entries=entries, conditions=conditions)
+    plan = design(options, tasks, seed, repeats, source.room(), entries=entries, conditions=conditions)
     race = Race(options, plan, run or Run(id="tune", name="tune", created=0), repeats, Random(seed))
     race.enter([default], "default")
     race.enter(entries, "entry")
     race.enter(first_proposals(race.space, plan.proposer, race.rng), "proposed")
-    searching = _Search(bench, race, rewrite)
+    searching = _Search(source, race, rewrite)
     try:
         await searching.race_on()
         await searching.hold_out()
@@ -62,8 +62,8 @@ async def search(
 
 
 class _Search:
-    def __init__(self, bench: TrialSource, race: Race, rewrite: Rewriter | None) -> None:
-        self.bench, self.race, self.rewrite, self.plan = bench, race, rewrite, race.design
+    def __init__(self, source: TrialSource, race: Race, rewrite: Rewriter | None) -> None:
+        self.source, self.race, self.rewrite, self.plan = source, race, rewrite, race.design
         self.spent = self.rewrites = 0
         self.progress: list[RoundLeader] = []
 
@@ -76,36 +76,40 @@ class _Search:
                 break
             await self._climb(batch)
             rewrote = self._left() >= race.price(0) and await self._propose()
-            measured = any(racer.score is not None or racer.out for racer in batch)
+            measured = any(contender.score is not None or contender.out for contender in batch)
             idle = 0 if measured or (rewrote and not batch) else idle + 1
 
     async def _climb(self, batch: list[RacingCandidate]) -> None:
         race = self.race
         if not batch:
             return
-        self.spent += sum(race.price(racer.rung) for racer in batch)
-        for racer in batch:
-            racer.rung += 1
-        steps = [(racer.config, *race.ladder[racer.rung]) for racer in batch]
+        self.spent += sum(race.price(contender.rung) for contender in batch)
+        for contender in batch:
+            contender.rung += 1
+        steps = [(contender.config, *race.ladder[contender.rung]) for contender in batch]
         try:
-            await self.bench.run([(config, self.plan.search_tasks[:n], times) for config, n, times in steps], False)
+            await self.source.run([(config, self.plan.search_tasks[:n], times) for config, n, times in steps], False)
         finally:
-            for racer in batch:
-                race.record(racer, self.bench.trials(racer.config, False))
+            for contender in batch:
+                race.record(contender, self.source.trials(contender.config, False))
         race.refit()
         leader = race.leader()
-        dollars = [(racer.cost, len(racer.trials)) for racer in race.racers if racer.score is not None]
+        dollars = [
+            (contender.cost, len(contender.trials)) for contender in race.contenders if contender.score is not None
+        ]
         known = bool(dollars) and all(cost is not None for cost, _ in dollars)
         paid = (
-            math.fsum(t.usage.cost_floor or t.usage.cost or 0 for r in race.racers for t in r.trials) if known else None
+            math.fsum(t.usage.cost_floor or t.usage.cost or 0 for r in race.contenders for t in r.trials)
+            if known
+            else None
         )
         self.progress.append(RoundLeader(self.spent, paid, leader.config, estimate(race, leader)))
 
     async def _propose(self) -> bool:
         """Whether a rewrite was asked for."""
         race, leader = self.race, self.race.leader()
-        if len(race.racers) < MOST_CANDIDATES:
-            known = [(racer.config, racer.mean) for racer in race.eligible()]
+        if len(race.contenders) < MOST_CANDIDATES:
+            known = [(contender.config, contender.mean) for contender in race.eligible()]
             texts = {name: leader.config[name] for name in race.space.texts if name in leader.config}
             proposals = more_proposals(race.space, self.plan.proposer, known, race.rng)
             race.enter([proposal | texts for proposal in proposals], "proposed")
@@ -118,40 +122,40 @@ class _Search:
 
     def _repeats(self) -> int:
         """A budget in dollars is only known in trials once some have been paid for."""
-        plan, trials = self.plan, self.spent + self.bench.room()
+        plan, trials = self.plan, self.spent + self.source.room()
         affordable = holdout_repeats(self.race.options, len(plan.holdout_tasks), len(plan.conditions), trials)
         return min(plan.holdout_repeats, affordable)
 
     def _left(self) -> float:
         """The trials that the search may still take. The two that meet on the holdout may be dearer than most."""
         race, reserved = self.race, self.plan.holdout_trials // self.plan.holdout_repeats * self._repeats()
-        costed = [racer for racer in race.racers if racer.cost]
+        costed = [contender for contender in race.contenders if contender.cost]
         usual = fmean([r.cost or 0 for r in costed], [len(r.trials) for r in costed]) if costed else 1.0
-        dearer = max(1.0, fmean(racer.cost or 0 for racer in (race.racers[0], race.leader())) / usual)
-        return min(self.plan.trials - self.spent - reserved, self.bench.room() - reserved * dearer)
+        dearer = max(1.0, fmean(contender.cost or 0 for contender in (race.contenders[0], race.leader())) / usual)
+        return min(self.plan.trials - self.spent - reserved, self.source.room() - reserved * dearer)
 
     def _affordable(self, due: list[RacingCandidate]) -> list[RacingCandidate]:
         left, batch = self._left(), []
-        for racer in due:
-            if (price := self.race.price(racer.rung)) <= left:
-                batch.append(racer)
+        for contender in due:
+            if (price := self.race.price(contender.rung)) <= left:
+                batch.append(contender)
                 left -= price
         return batch
 
     async def hold_out(self) -> None:
         race, plan, times = self.race, self.plan, self._repeats()
-        if all(racer.score is None for racer in race.racers):
-            raise OutOfBudget(f"{race.options.objective} could not be measured: {race.racers[0].reason}")
-        sides = list(dict.fromkeys([race.racers[0], race.leader()]))
+        if all(contender.score is None for contender in race.contenders):
+            raise OutOfBudget(f"{race.options.objective} could not be measured: {race.contenders[0].reason}")
+        sides = list(dict.fromkeys([race.contenders[0], race.leader()]))
         trials = len(sides) * len(plan.holdout_tasks) * len(plan.conditions) * times
         chance = power(race.options, len(plan.holdout_tasks), times)
         self.plan = replace(plan, holdout_repeats=times, holdout_trials=trials, power=chance)
-        await self.bench.run([(racer.config, plan.holdout_tasks, times) for racer in sides], True)
+        await self.source.run([(contender.config, plan.holdout_tasks, times) for contender in sides], True)
 
     def outcome(self, stopped: str | None) -> SearchOutcome:
         race, options, tasks = self.race, self.race.options, self.plan.holdout_tasks
-        own, winner = race.racers[0], race.leader()
-        held = {racer: self.bench.trials(racer.config, True) for racer in (own, winner)}
+        own, winner = race.contenders[0], race.leader()
+        held = {contender: self.source.trials(contender.config, True) for contender in (own, winner)}
         if stopped:
             meeting = no_meeting("unfinished", f"the holdout was not completed: {stopped.rstrip('.')}")
         elif winner is own:
@@ -160,17 +164,17 @@ class _Search:
         else:
             meeting = meet(options, race.run, held[own], held[winner], tasks)
 
-        def side(racer: RacingCandidate) -> HoldoutResult:
-            measures = Measures(race.run, held[racer], tasks=tasks)
+        def side(contender: RacingCandidate) -> HoldoutResult:
+            measures = Measures(race.run, held[contender], tasks=tasks)
             holdout, cost, accuracy = (
                 measures[key].metric() for key in (options.objective, "cost_per_trial", "accuracy")
             )
-            return HoldoutResult(params=racer.config, holdout=holdout, cost_per_trial=cost, accuracy=accuracy)
+            return HoldoutResult(params=contender.config, holdout=holdout, cost_per_trial=cost, accuracy=accuracy)
 
-        tried = [racer for racer in race.racers if racer.trials]
-        tried.sort(key=lambda racer: (racer is not winner, estimate(race, racer) is None, -racer.mean))
+        tried = [contender for contender in race.contenders if contender.trials]
+        tried.sort(key=lambda contender: (contender is not winner, estimate(race, contender) is None, -contender.mean))
         notes = [f"Your own configuration misses a constraint: {own.reason}."] if own.fault else []
-        if any(racer.less_accurate for racer in tried) or "accuracy fell" in meeting.summary:
+        if any(contender.less_accurate for contender in tried) or "accuracy fell" in meeting.summary:
             notes.append("To trade accuracy for this objective, say how low it may go: `constraints: {accuracy: 0.8}`.")
         notes += [
             f'On held-out tasks the leading configuration broke the rule "{rule.rule}" '
@@ -178,14 +182,14 @@ class _Search:
             for rule in broken_rules(held[winner])[:3]
         ]
         notes += blind_spots(race.run, coverage_of(race.run, [*own.trials, *held[own]]))
-        if unjudged := sum(racer.score is None and not racer.fault for racer in tried):
+        if unjudged := sum(contender.score is None and not contender.fault for contender in tried):
             notes.append(f"{unjudged:,} of {len(tried):,} candidates had too few scored trials to be judged.")
         return SearchOutcome(
             objective=options.objective,
             lower_is_better=race.sign < 0,
             design=self.plan,
-            candidates=[candidate(race, racer, winner) for racer in tried],
-            frontier=[candidate(race, racer, winner) for racer in race.frontier()],
+            candidates=[candidate(race, contender, winner) for contender in tried],
+            frontier=[candidate(race, contender, winner) for contender in race.frontier()],
             progress=self.progress,
             importance=importance(race),
             best=side(winner),
@@ -195,7 +199,7 @@ class _Search:
             p=meeting.p,
             verdict=meeting.verdict,
             summary=meeting.summary,
-            trials=sum(len(racer.trials) for racer in tried) + sum(map(len, held.values())),
+            trials=sum(len(contender.trials) for contender in tried) + sum(map(len, held.values())),
             stopped=stopped,
             notes=tuple(notes),
             accuracy_difference=meeting.accuracy_difference,

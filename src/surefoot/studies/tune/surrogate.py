@@ -1,4 +1,4 @@
-"""What all the trials so far say of each candidate.
+"""A model of each candidate's score, fitted to all the trials so far.
 
 A candidate's value on a task is its own effect, plus the task's, plus noise. Task effects are free, so only
 differences on shared tasks count. Candidate effects are a Gaussian process: a part that neighbouring configurations

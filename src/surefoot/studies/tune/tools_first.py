@@ -78,7 +78,7 @@ class _Tool:
 
 
 class ToolsFirst:
-    """Raises InputError, before anything is spent, if any of its searches is futile."""
+    """Runs each tool's search and then the whole's. Raises InputError, before spending, if any is futile."""
 
     def __init__(self, suite: Suite, store: Store, flags: TuneFlags) -> None:
         self._suite, self._store, options = suite, store, options_of(suite)

@@ -11,25 +11,25 @@ from surefoot.studies.align.criteria.selection import CAP, applies, best, fit, i
 from surefoot.studies.align.criteria.stored import CriteriaStore
 
 
-def assess(bench: CriteriaStore) -> Assessment:
-    criteria = bench.criteria()
-    assessed = [_assess(bench, criterion) for criterion in criteria]
+def assess(stored: CriteriaStore) -> Assessment:
+    criteria = stored.criteria()
+    assessed = [_assess(stored, criterion) for criterion in criteria]
     kept = [each.candidates[each.kept].check for each in assessed if each.kept is not None]
-    whole = bench.human(None)[1]
-    groups = [bench.labels_for(criterion) for criterion in (None, *criteria)]
+    whole = stored.human(None)[1]
+    groups = [stored.labels_for(criterion) for criterion in (None, *criteria)]
     used = [label for group in groups for label in group]
     warnings = []
     if conflicts := max(settled(group)[1] for group in groups):
         warnings.append(f"Outputs left out because their labellers disagree: {conflicts}.")
     for criterion in criteria:
-        if old := sum(x.criterion == criterion.name and not applies(x, criterion) for x in bench.current()):
+        if old := sum(x.criterion == criterion.name and not applies(x, criterion) for x in stored.current()):
             warnings.append(f'Labels left out because "{criterion.name}" was reworded after they were given: {old}.')
     if picked := {label.key for label in used if label.sample == "chosen" and is_held_out(label.task)}:
         warnings.append(f"Held-out labels that were not drawn at random, which can skew the figures: {len(picked)}.")
-    together = _held_out(bench, kept, whole) if len(kept) > 1 and whole else None
+    together = _held_out(stored, kept, whole) if len(kept) > 1 and whole else None
     return Assessment(
-        run=bench.run.id,
-        judge=bench.judge,
+        run=stored.run.id,
+        judge=stored.judge,
         criteria=assessed,
         together=together,
         by_model=any(x.by_model for x in used),
@@ -37,9 +37,9 @@ def assess(bench: CriteriaStore) -> Assessment:
     )
 
 
-def _assess(bench: CriteriaStore, criterion: Criterion) -> AssessedCriterion:
-    human, held = bench.human(criterion)
-    said = [bench.said(check, human) for check in criterion.checks]
+def _assess(stored: CriteriaStore, criterion: Criterion) -> AssessedCriterion:
+    human, held = stored.human(criterion)
+    said = [stored.said(check, human) for check in criterion.checks]
     fits = [fit(human, verdicts) for verdicts in said]
     reason = shortfall(list(human.values()))
     if reason is None and (not said or any(len(verdicts) < len(human) for verdicts in said)):
@@ -51,17 +51,17 @@ def _assess(bench: CriteriaStore, criterion: Criterion) -> AssessedCriterion:
         name=criterion.name,
         text=criterion.text,
         version=criterion.version,
-        own_labels=any(label.criterion for label in bench.labels_for(criterion)),
+        own_labels=any(label.criterion for label in stored.labels_for(criterion)),
         labels=len(human),
         candidates=[CandidateCheck(check, each) for check, each in zip(criterion.checks, fits, strict=True)],
         kept=kept,
         reason=reason,
-        held_out=None if kept is None else _held_out(bench, [criterion.checks[kept]], held),
+        held_out=None if kept is None else _held_out(stored, [criterion.checks[kept]], held),
     )
 
 
-def _held_out(bench: CriteriaStore, checks: Sequence[Spec], human: Mapping[TrialKey, bool]) -> HeldOut:
-    said = [bench.said(check, human) for check in checks]
+def _held_out(stored: CriteriaStore, checks: Sequence[Spec], human: Mapping[TrialKey, bool]) -> HeldOut:
+    said = [stored.said(check, human) for check in checks]
     if not human:
         return HeldOut(0, 0, None, "no held-out output has a label yet")
     if any(len(verdicts) < len(human) for verdicts in said):

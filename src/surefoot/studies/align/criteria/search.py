@@ -33,7 +33,7 @@ class _Undo(Exception):
 
 
 class CriteriaSearch:
-    """`model` proposes. Rubrics go to the suite's judge if it has one, as that is what will apply them."""
+    """Proposes checks with `model`, and tries them. Rubrics go to the suite's judge, which will apply them."""
 
     def __init__(self, suite: Suite, store: Store, run: Run, model: str | None, outputs: int) -> None:
         try:
@@ -43,8 +43,8 @@ class CriteriaSearch:
         if named is None:
             raise InputError(f'{suite.document.path} has no "judge" to propose criteria. Add one, or pass --judge.')
         self.suite, self.model = suite, named
-        self.bench = CriteriaStore(store, run, suite.settings.judge or named, outputs)
-        if not self.bench.free():
+        self.stored = CriteriaStore(store, run, suite.settings.judge or named, outputs)
+        if not self.stored.free():
             raise InputError(f"run {run.id} has too few tasks: every output is held out. Use a run with more.")
         self.used = NOTHING_USED
         self.progress: Callable[[str, int, int], None] = lambda doing, done, total: None
@@ -61,27 +61,27 @@ class CriteriaSearch:
         self, edits: Iterable[tuple[str, str]], drops: Iterable[str], *, labelling: bool, dry: bool
     ) -> CriteriaPlan:
         """Apply all of the edits or none, and say what the rest would take. If `dry`, they are then undone."""
-        with suppress(_Undo), self.bench.store.transaction():
+        with suppress(_Undo), self.stored.store.transaction():
             for name, text in edits:
-                self.bench.set(name, text)
+                self.stored.set(name, text)
             for name in drops:
-                self.bench.drop(name)
+                self.stored.drop(name)
             plan = self.plan(labelling)
             if dry:
                 raise _Undo
         return plan
 
     def plan(self, labelling: bool) -> CriteriaPlan:
-        bench, client = self.bench, self._model_client
-        places = [client.place(name) for name in dict.fromkeys([self.model, bench.judge])]
+        stored, client = self.stored, self._model_client
+        places = [client.place(name) for name in dict.fromkeys([self.model, stored.judge])]
         warnings = [*map(unknown_price, sorted(client.unpriced))]
-        fresh = not (bench.criteria() or bench.dropped())
-        criteria: list[Criterion | None] = [None] * propose.MOST_CRITERIA if fresh else [*bench.criteria()]
+        fresh = not (stored.criteria() or stored.dropped())
+        criteria: list[Criterion | None] = [None] * propose.MOST_CRITERIA if fresh else [*stored.criteria()]
         proposals, calls = int(fresh), 0
         for criterion in criteria:
-            choosing, held = bench.human(criterion)
-            free = {*choosing, *(bench.free() if labelling else ())}
-            rest = {*held, *bench.human(None)[1], *(bench.pool if labelling else ())} - free
+            choosing, held = stored.human(criterion)
+            free = {*choosing, *(stored.free() if labelling else ())}
+            rest = {*held, *stored.human(None)[1], *(stored.pool if labelling else ())} - free
             if criterion and criterion.checks:
                 rubrics = [check for check in criterion.checks if "judge" in check]
                 calls += sum(len(self._untried(check, free)) for check in rubrics)
@@ -90,12 +90,12 @@ class CriteriaSearch:
                 proposals += 1
                 calls += (1 + propose.EACH_KIND) * len(free) + len(rest)
         return CriteriaPlan(
-            bench.run.id, len(bench.pool), places, proposals, calls, self.suite.settings.budget, warnings
+            stored.run.id, len(stored.pool), places, proposals, calls, self.suite.settings.budget, warnings
         )
 
     async def propose(self) -> None:
         """Criteria, unless the run has ever had one."""
-        if self.bench.criteria() or self.bench.dropped():
+        if self.stored.criteria() or self.stored.dropped():
             return
         reply = await self._ask(self.model, propose.criteria_question(self._examples()))
         if not (found := propose.read_criteria(reply)):
@@ -103,23 +103,23 @@ class CriteriaSearch:
                 f"{self.model} proposed no criteria in the form asked for: {brief(reply, 200)}. "
                 "Pass another --judge, or write your own with --set NAME=TEXT"
             )
-        with self.bench.store.transaction():
+        with self.stored.store.transaction():
             for name, text in found.items():
-                self.bench.set(name, text[:2000])
+                self.stored.set(name, text[:2000])
 
     async def try_out(self, labelling: bool = False) -> None:
         """Give each criterion its candidates, and get the verdicts that `assess` needs, or that `queue` does."""
-        bench = self.bench
-        for criterion in bench.criteria():
+        stored = self.stored
+        for criterion in stored.criteria():
             if not criterion.checks:
                 reply = await self._ask(self.model, propose.checks_question(criterion.text, self._examples()))
                 checks = propose.read_checks(criterion.text, reply)
-                bench.save(criterion := replace(criterion, checks=self._runnable(checks)))
-            keys = [*bench.human(criterion)[0], *(bench.free() if labelling else ())]
+                stored.save(criterion := replace(criterion, checks=self._runnable(checks)))
+            keys = [*stored.human(criterion)[0], *(stored.free() if labelling else ())]
             for number, check in enumerate(criterion.checks, 1):
                 await self._try(check, keys, f"{criterion.name}, candidate {number}")
-        for name, check in assess(bench).kept.items():
-            await self._try(check, [*bench.human(bench.named(name))[1], *bench.human(None)[1]], f"{name}, held out")
+        for name, check in assess(stored).kept.items():
+            await self._try(check, [*stored.human(stored.named(name))[1], *stored.human(None)[1]], f"{name}, held out")
 
     def _runnable(self, checks: Sequence[Spec]) -> tuple[Spec, ...]:
         try:
@@ -131,19 +131,21 @@ class CriteriaSearch:
         return tuple(checks)
 
     def _examples(self) -> list[tuple[Task, Record]]:
-        return [self.bench.trial(key) for key in self.bench.free()[:_EXAMPLES]]
+        return [self.stored.trial(key) for key in self.stored.free()[:_EXAMPLES]]
 
     def _untried(self, check: Spec, keys: Iterable[TrialKey]) -> list[TrialKey]:
-        said = self.bench.said(check, wanted := dict.fromkeys(keys))
+        said = self.stored.said(check, wanted := dict.fromkeys(keys))
         return [key for key in wanted if key not in said]
 
     async def _try(self, check: Spec, keys: Iterable[TrialKey], doing: str) -> None:
-        bench, grader, untried = self.bench, propose.grader_of(check), self._untried(check, keys)
+        stored, grader, untried = self.stored, propose.grader_of(check), self._untried(check, keys)
         if isinstance(grader, CodeGrader):
             for start in range(0, len(untried), _BATCH):
                 batch = untried[start : start + _BATCH]
-                grades = [Grade("code", *said) for said in await grader.verdicts([bench.trial(key) for key in batch])]
-                bench.verdicts.save({bench.digest(check, key): grade for key, grade in zip(batch, grades, strict=True)})
+                grades = [Grade("code", *said) for said in await grader.verdicts([stored.trial(key) for key in batch])]
+                stored.verdicts.save(
+                    {stored.digest(check, key): grade for key, grade in zip(batch, grades, strict=True)}
+                )
                 self.progress(doing, start + len(batch), len(untried))
             return
         waiting, done = iter(untried), 0
@@ -153,7 +155,7 @@ class CriteriaSearch:
             nonlocal done
             while not stops and (key := next(waiting, None)):
                 try:
-                    bench.verdicts.save({bench.digest(check, key): await self._judged(grader, key)})
+                    stored.verdicts.save({stored.digest(check, key): await self._judged(grader, key)})
                 except Exception as error:  # calls in flight are paid for, so they finish first
                     stops.append(error)
                 else:
@@ -165,7 +167,7 @@ class CriteriaSearch:
 
     async def _judged(self, grader: Grader, key: TrialKey) -> Grade:
         try:
-            verdict = await grader.verdict(*self.bench.trial(key), lambda turns: self._ask(self.bench.judge, turns))
+            verdict = await grader.verdict(*self.stored.trial(key), lambda turns: self._ask(self.stored.judge, turns))
         except (NoVerdict, ModelError) as error:
             if isinstance(error, ModelError) and error.kind != "rejected":
                 raise
@@ -177,4 +179,4 @@ class CriteriaSearch:
 
     def _spent(self, usage: Usage) -> None:
         self.used += usage
-        self.bench.store.save_spend(self.bench.run, Spend(usage=NOTHING_USED, overhead={"criteria": usage}))
+        self.stored.store.save_spend(self.stored.run, Spend(usage=NOTHING_USED, overhead={"criteria": usage}))

@@ -1,4 +1,4 @@
-"""Whether something goes with failure among trials of the same task and condition, which are a stratum.
+"""Whether a signal is associated with failure, within strata of the same task and condition.
 
 Each thing is a column of residuals that sum to zero in every stratum, and its score is their sum over the failed
 trials. Plain residuals give the Cochran-Mantel-Haenszel test. Residuals against a clock give the log-rank test,

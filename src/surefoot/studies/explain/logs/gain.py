@@ -1,4 +1,4 @@
-"""The accuracy that is to be won if trials that show a signal pass as often as others of their task do."""
+"""How much accuracy a fix could gain, if trials that show a signal passed as often as the task's others."""
 
 import numpy as np
 

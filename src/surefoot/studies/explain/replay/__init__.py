@@ -1,1 +1,1 @@
-"""Blame tested by experiment: a failed trial is run again with some of its recorded model replies."""
+"""Testing a cause by experiment: a failed trial is run again with some of its recorded model replies."""

@@ -1,4 +1,4 @@
-"""One recorded trial's replays, from the control to the finding."""
+"""The replays of one trial: first unedited, as a control, and then to find the step or faults that fail it."""
 
 from collections import Counter
 
