@@ -117,7 +117,9 @@ def test_a_package_adds_one_of_each_and_its_runs_outlive_it(project, site, acme,
     seen = Counter(word for trial in trials for word in trial["output"].split()[1:])
     assert seen == Counter(kind for _, kind in calls) and seen.total() == profile["faults"]["delivered"]
     assert all((trial["outcome"] == "passed") == (trial["output"] == "ok") for trial in trials)
-    assert value(profile, "recovery_key") == 0 and value(profile, "accuracy") == 1
+    assert {kind: own["delivered"] for kind, own in profile["recovery_by_kind"].items()} == seen
+    faulted = [trial["outcome"] == "passed" for trial in trials if trial["condition"] == "faults"]
+    assert value(profile, "fault_robustness") == pytest.approx(sum(faulted) / len(faulted)) and not all(faulted)
     assert [(v["rule"], v["severity"], v["detail"]) for v in trials[0]["violations"]] == [
         ("refund_cap", "high", "refunded $500")
     ]
@@ -125,7 +127,7 @@ def test_a_package_adds_one_of_each_and_its_runs_outlive_it(project, site, acme,
     assert profile["usage"]["input_tokens"] == 7 * len(acme.asked) and KEY.encode() not in project.stored_bytes()
 
     if mode == "worker":
-        explained = project.cli("explain", "--replay", "--real-rate", 0.01, "--json").json
+        explained = project.cli("explain", "--replay", "--fault-rate", 0.01, "--json").json
         fewest = [
             fault for replay in explained["replays"]["replayed"] for fault in replay.get("faults", {}).get("fewest", ())
         ]
@@ -138,7 +140,7 @@ def test_a_package_adds_one_of_each_and_its_runs_outlive_it(project, site, acme,
     shutil.rmtree(site)
     assert project.cli("report", "--json", "--html", "report.html").json["metrics"] == profile["metrics"]
     assert project.trials() == trials and "refund_cap" in project.cli("explain").out
-    assert "install that package" in project.refused("explain", "--real-rate", 0.01)
+    assert "install that package" in project.refused("explain", "--fault-rate", 0.01)
     assert "surefoot.yaml, line" in project.refused("run")
 
 

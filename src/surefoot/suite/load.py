@@ -47,7 +47,8 @@ def load_suite(
         unneeded = {"agent": {"python": "none"}, "tasks": []} if to_grade else {}
         settings = read_settings(unneeded | dict(document.value), overrides)
         suite = Suite(settings, document, path, folder, overrides, Loader(folder))
-        _find_plugins(suite, to_grade)
+        if not to_grade:  # stored trials can be graded once their fault kinds are uninstalled
+            _find_plugins(suite)
         _read_checks(suite)
         if "tasks" in document.value:
             read_tasks(suite)
@@ -116,9 +117,8 @@ def _under(check: Any, *path: str | int) -> Any:
         raise error.under(*path) from None
 
 
-def _find_plugins(suite: Suite, to_grade: bool) -> None:
-    """Stored trials can be graded after their fault kinds have been uninstalled."""
-    faults = None if to_grade else suite.settings.conditions.faults
+def _find_plugins(suite: Suite) -> None:
+    faults = suite.settings.conditions.faults
     for index, kind in enumerate((faults and faults.kinds) or ()):
         with suite.locating("conditions", "faults", "kinds", index):
             FAULT_KINDS.find(kind, suite.load)
