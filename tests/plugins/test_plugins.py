@@ -127,7 +127,7 @@ def test_a_package_adds_one_of_each_and_its_runs_outlive_it(project, site, acme,
     assert profile["usage"]["input_tokens"] == 7 * len(acme.asked) and KEY.encode() not in project.stored_bytes()
 
     if mode == "worker":
-        explained = project.cli("explain", "--replay", "--fault-rate", 0.01, "--json").json
+        explained = project.cli("explain", "--replay", "--allow-writes", "--fault-rate", 0.01, "--json").json
         fewest = [
             fault for replay in explained["replays"]["replayed"] for fault in replay.get("faults", {}).get("fewest", ())
         ]

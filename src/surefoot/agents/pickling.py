@@ -110,11 +110,12 @@ class _AgentPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     @cached_property
     def _homes(self) -> dict[int, str]:
-        """Where each imported module's variables are, by their ids. The first module to be imported whole wins."""
+        """Where the variables of importable modules are, by their ids."""
+        copied = {"__main__", "builtins", *cloudpickle.list_registry_pickle_by_value()}
         modules = [
             (name, vars(module))
             for name, module in reversed(sys.modules.copy().items())
-            if inspect.ismodule(module) and getattr(module, "__spec__", None) and name not in ("__main__", "builtins")
+            if inspect.ismodule(module) and getattr(module, "__spec__", None) and name not in copied
         ]
         return {id(value): f"{module}:{name}" for module, own in modules for name, value in own.copy().items()}
 
