@@ -43,7 +43,7 @@ def command(
     Example: surefoot align verdicts.csv --map human=expert --map judge=model
     """
     from surefoot.cli.labelling import label_queue
-    from surefoot.report.align import show_alignment
+    from surefoot.report import views
     from surefoot.store import Store
     from surefoot.store.labels import standing
     from surefoot.studies.align.queue import Queue
@@ -83,4 +83,4 @@ def command(
     if json:
         common.print_json(found)
     else:
-        show_alignment(found, common.console(), show)
+        views.show(found, common.console(), views.ViewOptions(disagreements=show))

@@ -52,7 +52,7 @@ def command(
 
     Example: surefoot audit --strict
     """
-    from surefoot.report.audit import show_audit
+    from surefoot.report import views
     from surefoot.suite import Overrides
 
     of_runs = {"--ceiling": ceiling, "--grader-file": grader_file, "--verifier": verifier}
@@ -79,7 +79,7 @@ def command(
     if json:
         common.print_json(audit)
     else:
-        show_audit(audit, common.console())
+        views.show(audit, common.console())
     if audit.stopped:
         raise Unfinished(f"the audit is not complete: {audit.stopped}")
     if strict and audit.findings:

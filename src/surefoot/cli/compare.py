@@ -30,8 +30,7 @@ def command(
 
     Example: surefoot compare main candidate --html compare.html
     """
-    from surefoot.report.compare_text import comparison_markdown, show_comparison
-    from surefoot.report.html.compare import comparison_html
+    from surefoot.report import views
     from surefoot.store import Store
     from surefoot.studies.compare.compare import compare
     from surefoot.studies.stored import read_run
@@ -45,10 +44,10 @@ def command(
         before, after = read_run(opened, first), read_run(opened, second)
         comparison = compare(before, after, metric)
         if html:
-            common.write_file(html, comparison_html(comparison, before, after))
+            common.write_file(html, views.page(comparison, before, after))
     if markdown:
-        common.write_file(markdown, comparison_markdown(comparison))
+        common.write_file(markdown, views.markdown(comparison))
     if json:
         common.print_json(comparison)
     else:
-        show_comparison(comparison, common.console())
+        views.show(comparison, common.console())

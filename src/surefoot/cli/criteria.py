@@ -53,7 +53,8 @@ def command(
 
     from msgspec.structs import replace
 
-    from surefoot.report.criteria import plan_lines, show_assessment
+    from surefoot.report import views
+    from surefoot.report.criteria import plan_lines
     from surefoot.runner.suites import suite_of
     from surefoot.store import Store
     from surefoot.studies.align.criteria.search import CriteriaSearch
@@ -77,7 +78,7 @@ def command(
             common.say("\n".join(plan_lines(plan)))
             result = _loop(work, criterion, asking, user or common.login(), by_model)
         if not json:
-            show_assessment(common.console(), result)
+            views.show(result, common.console())
         try:
             if result.stopped:
                 raise Unfinished(f"{result.stopped}. What was done is stored, so the same command carries on.")

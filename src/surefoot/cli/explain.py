@@ -92,9 +92,9 @@ def command(
         found = _spend(found, judging, replaying)
         _show(found, json, only_replays=whole)
         if html:
-            from surefoot.report.html.explain import explanation_html
+            from surefoot.report import views
 
-            common.write_file(html, explanation_html(found, stored))
+            common.write_file(html, views.page(found, stored))
     if any(part and part.stopped for part in (found.judge, found.replays)):
         raise typer.Exit(Unfinished.exit_code)
 
@@ -134,9 +134,9 @@ def _spend(found: "Explanation", judging: "FailureLabeller | None", replaying: "
 
 
 def _show(found: "Explanation", json: bool, only_replays: bool) -> None:
-    from surefoot.report.explain.terminal import show_explanation
+    from surefoot.report import views
 
     if json:
         common.print_json(found)
     else:
-        show_explanation(found, common.console(), only_replays)
+        views.show(found, common.console(), views.ViewOptions(only_replays=only_replays))

@@ -141,16 +141,17 @@ def _judge_stored(
 
 
 def _show(result: "GateResult", junit: Path | None, markdown: Path | None, json: bool) -> None:
-    from surefoot.report.gate import gate_junit, gate_markdown, show_gate
+    from surefoot.report import views
+    from surefoot.report.gate import gate_junit
 
     if json:
         common.say(f"{result.verdict.upper()}: {result.summary}")
         common.print_json(result)
     else:
-        show_gate(result, common.console())
+        views.show(result, common.console())
     if junit:
         common.write_file(junit, gate_junit(result))
     if markdown:
-        common.write_file(markdown, gate_markdown(result))
+        common.write_file(markdown, views.markdown(result))
     unfinished = result.verdict == "undecided" and (result.stopped or result.unscored)
     raise typer.Exit(Unfinished.exit_code if unfinished else _EXIT_CODES[result.verdict])

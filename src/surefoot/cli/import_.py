@@ -78,6 +78,6 @@ def command(
         elif html or markdown or not json:
             board = report.write_leaderboard(runs, (), views)
             if not json:
-                report.print_leaderboard(board, (), json=False)
+                report.print_leaderboard(board, json=False)
     if json:
         common.print_json({"runs": profiles})

@@ -37,7 +37,7 @@ def command(
 
     Example: surefoot plan --failure-rate 1e-3 --assume cost=0.02 --assume seconds=9
     """
-    from surefoot.report.plan import show_needs
+    from surefoot.report import views
     from surefoot.store import Store
     from surefoot.studies import plan
     from surefoot.studies.stored import read_run
@@ -54,7 +54,7 @@ def command(
     if json:
         common.print_json(needs)
     else:
-        show_needs(needs, common.console())
+        views.show(needs, common.console())
 
 
 def _number(key: str, text: str) -> float:

@@ -59,31 +59,25 @@ def command(
         views = Views(html, markdown, json, full)
         if len(stored) > 1:
             board = write_leaderboard(stored, slices, views)
-            print_leaderboard(board, slices, json)
+            print_leaderboard(board, json)
         else:
             write_profile(stored[0], slices[0] if slices else None, views)
             print_profile(opened, stored[0], slices[0] if slices else None, views)
 
 
 def write_profile(stored: "StoredRun", by: "Slices | None", views: Views) -> None:
-    from surefoot.report import taste
-    from surefoot.report.leaderboard_text import slices_markdown
-    from surefoot.report.markdown import profile_markdown
-    from surefoot.report.taste_text import taste_markdown
+    from msgspec.structs import replace
+
+    _write(replace(stored.profile, by=by) if by else stored.profile, views, stored)
+
+
+def _write(result: "Profile | Leaderboard", views: Views, *runs: "StoredRun") -> None:
+    from surefoot.report.views import markdown, page
 
     if views.html:
-        from surefoot.report.html.explain import run_html
-
-        common.write_file(views.html, run_html(stored, by))
+        common.write_file(views.html, page(result, *runs))
     if views.markdown:
-        text = profile_markdown(stored.profile) + taste_markdown(None, taste.alone(stored.profile.tries))
-        common.write_file(views.markdown, text + (f"\n{slices_markdown(by)}" if by else ""))
-
-
-def show_profile(profile: "Profile", full: bool) -> None:
-    from surefoot.report import brief, terminal
-
-    (terminal.show_profile if full else brief.show_brief)(profile, common.console())
+        common.write_file(views.markdown, markdown(result))
 
 
 def advice(store: "Store", run: "Run", profile: "Profile", resume: str | None = None) -> str:
@@ -96,59 +90,33 @@ def advice(store: "Store", run: "Run", profile: "Profile", resume: str | None = 
 
 
 def print_profile(store: "Store", stored: "StoredRun", by: "Slices | None", views: Views) -> None:
-    from msgspec.structs import asdict
+    from msgspec.structs import replace
 
-    from surefoot.report import taste
-    from surefoot.report.brief import show_next
-    from surefoot.report.leaderboard_text import show_slices
-    from surefoot.report.taste_text import show_taste
+    from surefoot.report.views import ViewOptions, show
 
-    profile = stored.profile
+    profile = replace(stored.profile, by=by) if by else stored.profile
     if views.json:
-        common.print_json(asdict(profile) | {"by": by} if by else profile)
-        return
-    show_profile(profile, views.full)
-    show_taste(None, taste.alone(profile.tries), common.console())
-    if by:
-        show_slices(by, common.console())
-    show_next(advice(store, stored.run, profile), common.console())
+        common.print_json(profile)
+    else:
+        show(profile, common.console(), ViewOptions(full=views.full, next_step=advice(store, stored.run, profile)))
 
 
 def write_leaderboard(runs: Sequence["StoredRun"], slices: Sequence["Slices"], views: Views) -> "Leaderboard":
-    from surefoot.report import taste
-    from surefoot.report.leaderboard_text import leaderboard_markdown, slices_markdown
-    from surefoot.report.taste_text import taste_markdown
+    from msgspec.structs import replace
+
     from surefoot.studies.leaderboard import leaderboard
 
     board = leaderboard(runs)
-    if views.html:
-        from surefoot.report.html.leaderboard import leaderboard_html
-
-        common.write_file(views.html, leaderboard_html(board, slices))
-    if views.markdown:
-        text = leaderboard_markdown(board) + taste_markdown(board.preferences, taste.of_board(board))
-        parts = [text, *(slices_markdown(by, name) for name, by in _named(board, slices))]
-        common.write_file(views.markdown, "\n".join(parts))
+    if slices:
+        board = replace(board, runs=[replace(run, by=by) for run, by in zip(board.runs, slices, strict=True)])
+    _write(board, views)
     return board
 
 
-def print_leaderboard(board: "Leaderboard", slices: Sequence["Slices"], json: bool) -> None:
-    from msgspec.structs import asdict
-
-    from surefoot.report import taste
-    from surefoot.report.leaderboard_text import show_leaderboard, show_slices
-    from surefoot.report.taste_text import show_taste
+def print_leaderboard(board: "Leaderboard", json: bool) -> None:
+    from surefoot.report.views import show
 
     if json:
-        profiles = [asdict(profile) | {"by": by} for profile, by in zip(board.runs, slices, strict=False)]
-        common.print_json(asdict(board) | {"runs": profiles or board.runs})
-        return
-    show_leaderboard(board, common.console())
-    show_taste(board.preferences, taste.of_board(board), common.console())
-    for name, by in _named(board, slices):
-        show_slices(by, common.console(), name)
-
-
-def _named(board: "Leaderboard", slices: Sequence["Slices"]) -> list[tuple[str, "Slices"]]:
-    names = {rank.run: rank.name for rank in board.ranks}
-    return [(names[profile.run], by) for profile, by in zip(board.runs, slices, strict=False)]
+        common.print_json(board)
+    else:
+        show(board, common.console())

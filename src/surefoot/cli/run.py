@@ -9,7 +9,7 @@ import typer
 
 from surefoot.cli import common, flags
 from surefoot.cli.common import Views, command_line, say
-from surefoot.cli.report import advice, show_profile, write_profile
+from surefoot.cli.report import advice, write_profile
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
 
@@ -98,8 +98,8 @@ def work_and_show(
 ) -> None:
     """Do work that ends in a run, show its profile, and exit with 4 if some of it is left to do."""
     from surefoot.api import finished_profile
-    from surefoot.report.brief import show_next
     from surefoot.report.progress import ProgressBar
+    from surefoot.report.views import ViewOptions, show
     from surefoot.runner.event_loop import block_on
     from surefoot.studies.stored import read_run
 
@@ -121,14 +121,12 @@ def work_and_show(
         common.print_json(profile)
         for warning in profile.warnings:
             say(f"Warning: {warning}")
-    else:
-        show_profile(profile, views.full)
     if views.html or views.markdown:
         write_profile(read_run(store, run), None, views)
     step = f"Not finished. To go on: {resuming(run)}" if halted else advice(store, run, profile, resuming(run))
     unfinished = halted or profile.trials.unscored or store.has_unchecked_rules(run)
     if not views.json:
-        show_next(step, common.console())
+        show(profile, common.console(), ViewOptions(full=views.full, next_step=step))
     if unfinished:
         if views.json or not sys.stdout.isatty():  # so that a log of errors alone says why the exit code is 4
             say(step)

@@ -25,8 +25,7 @@ def command(
 
     from msgspec.structs import asdict
 
-    from surefoot.report import taste
-    from surefoot.report.taste_text import show_taste
+    from surefoot.report import views
     from surefoot.store import Store
     from surefoot.studies.use.measuring import measure
     from surefoot.studies.use.sitting import UseTracker
@@ -46,4 +45,4 @@ def command(
     if json:
         common.print_json({"format": 1, "run": tool.run.id, **asdict(use), "labels": sitting.tried.items})
     else:
-        show_taste(None, taste.alone([use]), common.console())
+        views.show_use(use, common.console())

@@ -40,7 +40,8 @@ def command(
 
     Example: surefoot tune --max-trials 2000 --html tune.html
     """
-    from surefoot.report.tune import headline, show_tune
+    from surefoot.report import views
+    from surefoot.report.tune import headline
     from surefoot.runner.event_loop import block_on
     from surefoot.store import Store
     from surefoot.studies.tune.tools_first import tuning_of
@@ -68,11 +69,9 @@ def command(
             common.say(f"Warning: {warning}")
         common.print_json(result)
     else:
-        show_tune(result, common.console(), store)
+        views.show(result, common.console(), views.ViewOptions(store=store))
     if html:
-        from surefoot.report.html.tune import tune_html
-
-        common.write_file(html, tune_html(result))
+        common.write_file(html, views.page(result))
     if result.verdict == "unfinished":
         common.say("Not finished. The same command carries on, with a larger --budget if that is what stopped it.")
         raise typer.Exit(Unfinished.exit_code)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from rich.console import Console
 
 from surefoot.records import Profile
-from surefoot.records.profile import Slices
+from surefoot.records.profile import Slices, Use
 from surefoot.records.result import Result
 from surefoot.report import alarms, brief, taste, terminal
 from surefoot.report.align import show_alignment
@@ -75,6 +75,10 @@ def show(result: Result, console: Console, options: ViewOptions | None = None) -
             show_needs(result, console)
         case RunList():
             show_runs(result, console)
+
+
+def show_use(use: Use, console: Console) -> None:
+    show_taste(None, taste.alone([use]), console)
 
 
 def markdown(result: Result) -> str:
