@@ -10,9 +10,7 @@ from stored_runs import save, trials
 
 from surefoot.records import Message, ModelCall, Record, ToolCall
 from surefoot.records.events import ToolRequest
-from surefoot.report.compare_text import comparison_markdown
-from surefoot.report.html.leaderboard import leaderboard_html
-from surefoot.report.leaderboard_text import leaderboard_markdown
+from surefoot.report import views
 from surefoot.store import Store
 from surefoot.studies.compare.compare import compare
 from surefoot.studies.divergence import first_other_call, parting
@@ -145,6 +143,6 @@ def test_costs_of_nothing_are_not_tabulated(tmp_path):
         runs = [save(store, name, trials(20, repeats=2, cost=0.0)) for name in ("old", "new")]
         board = leaderboard(runs)
         assert board.runs[0].metrics["cost_per_trial"].value == 0
-        assert "$0" not in comparison_markdown(compare(*runs)) + leaderboard_markdown(board)
-        assert "Both runs are tied" in leaderboard_markdown(board)
-        assert "No run cost anything" in leaderboard_html(board)
+        assert "$0" not in views.markdown(compare(*runs)) + views.markdown(board)
+        assert "Both runs are tied" in views.markdown(board)
+        assert "No run cost anything" in views.page(board)

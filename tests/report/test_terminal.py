@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from surefoot.records import Metric, Record
 from surefoot.report.console import Console
-from surefoot.report.terminal import show_profile
+from surefoot.report.views import ViewOptions, show
 
 
 def shown(profile, width=80):
     console = Console(file=io.StringIO(), width=width, color_system=None)
-    show_profile(profile, console)
+    show(profile, console, ViewOptions(full=True))
     return console.file.getvalue()
 
 

@@ -19,7 +19,7 @@ def test_report_slices_by_task_metadata_in_any_letter_case(project, store):
     assert [(s["value"], s["tasks"], s["metrics"]["pass^2"]["value"]) for s in profile["by"]["slices"]] == [
         ("0", 1, 0), ("2", 3, pytest.approx(1 / 3)), ("10", 1, 1), (None, 1, 0),
     ]  # fmt: skip
-    assert "  <h2>By Level</h2>" in project.lines("a.html")
+    assert "<h2>By Level</h2>" in project.lines("a.html")
     assert any(line.startswith("| `2` | 3 | 6 | 33% [") for line in project.lines("a.md"))
 
 

@@ -29,6 +29,13 @@ def lead(profile: Profile) -> str:
     return found[0].text if (found := alarms(profile)) else wording.headline(profile)
 
 
+def worst_of(profiles: Sequence[Profile]) -> str:
+    """One alarm with its run's name, of a broken rule if there is any. Empty if no run has an alarm."""
+    alarming = [profile for profile in profiles if alarms(profile)]
+    worst = min(alarming, key=lambda profile: (not profile.broken_rules, not profile.crashes), default=None)
+    return f"{one_line(worst.name, 40)}: {lead(worst)}" if worst else ""
+
+
 def _broken_rules(profile: Profile) -> Iterator[Alarm]:
     for rule in profile.broken_rules:
         text = f"Broke rule {one_line(rule.rule, 60)} ({rule.severity}) in {count(rule.trials, 'trial')}"

@@ -1,20 +1,29 @@
-"""An audit in the terminal."""
+"""Lays out an audit of a suite's graders and tasks."""
 
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
-from rich.text import Text
+from typing import TYPE_CHECKING
 
-from surefoot.report import numbers
+from surefoot.report import numbers, verifier
+from surefoot.report.blocks import (
+    GAP,
+    BlockGroup,
+    Blocks,
+    Medium,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableColumn,
+    TableRow,
+)
 from surefoot.report.text import one_line
-from surefoot.report.verifier import show_verifier
-from surefoot.studies.audit.auditor import AuditPlan
 from surefoot.studies.audit.findings import Audit, AuditFinding
+
+if TYPE_CHECKING:
+    from surefoot.studies.audit.auditor import AuditPlan
 
 _NAMED = 12
 
 
-def plan_line(plan: AuditPlan) -> str:
+def plan_line(plan: "AuditPlan") -> str:
     line = f"{plan.name}: {numbers.count(plan.tasks, 'task')}, and at most {plan.most_answers:,} answers to grade."
     if not plan.most_judge_calls:
         return f"{line} No model is called."
@@ -22,34 +31,45 @@ def plan_line(plan: AuditPlan) -> str:
     return f"{line} At most {plan.most_judge_calls:,} calls of {', '.join(plan.providers)}, with {budget}."
 
 
-def _show_finding(finding: AuditFinding, console: Console) -> None:
-    more = len(finding.tasks) - _NAMED
-    tasks = ", ".join(one_line(task, 60) for task in finding.tasks[:_NAMED])
-    tasks += f" and {more:,} more (--json lists all)" if more > 0 else ""
-    console.print(Text.assemble("\n", (finding.kind.replace("_", " "), "bold red")))
-    for line in (one_line(finding.detail, 500), f"Tasks: {tasks}", one_line(finding.remedy, 500)):
-        console.print(Padding(Text(line), (0, 0, 0, 2), expand=False))
-
-
-def show_audit(audit: Audit, console: Console) -> None:
-    found = numbers.count(len(audit.findings), "finding") if audit.findings else "no findings"
-    found += " so far" if audit.stopped else ""
-    console.print(Text(f"{one_line(audit.name)}: {found} in {numbers.count(audit.tasks, 'task')}", "bold"))
-    for finding in audit.findings:
-        _show_finding(finding, console)
-    table = Table(Column("check", no_wrap=True), Column("result", overflow="fold"), box=None, pad_edge=False)
+def layout(audit: Audit, medium: Medium) -> Blocks:
+    yield Paragraph(Phrase(_summary(audit), "bold"), lead=True)
+    if audit.stopped and not medium.terminal:  # the command says so as it exits
+        yield medium.warnings([f"The audit is not complete: {audit.stopped}"])
+    yield from (BlockGroup(list(_finding(finding, medium)), "card alert bad") for finding in audit.findings)
+    rows = []
     for check in audit.checks:
-        detail = ("skipped: " if check.skipped else "") + one_line(check.detail, 300)
-        table.add_row(Text(check.name.replace("_", " ")), Text(detail, "dim" if check.skipped else ""))
-    console.print()
-    console.print(table)
+        detail = ("skipped: " if check.skipped else "") + medium.clip(check.detail, 300)
+        rows.append(TableRow([check.name.replace("_", " "), Phrase(detail, "dim" if check.skipped else "")]))
+    yield from (GAP, ResultTable("Checks", (TableColumn("check", no_wrap=True), "result"), rows))
     if (rate := audit.false_positive_rate) is not None:
         told = f"not measured, as {rate.reason}"
         if rate.value is not None:
             told = f"{numbers.estimate(rate, numbers.percent)} {rate.note}"
-        console.print(Text(f"\nFalse positives: {told}."))
+        yield from (GAP, Paragraph(f"False positives: {told}."))
     if audit.verifier:
-        console.print()
-        show_verifier(audit.verifier, console)
+        yield from verifier.layout(audit.verifier, medium)
     if audit.cost != 0:
-        console.print(Text(f"The judge's cost: {'unknown' if audit.cost is None else numbers.dollars(audit.cost)}."))
+        yield Paragraph(f"The judge's cost: {'unknown' if audit.cost is None else numbers.dollars(audit.cost)}.")
+
+
+def headline(audit: Audit) -> str:
+    """No findings means little if the checks did not run, so it says how many were skipped."""
+    kinds = ", ".join(dict.fromkeys(finding.kind.replace("_", " ") for finding in audit.findings))
+    skipped = sum(check.skipped for check in audit.checks)
+    unchecked = f"; {skipped} of {numbers.count(len(audit.checks), 'check')} skipped" if skipped else ""
+    return f"{_summary(audit, 40)}{kinds and f' ({kinds})'}{unchecked}."
+
+
+def _summary(audit: Audit, name_length: int = 200) -> str:
+    found = numbers.count(len(audit.findings), "finding") if audit.findings else "no findings"
+    found += " so far" if audit.stopped else ""
+    return f"{one_line(audit.name, name_length)}: {found} in {numbers.count(audit.tasks, 'task')}"
+
+
+def _finding(finding: AuditFinding, medium: Medium) -> Blocks:
+    more = len(finding.tasks) - _NAMED
+    tasks = ", ".join(one_line(task, 60) for task in finding.tasks[:_NAMED])
+    tasks += f" and {more:,} more (--json lists all)" if more > 0 else ""
+    yield from (GAP, Paragraph(Phrase(finding.kind.replace("_", " "), "bold red")))
+    for line in (medium.clip(finding.detail, 500), f"Tasks: {tasks}", medium.clip(finding.remedy, 500)):
+        yield Paragraph(line, indent=2)

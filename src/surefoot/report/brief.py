@@ -1,53 +1,70 @@
-"""A profile in about 25 lines, for a reader who knows no statistics. `terminal.py` has the whole of it."""
+"""A profile in about 25 lines, for a reader who knows no statistics. `profile.py` opens it, and has the full one."""
 
-from collections.abc import Iterator
-
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+from collections.abc import Iterator, Sequence
 
 from surefoot.metrics.caveats import CALLS_UNSEEN
-from surefoot.records import Condition, Metric, Profile
-from surefoot.report import alarms, glossary, numbers, steering, terminal, wording
-from surefoot.report.text import one_line
+from surefoot.records import Condition, Metric, Profile, total_usage
+from surefoot.records.profile import Cause
+from surefoot.report import alarms, glossary, numbers, steering, wording
+from surefoot.report.blocks import (
+    GAP,
+    Blocks,
+    Fact,
+    Line,
+    Medium,
+    Phrase,
+    ResultTable,
+    TableColumn,
+    TableRow,
+)
 
-_LISTED = 3  # alarms, causes and warnings, each
+LISTED = 3  # alarms, causes and warnings, each
 _WHEN: dict[Condition, str] = {
     "faults": "when calls fail",
     "prompts": "when reworded",
     "environment": "when results are reshaped",
 }
-Row = tuple[str, Metric, numbers.Format, str]  # what it is, the figure, how to write it, and what it rests on
+_Row = tuple[str, Metric, numbers.Format, str]  # what it is, the figure, how to write it, and what it rests on
 
 
-def show_brief(profile: Profile, console: Console) -> None:
-    for line in terminal.lead(profile, _LISTED, console.width):
-        console.print(line, soft_wrap=True)
-    if rows := list(_rows(profile)):
-        console.print("", _table(rows), "", sep="\n")
-    lost = [cause for cause in profile.causes if cause.ending not in ("crashed", "limit")]
-    facts = {
-        "Steering": [steering.closes(profile)] if profile.conversations else [],
-        "Causes": _few([f"{wording.cause(cause)}: {one_line(cause.example, 160)}" for cause in lost]),
-        "Saw": [alarms.coverage(profile)] * bool(profile.trials.total),
-        "Spent": [terminal.spent(profile)],
-        "Warning": _few(sorted(profile.warnings, key=lambda warning: warning == CALLS_UNSEEN)),
-    }
-    for line in terminal.in_margin(facts, console):
-        console.print(line)
+def layout(profile: Profile, medium: Medium) -> Blocks:
+    rows = [
+        TableRow([name, Phrase(numbers.value(metric, form), "bold"), _range(metric, form), basis])
+        for name, metric, form, basis in _rows(profile)
+    ]
+    if rows:
+        columns = ("", TableColumn("found", "right"), "on new tasks", TableColumn("(95% confidence)", style="dim"))
+        yield from (GAP, ResultTable("Summary", columns, rows, header="dim"), GAP)
+    lost = [found for found in profile.causes if found.ending not in ("crashed", "limit")]
+    yield Fact("Steering", [steering.closes(profile)])
+    yield Fact("Causes", _few([cause(found, medium) for found in lost]))
+    yield from saw_and_spent(profile)
+    yield Fact("Warning", _few(sorted(profile.warnings, key=lambda warning: warning == CALLS_UNSEEN)))
 
 
-def show_next(step: str, console: Console) -> None:
-    """On one line, so that the command can be copied."""
-    console.print(Text.assemble(("Next".ljust(terminal.MARGIN), "bold"), one_line(step, 1000)), soft_wrap=True)
+def cause(found: Cause, medium: Medium) -> Line:
+    return f"{wording.cause(found)}: ", medium.code(found.example, 160)
 
 
-def _few(lines: list[str]) -> list[str]:
-    rest = len(lines) - _LISTED
-    return lines if rest <= 1 else [*lines[:_LISTED], f"and {rest:,} more, which --full shows"]
+def saw_and_spent(profile: Profile) -> list[Fact]:
+    """Where no model call was seen, a warning says so in place of the agent's bill."""
+    bills = [] if wording.calls_unseen(profile) else [wording.bill(profile.usage)]
+    overhead = total_usage(profile.overhead.values())
+    if overhead.model_calls and overhead.cost != 0:
+        cost = "an unknown cost" if overhead.cost is None else numbers.dollars(overhead.cost)
+        bills.append(f"{cost} for {', '.join(profile.overhead)}")
+    return [
+        Fact("Saw", [alarms.coverage(profile)] * bool(profile.trials.total)),
+        Fact("Spent", ["; plus ".join(bills)]),
+    ]
 
 
-def _rows(profile: Profile) -> Iterator[Row]:
+def _few(lines: Sequence[Line]) -> Sequence[Line]:
+    rest = len(lines) - LISTED
+    return lines if rest <= 1 else [*lines[:LISTED], f"and {rest:,} more, which --full shows"]
+
+
+def _rows(profile: Profile) -> Iterator[_Row]:
     def metric(key: str) -> Metric:
         return glossary.metric(profile, key)
 
@@ -63,7 +80,7 @@ def _rows(profile: Profile) -> Iterator[Row]:
         elsewhere = [name for name in _WHEN if any(name in rule.by_condition for rule in profile.broken_rules)]
         basis = f"but not under {', '.join(elsewhere)}" if elsewhere and kept.value == 1 else "compliance"
         yield "Keeps the rules at baseline", kept, numbers.percent, basis
-    for key in glossary.finer_keys(profile)[:_LISTED]:
+    for key in glossary.finer_keys(profile)[:LISTED]:
         yield wording.sentence(glossary.label(key))[:-1], metric(key), glossary.form(key), ""
     if profile.conversations and metric("user_turns").value is not None:
         yield "Turns until accepted", metric("user_turns"), numbers.turns, "user_turns"
@@ -72,21 +89,6 @@ def _rows(profile: Profile) -> Iterator[Row]:
         yield "Cost of a trial", cost, numbers.dollars, "partial: see --full" if cost.partial else cached
     if metric("seconds_median").value is not None:
         yield "Time of a trial", metric("seconds_median"), numbers.duration, "median"
-
-
-def _table(rows: list[Row]) -> Table:
-    titles = (
-        Column(""),
-        Column("found", justify="right"),
-        Column("on new tasks"),
-        Column("(95% confidence)", style="dim"),
-    )
-    table = Table(*titles, box=None, pad_edge=False, header_style="dim")
-    for column in table.columns:
-        column.overflow = "fold"
-    for name, metric, form, basis in rows:
-        table.add_row(Text(name), Text(numbers.value(metric, form), "bold"), Text(_range(metric, form)), Text(basis))
-    return table
 
 
 def _range(metric: Metric, form: numbers.Format) -> str:

@@ -1,17 +1,37 @@
-"""A comparison of two runs, as rows and sentences that are the same in every view."""
+"""Lays out a comparison of two runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Metric
 from surefoot.records.profile import BrokenRule
-from surefoot.report import glossary, numbers, wording
+from surefoot.report import glossary, numbers, sheets, wording
+from surefoot.report.blocks import (
+    GAP,
+    Block,
+    BlockGroup,
+    Blocks,
+    Drawing,
+    Fact,
+    Heading,
+    Line,
+    Medium,
+    MetricCell,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableRow,
+    Title,
+    plain,
+)
 from surefoot.studies.compare.differences import EVENED, NARROWED
 from surefoot.studies.compare.result import ComparedRun, Comparison, TaskChange
 
 _ABSENT = Metric(None, reason="not part of this comparison")
 _CORRECTED = " Other metrics are marked better or worse only after allowing for how many were compared."
+_ON_SCREEN = 4  # of rules, tasks and settings, each
+_COLOURS = {"better": "bold green", "worse": "bold red", "undecided": "bold"}
 _SPENDING = ("cost_per_trial", "cost_per_pass", "seconds_median", "seconds_p95")
 
 
@@ -58,6 +78,92 @@ class TaskGroup(NamedTuple):
     name: str
     meaning: str
     tasks: list[TaskChange]
+
+
+def layout(comparison: Comparison, medium: Medium) -> Blocks:
+    yield from _opening(comparison, medium)
+    mended = medium.few([medium.clip(rule.rule, 60) for rule in comparison.no_longer_broken_rules], _ON_SCREEN)
+    setup = medium.few([medium.code(line, 600) for line in comparison.configuration], _ON_SCREEN)
+    advice = [medium.clip(comparison.to_settle.advice, 600)] if comparison.to_settle else []
+    warnings = medium.warnings(comparison.warnings)
+    about = [
+        Fact("Rules", [f"no longer broken: {', '.join(map(plain, mended))}"] if mended else []),
+        Fact("Setup", setup, "What differs in their configuration"),
+        Fact("Next", advice, "What would settle it"),
+    ]
+    if not medium.terminal:
+        yield from (about[0], warnings, *about[1:])
+    if medium.page:  # it draws every metric's difference, and opens each task's transcripts
+        yield from (Drawing("compare/metrics.html"), Drawing("compare/tasks.html"))
+        return
+    leading = leading_rows(comparison)
+    measured = [row for row in leading if row.measured]
+    key = Fact("Key", [legend(comparison, measured)])
+    tasks = [_tasks(group, medium) for group in task_groups(comparison)]
+    remarks = [
+        Fact("n/a", [f"{names}: {medium.clip(why, 600)}" for names, why in uncompared(leading)], "Not compared"),
+        Fact("Notes", caveats(measured), "Notes"),
+    ]
+    yield from (Heading("", question="Metrics"), GAP, _table(measured, medium), GAP)
+    yield from (*tasks, *about, *remarks, warnings, key) if medium.terminal else (key, *tasks, *remarks)
+
+
+def headline(comparison: Comparison) -> str:
+    return comparison.summary
+
+
+def _opening(comparison: Comparison, medium: Medium) -> Blocks:
+    colour = _COLOURS[comparison.verdict]
+    if medium.kind in ("html", "page"):
+        verdict = Phrase(comparison.verdict, colour, "tag")
+        yield Title("Comparison", (numbers.count(comparison.tasks, "task"), " ", verdict))
+    yield Paragraph(Phrase(medium.clip(comparison.summary, 600), "" if medium.page else colour), lead=True)
+    for title, side in (("Old", comparison.old), ("New", comparison.new)):
+        run = Phrase(f"  run {medium.clip(side.run, 40)}: {extent(side)}", "dim")
+        name = sheets.name(side.name, "bold") if medium.terminal else medium.name(side.name, style="bold")
+        yield Paragraph((f"{title}  " if medium.terminal else f"{title}: ", name, run))
+    broken = comparison.newly_broken_rules
+    shown = broken[: medium.most(_ON_SCREEN)]
+    blocks: list[Block] = []
+    for rule in shown:
+        title = f"Newly broke rule {medium.clip(rule.rule, 60)} ({rule.severity})"
+        blocks.append(Paragraph((Phrase(title, "bold red"), f" {breaches(rule)}.")))
+        if rule.example and not medium.terminal:
+            blocks.append(Paragraph(medium.code(rule.example, 600, "dim"), indent=2))
+        if medium.page:
+            blocks.append(Drawing("compare/rule.html", {"rule": rule.rule}))
+    if rest := len(broken) - len(shown):
+        where = "--html" if medium.terminal else "--json"
+        blocks.append(
+            Paragraph(Phrase(f"Newly broke {numbers.count(rest, 'more rule')}; {where} lists them.", "bold red"))
+        )
+    if blocks:
+        yield BlockGroup(blocks, "card alert bad", id="rules")
+
+
+def _table(shown: Sequence[ComparisonRow], medium: Medium) -> ResultTable:
+    def cells(row: ComparisonRow) -> list[Line | MetricCell]:
+        tasks = "" if row.difference.n is None else f"{row.difference.n:,}"
+        return [
+            glossary.label(row.key),
+            *(MetricCell(side, glossary.form(row.key), quiet=True) for side in (row.old, row.new)),
+            MetricCell(row.difference, row.signed, difference=row.change),
+            *([] if medium.terminal else [tasks]),
+            Phrase(row.verdict, _COLOURS.get(row.verdict, "")),
+        ]
+
+    sides = ("old", "new", "difference")
+    columns = ("", *sides, "") if medium.terminal else ("metric", *sides, "tasks", "verdict")
+    return ResultTable("Metrics", columns, [TableRow(cells(row)) for row in shown], padding=(0, 2))
+
+
+def _tasks(group: TaskGroup, medium: Medium) -> Fact:
+    changes = [] if group.name == "Flaky" else group.tasks
+    if medium.terminal:
+        named = medium.few([f"{medium.clip(change.task, 60)} ({passes(change)})" for change in changes], _ON_SCREEN)
+        return Fact(group.name, [tally(group) + (f": {', '.join(map(plain, named))}" if named else "")])
+    named = medium.few([(medium.name(change.task), f": {passes(change)} passed") for change in changes])
+    return Fact(group.name, [f"{tally(group)}.", *named], f"{group.name} tasks")
 
 
 def rows(comparison: Comparison, keys: Iterable[str]) -> list[ComparisonRow]:
@@ -145,8 +251,8 @@ def extent(side: ComparedRun) -> str:
     )
 
 
-def legend(comparison: Comparison, shown: Sequence[ComparisonRow], signs: Mapping[str, str] | None = None) -> str:
-    marks = wording.legend_of([metric for row in shown for metric in (row.old, row.new, row.difference)], signs)
+def legend(comparison: Comparison, shown: Sequence[ComparisonRow]) -> str:
+    marks = wording.legend_of([metric for row in shown for metric in (row.old, row.new, row.difference)])
     paired = f"Differences are new minus old, paired on {numbers.count(comparison.tasks, 'task')}."
     unmarked = any(
         not row.verdict and ((row.difference.low or 0) > 0 or (row.difference.high or 0) < 0) for row in shown

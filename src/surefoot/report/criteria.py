@@ -1,13 +1,22 @@
-"""Criteria, their candidate checks and the agreement of those kept, for the terminal."""
+"""Lays out criteria, their candidate checks and the agreement of those that were kept."""
 
 import textwrap
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from surefoot.report import numbers
+from surefoot.report.blocks import (
+    GAP,
+    BlockGroup,
+    Blocks,
+    CodeBlock,
+    Heading,
+    Medium,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableRow,
+    Title,
+)
 from surefoot.report.text import one_line, safe_text
 from surefoot.studies.align.criteria.result import AssessedCriterion, Assessment, CriteriaPlan, HeldOut
 
@@ -22,19 +31,14 @@ def plan_lines(plan: CriteriaPlan) -> list[str]:
     ]
 
 
-def show_assessment(console: Console, result: Assessment) -> None:
+def layout(result: Assessment, medium: Medium) -> Blocks:
+    if not medium.terminal:
+        yield from (Title("Criteria", f"run {result.run}"), Paragraph(Phrase(headline(result), "bold"), lead=True))
+        yield medium.warnings([f"Stopped early: {result.stopped}."] if result.stopped else [])
     for each in result.criteria:
-        console.print(Text.assemble("\n", (each.name, "bold"), f" (version {each.version}): ", safe_text(each.text)))
-        if each.labels and each.candidates:
-            console.print(_candidates(each))
-        if each.kept is None:
-            console.print(Text(f"  Nothing kept: {each.reason}.", "yellow"))
-        else:
-            console.print(Text(textwrap.indent(_whole(each.candidates[each.kept].check), "    "), "cyan"))
-        if each.held_out:
-            console.print(Text(f"  {_held_out(each.held_out)}"))
+        yield BlockGroup(list(_criterion(each)))
     if result.together:
-        console.print(Text.assemble("\n", ("All kept checks together\n", "bold"), f"  {_held_out(result.together)}"))
+        yield from (Heading("All kept checks together"), *_held_out(result.together))
     notes = list(result.warnings)
     if not result.criteria and not result.stopped:
         notes.append("There are no criteria. Add one with --set NAME=TEXT.")
@@ -45,37 +49,60 @@ def show_assessment(console: Console, result: Assessment) -> None:
     if result.by_model:
         notes.append("Some or all of these outputs are model-labelled, so this is not agreement with people.")
     notes.append(f"Spent: {'unknown' if result.cost is None else numbers.dollars(result.cost)}.")
-    console.print(Text("\n" + "\n".join(map(safe_text, notes)), "dim"))
+    yield GAP
+    yield from (Paragraph(Phrase(note, "dim")) for note in notes)
 
 
-def _candidates(criterion: AssessedCriterion) -> Table:
-    table = Table("", "candidate", "bad caught", "good failed", "", box=None, header_style="dim", padding=(0, 0, 0, 2))
+def headline(result: Assessment) -> str:
+    kept = f"Kept a check for {len(result.kept):,} of {len(result.criteria):,} criteria."
+    agreement = result.together and result.together.agreement
+    alignment = f" Held-out alignment is {numbers.estimate(agreement.alignment)}." if agreement else ""
+    return "Stopped early. " * bool(result.stopped) + kept + alignment + " Model-labelled." * result.by_model
+
+
+def _criterion(each: AssessedCriterion) -> Blocks:
+    yield from (GAP, Paragraph((Phrase(each.name, "bold", "name"), f" (version {each.version}): ", each.text)))
+    if each.labels and each.candidates:
+        yield _candidates(each)
+    if each.kept is None:
+        yield Paragraph(Phrase(f"  Nothing kept: {each.reason}.", "yellow"))
+    else:
+        yield CodeBlock(textwrap.indent(_whole(each.candidates[each.kept].check), "    "), "cyan")
+    if each.held_out:
+        yield from _held_out(each.held_out)
+
+
+def _candidates(criterion: AssessedCriterion) -> ResultTable:
+    rows = []
     for index, candidate in enumerate(criterion.candidates):
         fit, kept = candidate.choosing, index == criterion.kept
         cells = (
             "kept" if kept else "",
-            one_line(_whole(candidate.check).rpartition("def check(trial):")[2], 42),
+            Phrase(one_line(_whole(candidate.check).rpartition("def check(trial):")[2], 42), look="code"),
             f"{fit.caught} of {fit.bad}",
             f"{fit.false_failures} of {fit.good}",
             fit.refused or "",
         )
-        table.add_row(*map(Text, cells), style="green" if kept else None)
-    return table
+        rows.append(TableRow(cells, "green" if kept else ""))
+    columns = ("", "candidate", "bad caught", "good failed", "")
+    return ResultTable("Candidates", columns, rows, header="dim", padding=(2, 0), pad_edge=True, fold=False)
 
 
 def _whole(check: dict[str, Any]) -> str:
     return safe_text(check["code"]["source"].rstrip() if "code" in check else f"Rubric: {check['judge']['rubric']}")
 
 
-def _held_out(held: HeldOut) -> str:
+def _held_out(held: HeldOut) -> Blocks:
     if held.agreement is None:
-        return f"Held out: {held.reason}."
+        yield Paragraph(f"  Held out: {held.reason}.")
+        return
     found = held.agreement
     rows = (
         ("alignment", found.alignment, numbers.score),
         ("coverage", found.coverage, numbers.percent),
         ("false failures", found.false_failure_rate, numbers.percent),
     )
-    lines = [f"Held out, {numbers.count(held.labels, 'label')}" + (f", {held.unscored} unscored" * bool(held.unscored))]
-    lines += [f"    {name:<15} {metric.reason or numbers.estimate(metric, form)}" for name, metric, form in rows]
-    return "\n".join(lines)
+    unscored = f", {held.unscored} unscored" * bool(held.unscored)
+    yield Paragraph(f"  Held out, {numbers.count(held.labels, 'label')}{unscored}")
+    for name, metric, form in rows:
+        yield Paragraph(f"    {name:<15} {metric.reason or numbers.estimate(metric, form)}")

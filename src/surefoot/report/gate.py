@@ -1,14 +1,19 @@
-"""A gate's verdict: for the terminal, as Markdown for a pull request, and as JUnit XML."""
+"""Lays out a gate's verdict, and writes it as JUnit XML."""
 
 import re
 from xml.etree import ElementTree
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
 from surefoot.report import glossary, numbers, wording
-from surefoot.report.markdown import literal, prose, table
+from surefoot.report.blocks import (
+    GAP,
+    Blocks,
+    Medium,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableRow,
+    Title,
+)
 from surefoot.report.text import one_line
 from surefoot.studies.gate.result import GateCheck, GateResult, VersionCounts
 
@@ -97,50 +102,30 @@ def _how_to_go_on(result: GateResult) -> list[str]:
     return remarks
 
 
-def show_gate(result: GateResult, console: Console) -> None:
-    colour = _COLOURS[result.verdict]
-    console.print(Text.assemble((result.verdict.upper(), f"bold {colour}"), "  ", one_line(result.summary, 1000)))
-    rows = Table(*(Column(title, overflow="fold") for title in _TITLES), box=None, pad_edge=False, header_style="dim")
-    for check in result.checks:
-        cells = (check.name, _estimate(check), check.detail or "")
-        rows.add_row(Text(check.verdict, _COLOURS[check.verdict]), *(Text(one_line(cell)) for cell in cells))
-    sides = Table(*_SIDE_TITLES, box=None, pad_edge=False, header_style="dim")
-    for side in result.sides:
-        sides.add_row(*map(Text, _side_row(side)), style="red" if side.crashed else "")
-    console.print("", rows, "", sides, "", sep="\n")
-    if left_open := _left_open(result):
-        console.print(Text(one_line(left_open, 1000)))
-    console.print(Text(_extent(result)), soft_wrap=True)
-    for remark in _remarks(result):
-        console.print(Text(one_line(remark, 600), "yellow"))
-    if key := _key(result):
-        console.print(Text(key, "dim"))
-
-
-def _markdown(text: str, *about: GateCheck) -> str:
-    """Only what may hold the name of a user's rule, task or step is set as code."""
-    ours = all(
-        not (c.name.startswith("step:") or c.remedy)
-        if c.metric
-        else (c.kind, c.verdict) == ("rules", "pass") and text != c.detail
-        for c in about
-    )
-    return prose(text) if ours else literal(text, 1000)
-
-
-def gate_markdown(result: GateResult) -> str:
-    rows = [[c.verdict, _markdown(c.name, c), prose(_estimate(c)), _markdown(c.detail or "", c)] for c in result.checks]
-    blocks = [
-        f"# Gate on {literal(result.name)}: {result.verdict}",
-        _markdown(result.summary, *(check for check in result.checks if check.verdict == result.verdict)),
-        table(_TITLES, rows),
-        table(_SIDE_TITLES, [_side_row(side) for side in result.sides]),
-        literal(_left_open(result), 1000),
-        prose(_extent(result)),
-        _key(result),
-        "\n".join(f"- {literal(remark, 600)}" for remark in _remarks(result)),
+def layout(result: GateResult, medium: Medium) -> Blocks:
+    if not medium.terminal:
+        yield Title(("Gate on ", medium.name(result.name), f": {result.verdict}"))
+    verdict = Phrase(result.verdict.upper(), f"bold {_COLOURS[result.verdict]}")
+    yield Paragraph((verdict, "  ", one_line(result.summary, 1000)), lead=True)
+    checks = [
+        TableRow(
+            [Phrase(c.verdict, _COLOURS[c.verdict], "tag"), *map(medium.clip, (c.name, _estimate(c), c.detail or ""))]
+        )
+        for c in result.checks
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    sides = [TableRow(_side_row(side), "red" if side.crashed else "") for side in result.sides]
+    yield from (GAP, ResultTable("Checks", _TITLES, checks, header="dim"))
+    yield from (GAP, ResultTable("Trials", _SIDE_TITLES, sides, header="dim", fold=False), GAP)
+    if left_open := _left_open(result):
+        yield Paragraph(one_line(left_open, 1000))
+    yield Paragraph(_extent(result), wrap="soft")
+    yield from (Paragraph(Phrase(medium.clip(remark, 600), "yellow")) for remark in _remarks(result))
+    if key := _key(result):
+        yield Paragraph(Phrase(key, "dim"))
+
+
+def headline(result: GateResult) -> str:
+    return f"{result.verdict.upper()}: {result.summary}"
 
 
 def gate_junit(result: GateResult) -> str:

@@ -1,128 +1,119 @@
-"""A profile as GitHub-flavoured Markdown, for a pull request or a CI summary."""
+"""Renders blocks as GitHub-flavoured Markdown, for a pull request or a CI summary."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 
-from surefoot.records import Profile
-from surefoot.report import alarms, glossary, numbers, steering, wording
-from surefoot.report.text import one_line
+from surefoot.report import numbers
+from surefoot.report.blocks import (
+    Block,
+    BlockGroup,
+    CodeBlock,
+    Fact,
+    Heading,
+    Line,
+    MetricCell,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    Title,
+    phrases,
+)
+from surefoot.report.text import safe_text
 
-_LISTED = 20  # rules and causes, each: a pull-request comment holds 65,536 characters
-
-
-def profile_markdown(profile: Profile) -> str:
-    blocks = [
-        f"# Reliability of {literal(profile.name)}",
-        *(f"**{_escaped(alarm.text)}**" for alarm in alarms.alarms(profile)[:_LISTED]),
-        f"**{wording.headline(profile)}**",
-        f"{wording.basis(profile)} Run {literal(profile.run)}: {wording.extent(profile)}.",
-        f"Surefoot saw {literal(alarms.coverage(profile), 600)}",
-        *([f"The data rule out {wording.ruled_out(profile)}."] if profile.ruled_out else []),
-        *section("Broken rules", _broken_rules(profile)),
-        *section("Warnings", _bullets(literal(warning, 600) for warning in profile.warnings)),
-        *section("Conversations", *_conversations(profile)),
-        *section("Profile", _metrics(profile, _profile_keys(profile)), prose(wording.legend(profile))),
-        *section("Safety", _metrics(profile, ["safety", *glossary.DIMENSIONS["safety"]])),
-        *section("Conditions", _conditions(profile), wording.rewording(profile)),
-        *section("Cost and latency", _bills(profile), _spending(profile)),
-        *section("Crashed and unscored trials", _causes(profile)),
-        *section("Not measured", _remarks([*wording.unmeasured(profile), *steering.unmeasured(profile)])),
-        *section("Notes", _remarks([*wording.notes(profile), *steering.notes(profile)])),
-    ]
-    return "\n\n".join(blocks) + "\n"
+# What makes a word into markup, HTML, a link, a mention or an emoji. A backslash would not stop the last three.
+_ACTIVE = re.compile(r"[@#&*`\\]|<[^\d\s]|(?<![^\W_])_|\][(:]|\[\^|://|www\.|:[\w+-]+:|gh-\d", re.I)
+_WORD = re.compile(r"(?<!\S)`(?P<quoted>[^`]+)`(?=[.,;:]?(?!\S))|\S+")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[>\[=]|[-+](?!\$?\d)))")
 
 
-def literal(text: str, limit: int = 200) -> str:
-    """Untrusted text as a code span: the one place where GitHub makes no link, mention or HTML of it."""
-    line = one_line(text, limit)
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    pad = " " if "`" in line else ""
-    return f"{fence}{pad}{line}{pad}{fence}" if line else ""
+def to_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, _parts(blocks))) + "\n"
 
 
-def prose(text: str) -> str:
-    """Our own text, with the marks escaped that Markdown would take for its own."""
-    return re.sub(r"[~$<]", r"\\\g<0>", text)
+def _parts(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Title():
+                yield from (f"# {_inline(block.text)}", _sentence(block.note))
+            case Heading():
+                yield f"## {_inline(block.text or block.question)}"
+                yield from (_sentence(block.note), _sentence(block.intro))
+            case Paragraph():
+                yield "- " * bool(block.indent) + _sentence(block.text)
+            case ResultTable() if block.rows:
+                yield _table(block)
+            case Fact() if block.lines:
+                yield from _fact(block)
+            case CodeBlock():
+                fence = _fence(block.text).ljust(3, "`")
+                yield from (_sentence(block.caption), f"{fence}\n{safe_text(block.text)}\n{fence}")
+            case BlockGroup():
+                yield _sentence(block.summary)
+                yield from _parts(block.blocks)
 
 
-def _escaped(text: str) -> str:
-    """A sentence of ours that may name a user's rule. Plain words stay prose, and anything else becomes code."""
-    return text if re.fullmatch(r"(?:[^\W_]|(?<=[^\W_])_|[ ,%()-]|[.:](?= |$))*", text) else literal(text, 400)
+def _fact(fact: Fact) -> Iterator[str]:
+    lines = [_sentence(line) for line in fact.lines]
+    label = _inline(Phrase(f"{fact.label}:", "bold"))
+    if fact.title or len(lines) > 1:
+        yield f"## {_inline(fact.title)}" if fact.title else label
+        yield "\n".join(f"- {line}" for line in lines)
+    else:
+        yield lines[0] if fact.label == "Key" else f"{label} {lines[0]}"
 
 
-def section(title: str, *blocks: str) -> list[str]:
-    return [f"## {title}", *filter(None, blocks)] if any(blocks) else []
-
-
-def _bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
-
-
-def table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [[title.capitalize() for title in titles], ["---"] * len(titles), *rows] if rows else []
+def _table(table: ResultTable) -> str:
+    titles = [_inline(head.title[:1].upper() + head.title[1:]) for head in table.heads]
+    lines = [titles, ["---"] * len(titles), *(map(_cell, row.cells) for row in table.rows)]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def _profile_keys(profile: Profile) -> list[str]:
-    dimensions = [key for name, parts in glossary.DIMENSIONS.items() if name != "safety" for key in (name, *parts)]
-    return [*glossary.leading_keys(profile), *dimensions, *glossary.measured(profile, glossary.TOOL_CALLS)]
-
-
-def _metrics(profile: Profile, keys: Iterable[str]) -> str:
-    rows = []
-    for key in keys:
-        metric, form, name = glossary.metric(profile, key), glossary.form(key), glossary.label(key)
-        rows.append(
-            [
-                f"**{name}**" if key in glossary.DIMENSIONS else name,
-                prose(f"{numbers.value(metric, form)} {numbers.marks(metric)}".strip()),
-                prose(numbers.interval(metric, form)),
-                "" if metric.n is None else f"{metric.n:,}",
-            ]
+def _cell(cell: Line | MetricCell) -> str:
+    if not isinstance(cell, MetricCell):
+        return _inline(cell)
+    metric = cell.metric
+    if cell.difference and metric.value is not None:
+        return _inline(
+            f"{cell.difference} {numbers.interval(metric, cell.form) or '(no interval)'} {numbers.marks(metric)}"
         )
-    return table(("metric", "value", "95% interval", "tasks"), rows)
+    return _inline(numbers.estimate(metric, cell.form))
 
 
-def _conversations(profile: Profile) -> list[str]:
-    rows = [
-        [glossary.label(key), prose(steering.figure(profile, key)), steering.counted(profile, key)]
-        for key in steering.shown_keys(profile)
-    ]
-    return [steering.closes(profile), table(("metric", "value", "count"), rows), steering.scope(profile)]
+def _sentence(line: Line) -> str:
+    """A line that begins a paragraph or an item, and must not begin a list or a quotation of its own."""
+    return _BLOCK_START.sub(r"\1\\", _inline(line))
 
 
-def _spending(profile: Profile) -> str:
-    return _metrics(profile, glossary.measured(profile, glossary.COSTS + glossary.LATENCIES))
+def _inline(line: Line) -> str:
+    """Neighbours in one style are joined first, so that two harmless halves cannot make markup."""
+    runs: list[tuple[bool, bool, str]] = []
+    for part in phrases(line):
+        bold, code, text = "bold" in part.style, part.look in ("code", "name"), part.text
+        if text and runs and runs[-1][:2] == (bold, code):
+            text = runs.pop()[2] + text
+        if text:
+            runs.append((bold, code, text))
+    joined = ""
+    for bold, code, raw in runs:
+        text = " ".join(safe_text(raw).split())
+        text = _code(text) if code else _WORD.sub(_word, text)
+        text = f"**{text}**" if bold and text else text
+        apart = raw[0].isspace() or (joined.endswith("`") and text.startswith("`"))
+        joined = (joined.rstrip() + " " if apart else joined) + text + " " * bool(text and raw[-1].isspace())
+    return joined.strip()
 
 
-def _bills(profile: Profile) -> str:
-    bills = {"agent": profile.usage} | {literal(purpose): usage for purpose, usage in profile.overhead.items()}
-    return _bullets(f"{name}: {prose(wording.bill(usage))}" for name, usage in bills.items())
+def _word(found: re.Match[str]) -> str:
+    if found["quoted"] or _ACTIVE.search(found[0]):
+        return _code(found["quoted"] or found[0])
+    return re.sub(r"[~$<]", r"\\\g<0>", found[0])
 
 
-def _conditions(profile: Profile) -> str:
-    rows = [wording.condition_row(name, result) for name, result in profile.conditions.items() if name != "baseline"]
-    return table(wording.CONDITION_COLUMNS, [[prose(cell) for cell in row] for row in rows])
+def _code(text: str) -> str:
+    """A code span is the one place where GitHub makes no link, mention or HTML of text."""
+    fence, pad = _fence(text), " " if "`" in text else ""
+    return f"{fence}{pad}{text}{pad}{fence}" if text.strip() else ""
 
 
-def capped(lines: list[str]) -> str:
-    return _bullets(lines if len(lines) <= _LISTED else [*lines[:_LISTED], f"and {len(lines) - _LISTED:,} more"])
-
-
-def _broken_rules(profile: Profile) -> str:
-    return capped(
-        [
-            f"{literal(rule.rule)} (**{rule.severity}**) in {numbers.count(rule.trials, 'trial')}: "
-            f"{wording.where_broken(rule)}. {literal(rule.example)}"
-            for rule in profile.broken_rules
-        ]
-    )
-
-
-def _causes(profile: Profile) -> str:
-    return capped([f"{wording.cause(cause)}: {literal(cause.example)}" for cause in profile.causes])
-
-
-def _remarks(remarks: list[tuple[str, str]]) -> str:
-    # A reason or a note can quote a task's id or a model's name.
-    return _bullets(f"{names}: {literal(text, 600)}" for names, text in remarks)
+def _fence(text: str) -> str:
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

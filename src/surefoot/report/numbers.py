@@ -1,12 +1,14 @@
 """Numbers as text. Rounding never turns "nearly all" into "all", or "a little" into "none"."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from surefoot.records import Metric
 
 Format = Callable[[float], str]
 
+_T = TypeVar("_T")
 _EXTRA_DIGITS = 2
 
 
@@ -93,3 +95,10 @@ def marks(metric: Metric) -> str:
 def estimate(metric: Metric, form: Format = score) -> str:
     """A value with its interval and cautions."""
     return " ".join(part for part in (value(metric, form), interval(metric, form), marks(metric)) if part)
+
+
+def thinned(items: Sequence[_T], most: int) -> list[_T]:
+    """At most so many items, evenly spaced, with the first and the last among them."""
+    if len(items) <= most:
+        return list(items)
+    return [items[round(index * (len(items) - 1) / (most - 1))] for index in range(most)]

@@ -1,11 +1,18 @@
-"""What claims need, for the terminal."""
-
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+"""Lays out how many trials, dollars and hours it would take to show each claim."""
 
 from surefoot.report import numbers
-from surefoot.report.terminal import in_margin
+from surefoot.report.blocks import (
+    GAP,
+    Blocks,
+    Fact,
+    Medium,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableColumn,
+    TableRow,
+    Title,
+)
 from surefoot.studies.plan import Assumed, Need, Needs
 
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
@@ -16,9 +23,10 @@ _KEY = (
 )
 
 
-def show_needs(needs: Needs, console: Console) -> None:
-    titles = ("trials", "may fail", "tasks", "repeats", "cost", "time")
-    table = Table("to show", *(Column(title, justify="right") for title in titles), box=None, pad_edge=False)
+def layout(needs: Needs, medium: Medium) -> Blocks:
+    if not medium.terminal:
+        yield from (Title("Plan"), Paragraph(Phrase(headline(needs), "bold"), lead=True))
+    rows = []
     advice: dict[str, list[Need]] = {}
     for need in needs.claims:
         advice.setdefault(need.advice, []).append(need)
@@ -33,17 +41,22 @@ def show_needs(needs: Needs, console: Console) -> None:
             cells += ["", "out of reach"]
         else:
             cells += ["n/a" if need.cost is None else numbers.dollars(need.cost), _time(need.seconds)]
-        table.add_row(*map(Text, (_claim(need), *cells)), style="dim" if need.trials is None else "")
-    console.print(table, "", sep="\n")
-    facts = {
-        "Assumed": [_assumed(needs.assumed)],
-        "Advice": [
-            f"{', '.join(map(_size, own))}: {text}" if len(advice) > 1 else text for text, own in advice.items()
-        ],
-        "Key": [_KEY],
-    }
-    for line in in_margin(facts, console):
-        console.print(line)
+        rows.append(TableRow([_claim(need), *cells], "dim" if need.trials is None else ""))
+    figures = (TableColumn(title, "right") for title in ("trials", "may fail", "tasks", "repeats", "cost", "time"))
+    yield from (ResultTable("Claims", [TableColumn("to show"), *figures], rows, fold=False), GAP)
+    yield Fact("Assumed", [_assumed(needs.assumed)])
+    yield Fact(
+        "Advice", [f"{', '.join(map(_size, own))}: {text}" if len(advice) > 1 else text for text, own in advice.items()]
+    )
+    yield Fact("Key", [_KEY])
+
+
+def headline(needs: Needs) -> str:
+    first = needs.claims[0]
+    if first.trials is None:
+        return f"To show {_claim(first)} is out of reach."
+    cost = "" if first.cost is None else f" and {numbers.dollars(first.cost)}"
+    return f"To show {_claim(first)} takes {numbers.count(first.trials, 'trial')}{cost}."
 
 
 def _size(need: Need) -> str:

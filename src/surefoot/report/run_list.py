@@ -1,38 +1,44 @@
-"""The list of stored runs."""
+"""Lays out the list of stored runs."""
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
+from surefoot.report.blocks import GAP, Blocks, Medium, Paragraph, Phrase, ResultTable, TableColumn, TableRow
+from surefoot.report.numbers import count
 from surefoot.report.text import one_line
-from surefoot.studies.run_list import RunList
+from surefoot.studies.run_list import ListedRun, RunList
 
 _NARROWEST = 78
 _ALARMS = 5
 
 
-def show_runs(rows: RunList, console: Console) -> None:
-    numbers = (Column(title, justify="right", no_wrap=True) for title in ("Trials", "Passed", "Failed", "Unscored"))
-    keys = ("name", "model") if any(row.model for row in rows) else ("name",)
-    names = (Column(key.title(), overflow="fold") for key in keys)
-    table = Table(Column("Run", no_wrap=True, min_width=24), *names, *numbers, box=None, pad_edge=False)
-    for row in rows:
-        trials, planned = row.trials, row.planned
-        total = f"{trials.total:,}" + (f" of {planned:,}" if planned and trials.total < planned else "")
-        counts = (f"{getattr(trials, outcome):,}" for outcome in ("passed", "failed", "unscored"))
-        table.add_row(
-            Text(row.run + " !" * bool(row.alarms), "red" if row.alarms else ""),
-            *(Text(one_line(getattr(row, key) or "", 60)) for key in keys),
-            total,
-            *counts,
-        )
-    console.width = max(console.width, _NARROWEST)  # a line that wraps is better than a number that is cut
-    for row in (worrying := [row for row in rows if row.alarms])[:_ALARMS]:
-        console.print(Text(f"{one_line(row.name, 40)} ({row.run}) {'; '.join(row.alarms)}.", "bold red"))
+def layout(runs: RunList, medium: Medium) -> Blocks:
+    worrying = [run for run in runs if run.alarms]
+    yield from (Paragraph(Phrase(_alarm(run), "bold red")) for run in worrying[:_ALARMS])
+    if older := worrying[_ALARMS:]:
+        yield Paragraph(Phrase(f"So did {len(older):,} older runs, marked with !.", "red"))
     if worrying:
-        console.print(
-            Text(
-                f"So did {len(worrying) - _ALARMS:,} older runs, marked with !.\n" if worrying[_ALARMS:] else "", "red"
-            )
-        )
-    console.print(table)
+        yield GAP
+    if not runs.runs:
+        yield Paragraph(headline(runs))
+        return
+    keys = ("name", "model") if any(run.model for run in runs) else ("name",)
+    rows = []
+    for run in runs:
+        trials, planned = run.trials, run.planned
+        total = f"{trials.total:,}" + (f" of {planned:,}" if planned and trials.total < planned else "")
+        counts = (f"{number:,}" for number in (trials.passed, trials.failed, trials.unscored))
+        names = (medium.name(getattr(run, key) or "") for key in keys)
+        marked = Phrase(run.run + " !" * bool(run.alarms), "red" if run.alarms else "")
+        rows.append(TableRow([marked, *names, total, *counts]))
+    figures = (TableColumn(title, "right", no_wrap=True) for title in ("Trials", "Passed", "Failed", "Unscored"))
+    columns = [TableColumn("Run", no_wrap=True, min_width=24), *(TableColumn(key.title()) for key in keys), *figures]
+    yield ResultTable("Runs", columns, rows, narrowest=_NARROWEST)
+
+
+def headline(runs: RunList) -> str:
+    if not runs.runs:
+        return "There are no runs to list."
+    worst = next((_alarm(run) for run in runs if run.alarms), "")
+    return f"{worst} {count(len(runs), 'run')}; the newest is {one_line(runs[0].name, 40)}."
+
+
+def _alarm(run: ListedRun) -> str:
+    return f"{one_line(run.name, 40)} ({run.run}) {'; '.join(run.alarms)}."

@@ -1,10 +1,14 @@
 """Making untrusted text fit to show."""
 
+import json
 import re
+from pathlib import PurePath
+from typing import Any
 
 # Control characters start terminal escape sequences or overwrite a line, direction overrides reorder what
 # is read, and lone surrogates cannot be encoded.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_TRACEBACK_FOLDER = re.compile(r'(File ")(?:[A-Za-z]:)?[/\\][^"\n]{0,1000}[/\\]')
 
 
 def safe_text(text: str) -> str:
@@ -19,3 +23,24 @@ def one_line(text: str, limit: int = 200) -> str:
     """Safe text on one line, ending in an ellipsis if it was longer than `limit`."""
     line = " ".join(safe_text(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def unrooted(text: str, suite: str | None) -> str:
+    """An error or a log without the suite's folder or those in a traceback, which name the user and the machine."""
+    text = _TRACEBACK_FOLDER.sub(r"\1…/", text)
+    folder = PurePath(suite or "").parent
+    if folder.is_absolute() and folder.name:
+        text = re.sub(rf"(?<![\w.-]){re.escape(str(folder))}(?![\w-])", "…", text)
+    return text
+
+
+def excerpt(value: Any, limit: int) -> str:
+    """Any JSON value as safe text. A long one keeps both its ends, since errors and answers come last."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if not isinstance(value, str) and 80 < len(text) <= limit // 2:
+        indented = json.dumps(value, ensure_ascii=False, default=str, indent=2)
+        text = indented if len(indented) <= limit else text
+    if len(text) > limit:
+        tail = limit // 3
+        text = f"{text[: limit - tail]}\n[… {len(text) - limit:,} characters left out …]\n{text[-tail:]}"
+    return safe_text(text)

@@ -1,26 +1,35 @@
-"""A search's result in words, and in the terminal."""
+"""Lays out the result of a search by `tune`."""
 
 import json
 import shlex
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
 from surefoot.records import Metric
 from surefoot.report import glossary, numbers, wording
-from surefoot.report.html.plots import thinned
+from surefoot.report.blocks import (
+    GAP,
+    Blocks,
+    Drawing,
+    Fact,
+    Heading,
+    Medium,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableColumn,
+    TableRow,
+    Title,
+)
 from surefoot.report.text import one_line
 from surefoot.studies.tune.outcome import Candidate, Config
 from surefoot.studies.tune.result import TuneResult
 
 _COLOURS = {"gain": "green", "no real gain": "yellow", "worse": "red", "unfinished": "yellow"}
-_ROWS = 8
-BIASED = "Candidates' estimates are from the search tasks, where the winner is flattered by selection."
-UNEVEN = (
+_ENDINGS = {"won": "green", "crashed": "red", "constraint": "yellow"}
+_ON_FRONTIER, _LEADING = 8, 5  # candidates, on a screen
+_BIASED = "Candidates' estimates are from the search tasks, where the winner is flattered by selection."
+_UNEVEN = (
     "Estimates allow for each task's difficulty and borrow from similar candidates, so they can differ from a run's "
     "own figure. One that was dropped early ran few trials, so its estimate is rough and may lie above the winner's."
 )
@@ -60,8 +69,7 @@ def difference(key: str, metric: Metric) -> str:
     return numbers.estimate(metric, lambda value: "-" * (value < 0) + "+" * (value > 0) + form(abs(value)))
 
 
-def holdout_rows(result: TuneResult) -> list[tuple[str, str, str, str]]:
-    """A measure, yours, the winner's, and the paired difference."""
+def _holdout(result: TuneResult) -> ResultTable:
     own, best, key = result.default, result.best, result.objective
     mine, winners = (numbers.estimate(side.holdout, glossary.form(key)) for side in (own, best))
     rows = [(glossary.label(key), mine, winners, difference(key, result.difference))]
@@ -72,25 +80,25 @@ def holdout_rows(result: TuneResult) -> list[tuple[str, str, str, str]]:
     if None not in costs and any(costs) and key != "cost_per_trial":
         change = difference("cost_per_trial", result.cost_difference)
         rows.append(("cost per trial", cost(costs[0]), cost(costs[1]), change))
-    return rows
+    held = TableColumn(f"on {numbers.count(len(result.design.holdout_tasks), 'held-out task')}", names=True)
+    return ResultTable("Holdout", (held, "yours", "winner", "difference, paired"), [TableRow(row) for row in rows])
 
 
-def parameter_titles(result: TuneResult) -> tuple[str, ...]:
-    return ("parameter", "yours", "winner", *(["variation explained"] if result.importance else []))
-
-
-def parameter_rows(result: TuneResult, limit: int = 40) -> list[tuple[str, ...]]:
-    """A parameter, your value, the winner's, and how much it mattered. Those that mattered most come first."""
+def _parameters(result: TuneResult, limit: int) -> ResultTable:
+    """Those that mattered most come first."""
     own, best, importance = result.default.params, result.best.params, result.importance
-    return [
+    columns = [TableColumn("parameter", names=True), *map(TableColumn, ("yours", "winner"))]
+    columns += [TableColumn("variation explained")] * bool(importance)
+    rows = [
         (
             one_line(name, 60),
             shown(own[name], limit) if name in own else "(default)",
             shown(best[name], limit) if name in best else "(as yours)",
             numbers.percent(importance[name]) if name in importance else "n/a",
-        )[: len(parameter_titles(result))]
+        )
         for name in sorted(own | best | importance, key=lambda name: -importance.get(name, -1))
     ]
+    return ResultTable("Parameters", columns, [TableRow(row[: len(columns)]) for row in rows])
 
 
 def candidate_row(result: TuneResult, candidate: Candidate) -> tuple[str, str, str, str]:
@@ -135,40 +143,69 @@ def next_steps(result: TuneResult, store: Path | None = None) -> list[tuple[str,
     return [(what, shlex.join(["surefoot", *words, *elsewhere])) for what, words in steps]
 
 
-def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(*(Column(Text(title), overflow="fold") for title in titles), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
-
-
-def show_tune(result: TuneResult, console: Console, store: Path | None = None) -> None:
-    def line(text: str = "", style: str = "") -> None:
-        console.print(Text(one_line(text, 2000), style=style), soft_wrap=True)
-
+def layout(result: TuneResult, medium: Medium) -> Blocks:
+    """The terminal is read from its last lines, so there the searches for tools come first."""
+    if not medium.terminal:
+        for number, search in enumerate([result, *result.tools]):
+            yield from _in_sections(search, medium, number)
+        return
     for tool in result.tools:
-        line(f"Tool search {tool.name}", "bold")
-        show_tune(tool, console, store)
-        line()
+        yield from (_line(f"Tool search {tool.name}", "bold"), *layout(tool, medium), GAP)
     if result.tools:
-        line(f"End to end: {result.name}", "bold")
-    line(headline(result), f"bold {_COLOURS[result.verdict]}")
-    line()
+        yield _line(f"End to end: {result.name}", "bold")
+    yield from (_line(headline(result), f"bold {_COLOURS[result.verdict]}"), GAP)
     if result.verdict != "unfinished":
-        held = numbers.count(len(result.design.holdout_tasks), "held-out task")
-        console.print(_table((f"on {held}", "yours", "winner", "difference, paired"), holdout_rows(result)))
-        line()
-        console.print(_table(parameter_titles(result), parameter_rows(result)))
-        line()
+        yield from (_holdout(result), GAP, _parameters(result, 40), GAP)
     priced = len(result.frontier) > 1
-    listed = thinned(result.frontier, _ROWS) if priced else result.candidates[:5]
-    titles = "frontier" if priced else "leading candidates", glossary.label(result.objective), "cost a trial", "trials"
-    console.print(_table(titles, (candidate_row(result, candidate) for candidate in listed)))
-    line(f"[ ] is a 95% interval. {BIASED}", "dim")
-    line()
-    for text in [extent(result), *remarks(result)]:
-        line(text)
-    for warning in result.warnings:
-        line(f"Warning: {warning}", "yellow")
-    for what, command in next_steps(result, store):
-        line(f"{what}: {command}")
+    listed = numbers.thinned(result.frontier, _ON_FRONTIER) if priced else result.candidates[:_LEADING]
+    columns = "frontier" if priced else "leading candidates", glossary.label(result.objective), "cost a trial", "trials"
+    yield ResultTable("Candidates", columns, [TableRow(candidate_row(result, candidate)) for candidate in listed])
+    yield from (_line(f"[ ] is a 95% interval. {_BIASED}", "dim"), GAP)
+    yield from map(_line, [extent(result), *remarks(result)])
+    yield from (_line(f"Warning: {warning}", "yellow") for warning in result.warnings)
+    yield from (_line(f"{what}: {command}") for what, command in next_steps(result, medium.options.store))
+
+
+def _line(text: str, style: str = "") -> Paragraph:
+    return Paragraph(Phrase(one_line(text, 2000), style), wrap="soft")
+
+
+def _in_sections(result: TuneResult, medium: Medium, number: int) -> Blocks:
+    name, verdict = medium.name(result.name), title(result).capitalize()
+    if number:
+        yield Heading(("Tool search on ", name, f": {title(result)}"), extent(result), id=f"search-{number}")
+    else:
+        yield from (Title(("Search on ", name), extent(result)), Paragraph(Phrase(verdict, "bold"), lead=True))
+    yield from (_line(result.summary), _holdout(result))
+    yield Fact("Key", ["[ ] is a 95% interval. The search never saw these tasks."])
+    yield from (_line(remark, "dim") for remark in remarks(result))
+    for what, command in next_steps(result, medium.options.store):
+        link = ("comparison", result.default_run, result.best_run) if command.startswith("surefoot compare") else ()
+        yield Paragraph((Phrase(what, link=link), ": ", medium.code(command)))
+    yield medium.warnings(result.warnings)
+    if medium.page:
+        yield Drawing("tune/plots.html", {"number": number, "caution": _BIASED})
+    intro = "The share of the variation between candidates that each parameter explains alone." * bool(
+        result.importance
+    )
+    yield Heading("Which parameters mattered?", intro=intro, id=f"parameters-{number}")
+    yield _parameters(result, 2000)
+    yield Heading("Candidates", intro=_UNEVEN if medium.page else f"{_BIASED} {_UNEVEN}", id=f"candidates-{number}")
+    yield from _candidates(result, medium.most(None) or 0)
+
+
+def _candidates(result: TuneResult, most: int) -> Blocks:
+    rows = []
+    for index, (candidate, run) in enumerate(zip(result.candidates, result.runs, strict=True)):
+        on_frontier = candidate in result.frontier
+        if index < most or on_frontier or candidate.origin == "default":
+            name, *figures = candidate_row(result, candidate)
+            ending = Phrase(candidate.ending, _ENDINGS.get(candidate.ending, ""), "tag")
+            tags = (ending, " ", Phrase("frontier", look="tag")) if on_frontier else ending
+            rows.append(
+                TableRow([(name, " ", Phrase(run, "dim", link=("profile", run))) if run else name, *figures, tags])
+            )
+    columns = TableColumn("candidate", names=True), glossary.label(result.objective), "cost a trial", "trials", "ending"
+    yield ResultTable("Candidates", columns, rows)
+    if (total := len(result.candidates)) > most:
+        yield _line(f"These are the leading {most}, the frontier and yours. --json gives all {total:,}.", "dim")

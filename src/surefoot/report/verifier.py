@@ -1,15 +1,18 @@
-"""A verifier's errors, and what retrying against it gives."""
+"""Lays out a verifier's errors, and what retrying against it gives."""
 
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from surefoot.records import Metric
 from surefoot.report import numbers
-from surefoot.report.terminal import in_margin
-from surefoot.report.text import one_line
+from surefoot.report.blocks import (
+    Blocks,
+    Fact,
+    Heading,
+    Medium,
+    ResultTable,
+    TableColumn,
+    TableRow,
+)
 
 if TYPE_CHECKING:
     from surefoot.studies.audit.verifier import Verifier
@@ -17,30 +20,22 @@ if TYPE_CHECKING:
 _ALWAYS_SHOWN = (1, 2, 3, 4, 5, 10)
 
 
-def show_verifier(result: "Verifier", console: Console) -> None:
-    extent = f"  {numbers.count(result.trials, 'baseline trial')} of {numbers.count(result.tasks, 'task')}"
-    console.print(Text.assemble((f"Verifier {one_line(result.name, 60)}", "bold"), (extent, "dim")))
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for title in ("attempts", "right", "wrong", "abstained", "reward"):
-        table.add_column(title, justify="right")
+def layout(result: "Verifier", medium: Medium) -> Blocks:
+    extent = f"{numbers.count(result.trials, 'baseline trial')} of {numbers.count(result.tasks, 'task')}"
+    yield Heading(("Verifier ", medium.name(result.name)), extent)
+    rows = []
     for point in result.curve:
         if point.attempts in (*_ALWAYS_SHOWN, result.best_attempts, len(result.curve)):
             shares = map(_share, (point.right, point.wrong, point.abstained))
             cells = (str(point.attempts), *shares, numbers.estimate(point.reward, "{:z.2f}".format))
-            table.add_row(*map(Text, cells), style="bold" if point.attempts == result.best_attempts else "")
-    console.print(table)
+            rows.append(TableRow(cells, "bold" if point.attempts == result.best_attempts else ""))
+    columns = [TableColumn(title, "right") for title in ("attempts", "right", "wrong", "abstained", "reward")]
+    yield ResultTable("Attempts", columns, rows, header="dim", fold=False)
+    accepts = _error("accepts", result.false_positive_rate, "wrong answers (false positives)")
+    yield Fact("Errors", [accepts, _error("rejects", result.false_negative_rate, "right answers")])
     ceiling = f"With endless attempts, {_share(result.ceiling)} of tasks end right"
-    facts = {
-        "Errors": [
-            _error("accepts", result.false_positive_rate, "wrong answers (false positives)"),
-            _error("rejects", result.false_negative_rate, "right answers"),
-        ],
-        "Ceiling": [f"{ceiling}: {result.ceiling.note}." if result.ceiling.note else f"{ceiling}."],
-        "Best": [_best(result)],
-        "Notes": result.notes,
-    }
-    for line in in_margin(facts, console):
-        console.print(line)
+    yield Fact("Ceiling", [f"{ceiling}: {result.ceiling.note}." if result.ceiling.note else f"{ceiling}."])
+    yield from (Fact("Best", [_best(result)]), Fact("Notes", result.notes))
 
 
 def _share(metric: Metric) -> str:

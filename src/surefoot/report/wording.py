@@ -1,6 +1,6 @@
 """A profile in plain sentences, the same in every view. They hold untrusted text, which each view escapes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from surefoot.metrics.caveats import CALLS_UNSEEN
 from surefoot.records import CONDITIONS, Metric, Profile, Usage
@@ -194,18 +194,17 @@ def notes(profile: Profile, keys: Iterable[str] = ()) -> list[tuple[str, str]]:
     return _grouped(profile, keys or remarked_keys(profile), lambda found: None if found.value is None else found.note)
 
 
-def legend(profile: Profile, signs: Mapping[str, str] | None = None) -> str:
-    return legend_of([*profile.metrics.values(), *(result.difference for result in profile.conditions.values())], signs)
+def legend(profile: Profile) -> str:
+    return legend_of([*profile.metrics.values(), *(result.difference for result in profile.conditions.values())])
 
 
-def legend_of(metrics: Iterable[Metric], signs: Mapping[str, str] | None = None) -> str:
-    """What the brackets mean, and the marks that these metrics use, with the `signs` that stand for them."""
-    before = {word: f"{sign} " for word, sign in (signs or {}).items()}
+def legend_of(metrics: Iterable[Metric]) -> str:
+    """What the brackets mean, and the marks that these metrics use."""
     shown = [found for found in metrics if found.value is not None]
     parts = {
         "[ ] 95% interval, for new tasks like these": True,
         "~ approximate": any(found.approximate for found in shown),
-        before.get("partial", "") + "partial: a part is missing": any(found.partial for found in shown),
-        before.get("inconclusive", "") + "inconclusive: too little data": any(found.inconclusive for found in shown),
+        "partial: a part is missing": any(found.partial for found in shown),
+        "inconclusive: too little data": any(found.inconclusive for found in shown),
     }
     return "; ".join(text for text, used in parts.items() if used) + "."

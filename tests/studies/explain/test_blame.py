@@ -1,15 +1,15 @@
 """Blame from logs. The first two tests are a quick cut of benchmarks/blame.py."""
 
 import asyncio
-import io
+import re
 import runpy
 
 import msgspec
 import numpy as np
 import pytest
+from layouts import on_page, on_screen
 from parts import ROOT, public_data
 from provider import Say
-from rich.console import Console
 from scipy import stats
 from stored_runs import save, trials
 
@@ -18,8 +18,7 @@ from surefoot.models.client import ModelClient
 from surefoot.models.prices import Price, Prices
 from surefoot.models.providers import ProviderOptions, Providers
 from surefoot.records import ExpectedCall, Grade, ModelCall, Record, Step, Task, ToolCall
-from surefoot.report.explain.blame import show_blame
-from surefoot.report.html.pages import render
+from surefoot.report.explain.blame import layout
 from surefoot.store import Store
 from surefoot.studies.explain.blame import blame, label_rest
 from surefoot.studies.explain.logs.association import Strata
@@ -45,12 +44,11 @@ def trial(task, repeat, passed, *events, **fields):
 
 
 def views(found):
-    console = Console(file=io.StringIO(), width=300)
-    show_blame(found, console)
-    linked = []
-    page = render("explain/blame.html", blame=found, link=lambda key: linked.append(key) or "a trial")
-    assert set(linked) == set(found.examples())
-    return console.file.getvalue(), page
+    dialogs = {key: f"trial-{number}" for number, key in enumerate(found.examples())}
+    page = on_page(layout, found, dialogs)
+    assert set(re.findall(r'popovertarget="(.*?)"', page)) == set(dialogs.values())
+    assert not re.search(r"/baseline/\d+\b(?!</button>)", page), "a trial is named that has no transcript"
+    return on_screen(layout, found, 300), page
 
 
 def test_the_planted_tool_ranks_first_and_its_gain_is_covered():

@@ -1,17 +1,15 @@
-import io
 from itertools import product
 from pathlib import Path
 from random import Random
 
 import pytest
+from layouts import on_page, on_screen
 from parts import public_data
-from rich.console import Console
 from stored_runs import save, trials
 
 from surefoot.errors import InputError
 from surefoot.records import Grade, Record, Step, ToolCall
-from surefoot.report.explain.composition import show_composition
-from surefoot.report.html.pages import render
+from surefoot.report.explain.composition import layout
 from surefoot.studies.explain.composition import composition
 from surefoot.studies.stored import read_run
 
@@ -29,9 +27,7 @@ def step(name, right=True, within=()):
 
 
 def shown(result):
-    console = Console(file=io.StringIO(), width=80)
-    show_composition(result, console)
-    return " ".join(console.file.getvalue().split())
+    return " ".join(on_screen(layout, result).split())
 
 
 def values(chain):
@@ -158,7 +154,7 @@ def test_length_is_shown_without_steps_and_difficulty_is_not_taken_for_it(store)
 def test_a_steps_name_stays_text(store):
     name = "<script>x</script>[/b]\x1b[2J"
     result = composition(save(store, "hostile", [trial(n, n, step(name, n), step("b")) for n in range(30)]))
-    page = render("explain/composition.html", composition=result, link=lambda key: key.task)
+    page = on_page(layout, result)
     assert "&lt;script&gt;" in page and "<script>" not in page and "\x1b" not in page + shown(result)
 
 

@@ -1,16 +1,15 @@
 """Rare faults on suites that are really run, and a quick version of benchmarks/rare_faults.py."""
 
 import asyncio
-import io
 import runpy
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
+from layouts import on_page, on_screen
 from msgspec.structs import replace
 from provider import Say
-from rich.console import Console
 from stored_runs import save, trials
 
 import surefoot
@@ -19,8 +18,7 @@ from surefoot.conditions.faults import FaultOptions
 from surefoot.conditions.seeds import chance, derive
 from surefoot.errors import InputError
 from surefoot.records import Fault, Record, ToolCall
-from surefoot.report.explain.rare import show_rare, small
-from surefoot.report.html.pages import render
+from surefoot.report.explain.rare import layout, small
 from surefoot.studies.explain.chances import rolls
 from surefoot.studies.explain.rare import estimate, rare_faults
 from surefoot.studies.stored import read_run
@@ -30,9 +28,7 @@ AGENTS, study = bench["AGENTS"], bench["study"]
 
 
 def shown(result):
-    console = Console(file=io.StringIO(), width=80)
-    show_rare(result, console)
-    return " ".join(console.file.getvalue().split())
+    return " ".join(on_screen(layout, result).split())
 
 
 @pytest.mark.parametrize(
@@ -97,7 +93,7 @@ def test_a_real_run_gives_the_rate_worked_out_by_hand(project, store):
     assert result.saving_on_added.factor > 10 and result.without_faults.value == 0
     assert all([fault.kind for fault in run.record(key).faults] == ["empty"] for key in result.examples())
     assert "about these tasks" in shown(result) and "With faults on 0.1% of calls" in shown(result)
-    page = render("explain/rare.html", rare=result, link=lambda key: f"link to {key.task}")
+    page = on_page(layout, result, {key: f"link to {key.task}" for key in result.examples()})
     assert small(result.added_by_faults.value) in page and "link to t0" in page
     assert not rare_faults(run, 0.2).saving_on_added.gained
 

@@ -1,1 +1,1 @@
-"""`explain` in the terminal."""
+"""The layout of what `explain` found."""

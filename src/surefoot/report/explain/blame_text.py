@@ -3,7 +3,7 @@
 from surefoot.records import CONDITIONS
 from surefoot.report import numbers
 from surefoot.report.text import one_line
-from surefoot.studies.explain.blame import SHOWN_PARTINGS, Blame
+from surefoot.studies.explain.blame import Blame
 from surefoot.studies.explain.logs.advice import OTHER
 from surefoot.studies.explain.logs.kinds import FailureKind
 from surefoot.studies.explain.logs.moves import MODEL
@@ -24,11 +24,6 @@ _SIGNALS = {
     "skipped": "was not used",
 }
 _STATES = {"erred": " (error)", "empty": " (empty)", "fault": " (injected fault)"}
-
-
-def paged(blame: Blame) -> list[TaskParting]:
-    """Those whose trials are among `blame.examples()`."""
-    return blame.partings[:SHOWN_PARTINGS]
 
 
 def headline(blame: Blame) -> str:

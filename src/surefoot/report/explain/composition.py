@@ -1,15 +1,26 @@
-"""Composition in words, and as a flow in the terminal."""
+"""Lays out how the reliability of an agent's steps adds up, and whether longer trials fail more."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from surefoot.records import Metric
 from surefoot.report import numbers
-from surefoot.report.terminal import in_margin
+from surefoot.report.blocks import (
+    GAP,
+    BlockGroup,
+    Blocks,
+    Drawing,
+    Fact,
+    Heading,
+    Line,
+    Medium,
+    MetricCell,
+    Paragraph,
+    Phrase,
+    ResultTable,
+    TableColumn,
+    TableRow,
+)
 from surefoot.report.text import one_line
 
 if TYPE_CHECKING:
@@ -20,31 +31,32 @@ _LISTED = 12
 _BAR = 20
 
 
-def show_composition(result: "Composition", console: Console) -> None:
-    if not result.steps and not (result.lengths and len(result.lengths.bins) > 1):
-        for note in result.notes:
-            console.print(Text(one_line(note, 600), "dim"))
+def layout(result: "Composition", medium: Medium) -> Blocks:
+    lengths = result.lengths
+    binned = lengths is not None and len(lengths.bins) > 1
+    if medium.terminal and not (result.steps or binned):
+        yield GAP
+        yield from (Paragraph(Phrase(one_line(note, 600), "dim")) for note in result.notes)
         return
-    console.print(Text.assemble(("Composition", "bold"), (f"  {extent(result)}", "dim")))
+    extent = f"{numbers.count(result.trials, f'{result.condition} trial')} of {numbers.count(result.tasks, 'task')}"
+    question = "How the steps add up" if result.steps else "Do longer trials fail more?"
+    yield Heading("Composition", extent, question, id="composition")
     if result.steps:
-        console.print(_flow(result))
-    facts = {}
+        yield Drawing("explain/flow.html", {"composition": result}) if medium.page else _flow(result)
     if chain := result.chain:
-        facts = {"Whole": whole(chain), "Recovery": recovery(chain), "Target": target(result, chain)}
-    for line in in_margin(facts, console):
-        console.print(line)
-    if result.lengths and len(result.lengths.bins) > 1:
-        console.print(_lengths(result.lengths))
-    length = [about_length(result.lengths)] if result.lengths else []
-    for line in in_margin({"Length": length, "Notes": result.notes}, console):
-        console.print(line)
+        yield from (
+            Fact("Whole", _whole(chain)),
+            Fact("Recovery", _recovery(chain)),
+            Fact("Target", _target(result, chain)),
+        )
+    if lengths:
+        about = Fact("Length", [_about_length(lengths)], "Pass rate against length")
+        tables = [_lengths(lengths, medium)] if binned else []
+        yield BlockGroup([*tables, about] if medium.terminal else [about, *tables])
+    yield Fact("Notes", result.notes)
 
 
-def extent(result: "Composition") -> str:
-    return f"{numbers.count(result.trials, f'{result.condition} trial')} of {numbers.count(result.tasks, 'task')}"
-
-
-def whole(chain: "Chain") -> list[str]:
+def _whole(chain: "Chain") -> list[str]:
     if chain.steps == 1:
         return []
     lines = [
@@ -58,7 +70,7 @@ def whole(chain: "Chain") -> list[str]:
     return lines
 
 
-def recovery(chain: "Chain") -> list[str]:
+def _recovery(chain: "Chain") -> list[str]:
     parts = []
     if chain.recovered.value is not None:
         parts.append(f"When a step erred, a trial still passed {_share(chain.recovered)} of the time.")
@@ -67,7 +79,7 @@ def recovery(chain: "Chain") -> list[str]:
     return [" ".join(parts)]
 
 
-def target(result: "Composition", chain: "Chain") -> list[str]:
+def _target(result: "Composition", chain: "Chain") -> list[str]:
     goal = f"{chain.target * 100:g}%"
     lines = []
     if chain.steps > 1:
@@ -85,7 +97,7 @@ def target(result: "Composition", chain: "Chain") -> list[str]:
     return lines
 
 
-def about_length(lengths: "Lengths") -> str:
+def _about_length(lengths: "Lengths") -> str:
     if len(lengths.bins) == 1:
         only = lengths.bins[0]
         which = "Every" if only.shortest == only.longest else "Nearly every"
@@ -100,7 +112,7 @@ def about_length(lengths: "Lengths") -> str:
     return f"Harder tasks take longer, so difficulty confounds this. {same_task}"
 
 
-def span(found: "LengthBin", unit: str) -> str:
+def _span(found: "LengthBin", unit: str) -> str:
     start = "" if found.shortest == found.longest else f"{found.shortest:,} to "
     return start + numbers.count(found.longest, unit)
 
@@ -115,42 +127,36 @@ def _needed(share: float) -> str:
     return f"{share * 100:.{places}f}%"
 
 
-def _flow(result: "Composition") -> Table:
-    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
-    for title in ("step", "right", "judged by", "erred", "then passed"):
-        table.add_column(title, overflow="fold")
+def _flow(result: "Composition") -> ResultTable:
     steps = result.steps if len(result.steps) <= _LISTED else [step for step in result.steps if step.in_chain]
     worst = {step.step for step in sorted(steps, key=lambda step: -step.errors)[:_LISTED]}
-    for row in _rows([step for step in steps if step.step in worst]):
-        table.add_row(*row)
+    rows = list(_rows([step for step in steps if step.step in worst]))
     if hidden := len(result.steps) - len(worst):
-        table.add_row(Text(f"  and {hidden} more", "dim"))
+        rows.append(TableRow([Phrase(f"  and {hidden} more", "dim")]))
     if result.chain:
-        table.add_row(Text("= passed", "bold"), Text(_share(result.chain.passed), "bold"))
-    return table
+        rows.append(TableRow([Phrase("= passed", "bold"), Phrase(_share(result.chain.passed), "bold")]))
+    columns = ("step", "right", "judged by", "erred", "then passed")
+    return ResultTable("Steps", columns, rows, header="dim", padding=(0, 2))
 
 
-def _rows(steps: list["StepResult"]) -> Iterator[list[Text]]:
+def _rows(steps: list["StepResult"]) -> Iterator[TableRow]:
     top = min((step.depth for step in steps if step.in_chain), default=0)
     for step in steps:
         indent = "│ " * (step.depth - top)
         sign = "┌" if step.depth < top else "∥" if step.alongside else "↓"
         style = "bold red" if step.reaches_target is False else "bold" if step.in_chain else ""
-        yield [
-            Text.assemble((f"{indent}{sign} ", "dim"), (one_line(step.step, 24), style)),
-            Text(_share(step.reliability)),
-            Text(step.judged_by),
-            Text(f"{step.errors:,} of {step.trials:,}"),
-            Text(_share(step.recovered) if step.errors else ""),
-        ]
+        name = Phrase(f"{indent}{sign} ", "dim"), Phrase(one_line(step.step, 24), style, "name")
+        errors, recovered = f"{step.errors:,} of {step.trials:,}", _share(step.recovered) if step.errors else ""
+        yield TableRow([name, _share(step.reliability), step.judged_by, errors, recovered])
 
 
-def _lengths(lengths: "Lengths") -> Table:
-    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
-    for title in ("length", "trials", "passed", ""):
-        table.add_column(title, overflow="fold", justify="right" if title == "trials" else "left")
+def _lengths(lengths: "Lengths", medium: Medium) -> ResultTable:
+    rows = []
     for found in lengths.bins:
         filled = round(_BAR * (found.passed.value or 0))
-        bar = Text.assemble("█" * filled, ("·" * (_BAR - filled), "dim"))
-        table.add_row(Text(span(found, lengths.unit)), Text(f"{found.trials:,}"), Text(_share(found.passed)), bar)
-    return table
+        passed: list[Line | MetricCell] = [MetricCell(found.passed, numbers.percent, bar=True), ""]
+        if medium.terminal:
+            passed = [_share(found.passed), ("█" * filled, Phrase("·" * (_BAR - filled), "dim"))]
+        rows.append(TableRow([_span(found, lengths.unit), f"{found.trials:,}", *passed]))
+    columns = ("length", TableColumn("trials", "right"), "passed", "")
+    return ResultTable("Pass rate against length", columns, rows, header="dim", padding=(0, 2))

@@ -1,56 +1,50 @@
-"""The failure rate under rare faults, in words and in the terminal."""
+"""Lays out the failure rate that is estimated for rare faults."""
 
 import math
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-from surefoot.records import Metric
 from surefoot.report import numbers
-from surefoot.report.terminal import in_margin
+from surefoot.report.blocks import (
+    Blocks,
+    Drawing,
+    Fact,
+    Heading,
+    Medium,
+    ResultTable,
+    TableRow,
+)
+from surefoot.report.explain.trials import trial_links
 
 if TYPE_CHECKING:
     from surefoot.studies.explain.rare import RareFaults, Saving
 
 
-def show_rare(result: "RareFaults", console: Console) -> None:
-    console.print(Text.assemble((title(result), "bold"), (f"  {extent(result)}", "dim")))
-    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, show_header=False)
-    for number, (name, metric) in enumerate(figures(result)):
-        table.add_row(Text(name), Text(numbers.estimate(metric, small)), style="" if number else "bold")
-    console.print(table)
-    examples = ", ".join(map(str, result.failed_with_one_fault))
-    facts = {
-        "Saving": savings(result),
-        "See": [f"Failed after a single fault: {examples}"] if examples else [],
-        "Assumes": result.assumptions,
-        "Notes": result.notes,
+def layout(result: "RareFaults", medium: Medium) -> Blocks:
+    extent = f"from {numbers.count(result.trials, 'trial')}, at 0% and {result.injected_rate * 100:g}%"
+    title = f"With faults on {result.real_rate * 100:g}% of calls"
+    yield Heading(title, extent if medium.terminal else f"Estimated {extent}.", id="rare")
+    figures = {
+        "Trials that fail": result.failure_rate,
+        "  without any faults": result.without_faults,
+        "  added by faults": result.added_by_faults,
+        "Trials that meet a fault": result.meet_a_fault,
+        "  of which fail": result.fail_after_a_fault,
     }
-    for line in in_margin(facts, console):
-        console.print(line)
-
-
-def title(result: "RareFaults") -> str:
-    return f"With faults on {result.real_rate * 100:g}% of calls"
-
-
-def extent(result: "RareFaults") -> str:
-    return f"from {numbers.count(result.trials, 'trial')}, at 0% and {result.injected_rate * 100:g}%"
-
-
-def figures(result: "RareFaults") -> list[tuple[str, Metric]]:
-    return [
-        ("Trials that fail", result.failure_rate),
-        ("  without any faults", result.without_faults),
-        ("  added by faults", result.added_by_faults),
-        ("Trials that meet a fault", result.meet_a_fault),
-        ("  of which fail", result.fail_after_a_fault),
+    rows = [
+        TableRow([name, numbers.estimate(metric, small)], "" if number else "bold")
+        for number, (name, metric) in enumerate(figures.items())
     ]
+    if medium.page:
+        yield Drawing("explain/rare.html", {"rare": result, "small": small})
+    else:
+        yield ResultTable("Failure rate", ("measure", "estimate"), rows, header="none", padding=(0, 2), fold=False)
+    yield Fact("Saving", _savings(result), "Against plain sampling")
+    if examples := trial_links(result.failed_with_one_fault):
+        yield Fact("See", [("Failed after a single fault: ", *examples)])
+    yield from (Fact("Assumes", result.assumptions, "What it assumes"), Fact("Notes", result.notes))
 
 
-def savings(result: "RareFaults") -> list[str]:
+def _savings(result: "RareFaults") -> list[str]:
     total = _saving("the failure rate as a whole", result.saving_on_failure_rate)
     if not result.saving_on_failure_rate.gained:
         unseen = "" if result.without_faults.value else ", even where none was seen"

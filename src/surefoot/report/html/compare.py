@@ -8,8 +8,8 @@ from surefoot.records import Summary
 from surefoot.records.profile import BrokenRule
 from surefoot.report import compare, glossary
 from surefoot.report.html.pages import render
-from surefoot.report.html.plots import thinned
 from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSCRIPT_BYTES, side_by_side_html
+from surefoot.report.numbers import thinned
 from surefoot.studies.compare.result import Comparison, TaskChange
 from surefoot.studies.divergence import closest_pair
 from surefoot.studies.stored import StoredRun, key_of
@@ -38,7 +38,7 @@ def comparison_html(comparison: Comparison, old: StoredRun, new: StoredRun) -> s
 def comparison_values(
     comparison: Comparison, old: StoredRun, new: StoredRun, max_tasks: int = _MAX_TASKS
 ) -> dict[str, Any]:
-    """What the template `compare/body.html` needs, but for `pairs` and `left_out`."""
+    """What the template `compare.html` needs, but for `pairs` and `left_out`."""
     sections = _sections(comparison)
     rows = [row for own in sections.values() for row in own]
     return {

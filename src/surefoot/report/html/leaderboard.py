@@ -6,8 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from surefoot.records import Metric
-from surefoot.records.profile import Slices
-from surefoot.report import leaderboard, numbers
+from surefoot.report import leaderboard, numbers, sheets
 from surefoot.report.html.pages import render
 from surefoot.report.html.plots import new_figure
 from surefoot.report.html.svg import FIRST, INK, inline_svg
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LABEL_LENGTH = 28
-_LOG_PAST = 30  # times between the cheapest run and the dearest
+_LOG_PAST = 30  # times between the cheapest run and the most expensive
 _CROWDED = 25  # pixels to the next point
 _NEAR = [(x, y) for y in (8, -9) for x in (5, -5)]  # points from a dot to its name
 _FAR = [(x, y) for y in (16, -16, 28, -28, 40, -40, 52, -52) for x in (14, -14)]
@@ -33,20 +32,17 @@ class _Point(NamedTuple):
     strong: bool
 
 
-def leaderboard_html(board: Leaderboard, slices: Sequence[Slices] = ()) -> str:
-    """`slices` are in the order of `board.runs`."""
-    return render("leaderboard.html", **leaderboard_values(board, slices))
+def leaderboard_html(board: Leaderboard) -> str:
+    return render("leaderboard.html", **leaderboard_values(board))
 
 
-def leaderboard_values(board: Leaderboard, slices: Sequence[Slices] = ()) -> dict[str, Any]:
+def leaderboard_values(board: Leaderboard) -> dict[str, Any]:
     # Reliability needs all three dimensions, which few imported runs have.
     keys = ("reliability", "consistency", "predictability", "robustness")
     dimension = next((key for key in keys if len(_points(board, "accuracy", key)) > 1), None)
-    names = {rank.run: rank.name for rank in board.ranks}
     return {
         "board": board,
-        "names": names,
-        "slices": [(names[profile.run], by) for profile, by in zip(board.runs, slices, strict=False)],
+        "names": {rank.run: rank.name for rank in board.ranks},
         "frontier_plot": _frontier_plot(board),
         "unpriced": [rank.name for rank in board.ranks if rank.on_frontier is None],
         "dimension": dimension,
@@ -69,14 +65,14 @@ def _frontier_plot(board: Leaderboard) -> str | None:
         return None
     from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-    cheapest, dearest = min(point.x for point in points), max(point.x for point in points)
-    logarithmic = cheapest > 0 and dearest > _LOG_PAST * cheapest
+    cheapest, highest = min(point.x for point in points), max(point.x for point in points)
+    logarithmic = cheapest > 0 and highest > _LOG_PAST * cheapest
     figure, axes = new_figure("cost per trial" + (", on a log scale" if logarithmic else ""), "accuracy")
     if logarithmic:
-        axes.set(xscale="log", xlim=(cheapest / 3, dearest * 3))
+        axes.set(xscale="log", xlim=(cheapest / 3, highest * 3))
         axes.xaxis.set_minor_locator(NullLocator())
     else:
-        right = 1.35 * dearest or 1.0
+        right = 1.35 * highest or 1.0
         axes.set_xlim(-0.02 * right, right)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda dollars, _: numbers.dollars(max(dollars, 0))))
@@ -142,7 +138,7 @@ def _label(axes: "Axes", points: Sequence[_Point], line: Sequence[tuple[float, f
     dots = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in pixels([(point.x, point.y) for point in points])]
     path, taken = Path(pixels(line)) if len(line) > 1 else None, list(dots)
     for point, dot in zip(points, dots, strict=True):
-        text = "".join(filter(str.isprintable, leaderboard.name(point.name)))
+        text = "".join(filter(str.isprintable, sheets.name(point.name).text))
         text = text if len(text) <= _LABEL_LENGTH else f"{text[: _LABEL_LENGTH - 13]}…{text[-12:]}"
         label = axes.annotate(text, (point.x, point.y), (0, 0), textcoords="offset points", color=INK, fontsize=9)
         label.set(parse_math=False, in_layout=False, verticalalignment="center")

@@ -2,26 +2,19 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from surefoot.records import Metric, Profile
 from surefoot.report import glossary
 from surefoot.report.html.svg import FAINT, FIRST, INK, SECOND, inline_svg
+from surefoot.report.numbers import thinned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_T = TypeVar("_T")
 _MAX_POINTS = 200
 _MAX_MARKERS = 25
-
-
-def thinned(items: Sequence[_T], most: int) -> list[_T]:
-    """At most so many items, evenly spaced, with the first and the last among them."""
-    if len(items) <= most:
-        return list(items)
-    return [items[round(index * (len(items) - 1) / (most - 1))] for index in range(most)]
 
 
 def repeats_plot(profile: Profile) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot.records import Profile, Record, Run, Summary, Task, TrialKey
 from surefoot.records.profile import Slices
-from surefoot.report import glossary
+from surefoot.report import glossary, numbers
 from surefoot.report.html import plots
 from surefoot.report.html.grid import build_grid
 from surefoot.report.html.pages import render
@@ -61,8 +61,8 @@ def profile_values(profile: Profile, run: Run, readable: Iterable[Summary]) -> d
         "run": run,
         "created": datetime.fromtimestamp(run.created, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         "examples": examples,
-        "ks": plots.thinned(glossary.pass_ks(profile), _TABLE_POINTS),
-        "thresholds": plots.thinned(profile.risk_coverage, _TABLE_POINTS),
+        "ks": numbers.thinned(glossary.pass_ks(profile), _TABLE_POINTS),
+        "thresholds": numbers.thinned(profile.risk_coverage, _TABLE_POINTS),
         "repeats_plot": plots.repeats_plot(profile),
         "acceptance_plot": plots.acceptance_plot(profile),
         "calibration_plot": plots.calibration_plot(profile),

@@ -24,7 +24,7 @@ def tune_values(result: TuneResult) -> dict[str, Any]:
         (search, _frontier_plot(search, f"frontier{number}"), _progress_plot(search, f"progress{number}"))
         for number, search in enumerate([result, *result.tools])
     ]
-    return {"searches": searches, "tune": tune}
+    return {"searches": searches}
 
 
 def _figure(result: TuneResult, across: str, values: Sequence[float], in_dollars: bool) -> tuple["Figure", "Axes"]:
