@@ -12,9 +12,9 @@ from surefoot.records import Message, ModelCall, Record, ToolCall
 from surefoot.records.events import ToolRequest
 from surefoot.report import views
 from surefoot.store import Store
-from surefoot.studies.compare.compare import compare
+from surefoot.studies.compare.compare import compare_runs as compare
 from surefoot.studies.divergence import first_other_call, parting
-from surefoot.studies.leaderboard import leaderboard
+from surefoot.studies.leaderboard import rank_runs as leaderboard
 
 HOSTILE = "<script>alert(1)</script>[red]@octocat|`\x1b[2J"
 AGENT = f"""

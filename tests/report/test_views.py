@@ -35,10 +35,10 @@ from surefoot.studies.align.alignment import Alignment
 from surefoot.studies.align.criteria.result import Assessment, CriteriaPlan
 from surefoot.studies.audit.auditor import AuditPlan
 from surefoot.studies.audit.findings import Audit
-from surefoot.studies.compare.compare import compare
+from surefoot.studies.compare.compare import compare_runs
 from surefoot.studies.explain.result import Explanation
 from surefoot.studies.gate.result import GateResult
-from surefoot.studies.leaderboard import leaderboard
+from surefoot.studies.leaderboard import rank_runs
 from surefoot.studies.plan import Needs
 from surefoot.studies.run_list import ImportedRuns, RunList
 from surefoot.studies.tune.result import TuneResult
@@ -83,7 +83,12 @@ def results(hostile, tmp_path_factory):
             save(store, "old", trials(25, repeats=2), rules=(HOSTILE,)),
             save(store, HOSTILE, broke, rules=(HOSTILE,)),
         )
-        found = [hostile.profile, ImportedRuns([hostile.profile], True, [HOSTILE]), compare(*runs), leaderboard(runs)]
+        found = [
+            hostile.profile,
+            ImportedRuns([hostile.profile], True, [HOSTILE]),
+            compare_runs(*runs),
+            rank_runs(runs),
+        ]
     plain = Plan, AuditPlan, CriteriaPlan, RunList, Needs, GateResult, TuneResult, Audit, Alignment, Assessment
     found += [filled(inspect.type_info(kind)) for kind in (*plain, Explanation)]
     return {type(result).__name__: result for result in found}
@@ -132,6 +137,8 @@ def test_a_headline_begins_with_the_worst_or_with_the_verdict(results):
 
 def test_a_result_that_saw_nothing_does_not_read_as_a_pass(results, script):
     assert "accuracy is unknown" in repr(script([]).profile)
+    stopped = replace(results["Profile"], stopped="the budget ran out")
+    assert views.headline(stopped).startswith("Not finished.")
     assert "no runs" in repr(RunList([])) and "no runs" in views.notebook_html(RunList([]))
     audit = replace(results["Audit"], name="a", findings=[], stopped="the budget ran out")
     assert views.headline(audit) == "a: no findings so far in 2 tasks; 1 of 1 check skipped."

@@ -30,7 +30,11 @@ _LISTED = 4  # broken rules
 _HINTED = 2  # with more reasons than this for unmeasured metrics, their hints would fill the screen
 _GAP = 3  # between two columns of metrics
 
-headline = alarms.lead
+
+def headline(profile: Profile) -> str:
+    """A pass rate from a part of a run must not be taken for that of the whole."""
+    unfinished = profile.stopped or profile.trials.total < (profile.planned or 0)
+    return ("Not finished. " if unfinished else "") + alarms.lead(profile)
 
 
 def layout(profile: Profile, medium: Medium) -> Blocks:
