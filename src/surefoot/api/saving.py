@@ -4,16 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO, cast
 
 from surefoot.api.common import FilePath, reading
 from surefoot.errors import InputError
-from surefoot.records import Profile
 from surefoot.records.result import Result
 from surefoot.report import views
-from surefoot.studies.compare.result import Comparison
-from surefoot.studies.explain.result import Explanation
-from surefoot.studies.gate.result import GateResult
 from surefoot.studies.stored import StoredRun
 
 
@@ -27,14 +23,14 @@ def save_views(
 ) -> None:
     """A page shows transcripts, from `runs` if the caller has them open, and else from the store."""
     if html:
-        about = [result.run] if isinstance(result, Profile | Explanation) else []
-        about = [result.old.run, result.new.run] if isinstance(result, Comparison) else about
+        sides = [getattr(result, side, result) for side in ("old", "new")]  # a comparison is about two runs
+        about = list(dict.fromkeys(side.run for side in sides if hasattr(side, "run")))
         with nullcontext(runs) if runs or not about else reading(store, *about) as stored:
             write_text(html, views.page(result, *stored))
-    if junit and isinstance(result, GateResult):
+    if junit:
         from surefoot.report.gate import gate_junit
 
-        write_text(junit, gate_junit(result))
+        write_text(junit, gate_junit(cast(Any, result)))
     if markdown:
         write_text(markdown, views.markdown(result))
 
