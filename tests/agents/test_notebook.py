@@ -88,9 +88,10 @@ def test_a_graph_and_a_framework_agent_run_with_their_calls_seen(provider, cells
             state = graph.invoke({"messages": said(input)}, {"configurable": {"thread_id": trial.seed}})
             return helper.run_sync(state["messages"][-1].content).output
 
+        helper.run_sync("Tried by hand first.")
         run(answer)
     """)
-    assert printed["trials"] == [["passed", 2]] * 2 and len(provider.asked) == 4
+    assert printed["trials"] == [["passed", 2]] * 2 and len(provider.asked) == 5
 
 
 def test_what_cannot_be_sent_is_named_and_what_cannot_be_seen_is_warned_of(cells):

@@ -129,7 +129,7 @@ def test_a_package_adds_one_of_each_and_its_runs_outlive_it(project, site, acme,
     if mode == "worker":
         explained = project.cli("explain", "--replay", "--allow-writes", "--fault-rate", 0.01, "--json").json
         fewest = [
-            fault for replay in explained["replays"]["replayed"] for fault in replay.get("faults", {}).get("fewest", ())
+            fault for replay in explained["replays"]["replayed"] for fault in (replay["faults"] or {}).get("fewest", ())
         ]
         assert fewest and {fault["kind"] for fault in fewest} <= {"stale", "forbidden"}
         schema = Draft202012Validator(project.cli("schema").json)

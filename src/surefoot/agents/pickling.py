@@ -1,5 +1,6 @@
 """Sending an agent that was written in a notebook or a script to a worker, with the objects that it uses."""
 
+import asyncio
 import inspect
 import io
 import os
@@ -96,6 +97,8 @@ class _AgentPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return resolve_name, (home,)
         if type(value) in _LOCKS:
             return _LOCKS[type(value)], ()
+        if isinstance(value, asyncio.AbstractEventLoop):  # a client that has been used remembers its loop
+            return asyncio.get_event_loop, ()
         if type(value) is weakref.ref and (target := value()) is not None:
             return weakref.ref, (target,)
         if isinstance(value, ContextVar):
@@ -123,6 +126,8 @@ class _AgentPickler(cloudpickle.Pickler):  # type: ignore[misc]
         cls, http = type(client), client._client
         if cls.__name__ not in _SDK_CLIENTS[sdk]:
             raise TypeError(f"{cls.__name__} clients cannot be copied")
+        if any(getattr(client, name, None) for name in ("_provider", "workload_identity", "credentials")):
+            raise TypeError("a client that signs in by other means than a key cannot be copied")
         if type(http._transport).__name__ not in ("HTTPTransport", "AsyncHTTPTransport"):  # a mock, or one that retries
             raise TypeError(f"its {type(http._transport).__name__} cannot be copied")
         options = {name: getattr(client, name) for name in _OPTIONS if name in inspect.signature(cls).parameters}
