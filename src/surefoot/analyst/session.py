@@ -16,6 +16,8 @@ from surefoot.analyst.memory import Memory, Note, encodable
 from surefoot.analyst.task_files import append_task, suite_text
 
 RUN = "ask"
+SHOWN_AS_TEXT = frozenset({"final_answer", "cannot_answer", "ask_user", "propose_note"})  # not as tool calls
+_DEFAULT_BUDGET = 5.0
 _SECRET_OPTION = r"[?&]\w{0,40}(?:pass|pwd|secret|token|key|credential|odbc_connect)\w{0,40}="
 _PASSWORD = re.compile(rf"(://[^/\s:@]*:)\S{{0,500}}(?=@)|({_SECRET_OPTION})[^&\s]+", re.I)  # of a URL in prose
 _SECRET_URL = re.compile(rf"[\w+]+://(?:[^/:@]*:.*@|.*{_SECRET_OPTION})", re.I | re.S)  # may hold spaces
@@ -42,7 +44,7 @@ class Exchange:
     confirmed: bool = False
 
 
-class Session:
+class AnalystSession:
     """`person` shows a clarifying question and blocks for the reply. `on_event` is as for `surefoot.Recording`."""
 
     def __init__(
@@ -54,7 +56,7 @@ class Session:
         documents: Sequence[str] = (),
         parameters: Mapping[str, Any] | None = None,
         user: str | None = None,
-        budget: float | None = 5.0,
+        budget: float | None = None,
         person: Callable[[str], str] | None = None,
         on_event: Callable[[int, Any, bool], None] | None = None,
         on_ready: Callable[[], None] = lambda: None,
@@ -95,7 +97,7 @@ class Session:
         self.recording = surefoot.Recording(
             RUN,
             model=model,
-            budget=budget,
+            budget=_DEFAULT_BUDGET if budget is None else budget,
             on_event=on_event,
             metadata=about,
             secrets=self.database.secrets,

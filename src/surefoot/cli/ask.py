@@ -1,6 +1,5 @@
 """`surefoot ask`."""
 
-import io
 import os
 import sys
 from contextlib import nullcontext
@@ -14,9 +13,7 @@ from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 
 if TYPE_CHECKING:
-    from surefoot.cli.ask_terminal import Terminal
-
-_DOLLARS = 5.0
+    from surefoot.cli.ask_terminal import AskTerminal
 
 
 def command(
@@ -46,31 +43,29 @@ def command(
         raise InputError("--save is for one question. In a conversation, write /save FILE after an answer.")
     if question is None and sys.stdin is None:
         raise InputError("there is no question, and no input to read one from.")
-    from surefoot.analyst.session import Session
+    from surefoot.analyst.session import AnalystSession
     from surefoot.analyst.task_files import check_task_file
-    from surefoot.cli.ask_terminal import Terminal
+    from surefoot.cli.ask_terminal import AskTerminal
     from surefoot.models.default import default_model
     from surefoot.models.providers import full_name
     from surefoot.store.store import default_folder
 
     if save:
         check_task_file(save)
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
     model, why = (model, None) if model else default_model()
     model = full_name(model)
     terminal = None
     try:
         with stdout_kept_clean() if json else nullcontext():
-            opening = Terminal()
-            opening.session = Session(
+            opening = AskTerminal()
+            opening.session = AnalystSession(
                 db,
                 model,
                 (store or default_folder()).expanduser(),
                 documents=docs or (),
                 parameters=common.parse_params(param),
                 user=user,
-                budget=_DOLLARS if budget is None else budget,
+                budget=budget,
                 person=opening.clarify if opening.has_person else None,
                 on_event=opening.on_event,
                 on_ready=lambda: common.say(f"Using {model}, as {why}. --model names another.") if why else None,
@@ -82,7 +77,7 @@ def command(
             _sum_up(terminal, question is not None, json, store)
 
 
-def _talk(terminal: "Terminal", question: str | None, save: Path | None) -> None:
+def _talk(terminal: "AskTerminal", question: str | None, save: Path | None) -> None:
     from surefoot.report.text import safe_text
 
     for warning in terminal.session.warnings:
@@ -95,7 +90,7 @@ def _talk(terminal: "Terminal", question: str | None, save: Path | None) -> None
         raise Unfinished("not every line could be carried out.")
 
 
-def _sum_up(terminal: "Terminal", single: bool, json: bool, store: Path | None) -> None:
+def _sum_up(terminal: "AskTerminal", single: bool, json: bool, store: Path | None) -> None:
     """What was spent is told however the command ends."""
     from surefoot.cli import INTERRUPTED
     from surefoot.report import numbers, wording

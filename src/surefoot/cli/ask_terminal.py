@@ -1,19 +1,17 @@
 """The terminal's side of `surefoot ask`: the prompt, its commands, and the questions put to the person."""
 
-import asyncio
 import queue
 import sys
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
+from concurrent.futures import wait
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from surefoot.analyst.agent import Finding
-from surefoot.analyst.session import Session, without_passwords
+from surefoot.analyst.session import SHOWN_AS_TEXT, AnalystSession, without_passwords
 from surefoot.analyst.task_files import check_task_file
+from surefoot.analyst.thread import AnalystThread
 from surefoot.cli import common, streams
 from surefoot.errors import InputError, ModelError, SurefootError, Unfinished, describe, suggest
 from surefoot.records import Event
@@ -28,40 +26,32 @@ HELP = {
     "/help": "/help            list these",
     "/quit": "/quit            end, as Ctrl-D does",
 }
-_SHOWN_OTHERWISE = frozenset({"final_answer", "cannot_answer", "ask_user", "propose_note"})
 _STOPPING_SECONDS = 15
 
 
-class Terminal:
+class AskTerminal:
     """The analyst works on another thread. This one alone prints and reads, so Ctrl-C is always heard at once."""
 
-    session: Session
+    session: AnalystSession
 
     def __init__(self) -> None:
         self.has_person = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         self.turns: list[dict[str, Any]] = []  # for --json
         self.abandoned = False  # a turn was interrupted, and its query may still hold a thread
-        self._trail = EventPrinter(common.console(), _SHOWN_OTHERWISE)
+        self._printer = EventPrinter(common.console(), SHOWN_AS_TEXT)
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        self._reply: Future[str] | None = None  # to a clarifying question
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="surefoot-analyst", daemon=True).start()
-        if self.has_person:
-            with suppress(ImportError):
-                import readline  # noqa: F401  # gives `input` editing and history
+        self._thread = AnalystThread()
+        streams.prepare_input(self.has_person)
 
     def on_event(self, number: int, event: Event, ended: bool) -> None:
-        self._jobs.put(lambda: self._trail.event(number, event, ended))
+        self._jobs.put(lambda: self._printer.event(number, event, ended))
 
     def clarify(self, question: str) -> str:
-        self._reply = reply = Future[str]()
-
         def put() -> None:
-            self._trail.line(question, "bold")
-            reply.set_result(self._read("Your reply: ") or "(The user gave no reply.)")
+            self._printer.line(question, "bold")
+            self._thread.reply(self._read("Your reply: ") or "(The user gave no reply.)")
 
-        self._jobs.put(put)
-        return reply.result()
+        return self._thread.wait_for_reply(lambda: self._jobs.put(put))
 
     def ask(self, question: str) -> None:
         try:
@@ -79,45 +69,37 @@ class Terminal:
         self.turns.append(turn)
         self._show(finding)
         for note in finding.notes if self.has_person else ():
-            self._trail.line(f"The analyst would like to remember: {note}")
+            self._printer.line(f"The analyst would like to remember: {note}")
             if self._agrees("Keep this note?"):
                 turn["remembered"].append(self.session.remember(note).text)
 
     def _work(self, question: str) -> Finding:
-        async def work() -> Finding:
-            try:
-                return await self.session.ask(question, lambda piece: self._jobs.put(lambda: self._trail.text(piece)))
-            finally:
-                stored.set()
-
-        stored = threading.Event()
-        future = asyncio.run_coroutine_threadsafe(work(), self._loop)
+        turn = self.session.ask(question, lambda piece: self._jobs.put(lambda: self._printer.text(piece)))
+        future = self._thread.start(turn)
         future.add_done_callback(lambda _: self._jobs.put(None))
         try:
             while job := self._jobs.get():
                 job()
         except BaseException:  # such as Ctrl-C
             self.abandoned = True
-            future.cancel()
-            if self._reply and not self._reply.done():
-                self._reply.set_exception(asyncio.CancelledError())
-            stored.wait(_STOPPING_SECONDS)
+            self._thread.stop()
+            wait([future], _STOPPING_SECONDS)
             raise
         if future.exception():
-            self._trail.end_text()
+            self._printer.end_text()
         return future.result()
 
     def _show(self, finding: Finding) -> None:
-        if not self._trail.end_text().endswith(finding.answer.strip()):
-            self._trail.line(finding.answer)
-        self._trail.line("")
+        if not self._printer.end_text().endswith(finding.answer.strip()):
+            self._printer.line(finding.answer)
+        self._printer.line("")
         if finding.sql:
-            self._trail.line("SQL:", "dim")
-            self._trail.block(finding.sql)
+            self._printer.line("SQL:", "dim")
+            self._printer.block(finding.sql)
         if finding.confidence is not None:
-            self._trail.line(f"Confidence: {numbers.percent(finding.confidence)}", "dim")
+            self._printer.line(f"Confidence: {numbers.percent(finding.confidence)}", "dim")
         for chart in finding.charts:
-            self._trail.line(f"Chart: {chart}")
+            self._printer.line(f"Chart: {chart}")
 
     def converse(self) -> bool:
         """Until the input ends. False if a line came to nothing, and no person was there to see it."""
@@ -126,10 +108,10 @@ class Terminal:
         whole = True
         while (line := self._read("\n? " if self.has_person else "")) not in (None, "/quit", "/exit"):
             if line and not self.has_person:
-                self._trail.line(f"\n? {without_passwords(line)}", "bold")
+                self._printer.line(f"\n? {without_passwords(line)}", "bold")
             try:
                 if line and line.startswith("/"):
-                    self._obey(line)
+                    self._run_command(line)
                 elif line:
                     self.ask(line)
             except (InputError, NoAnswer) as error:
@@ -137,7 +119,7 @@ class Terminal:
                 whole = self.has_person
         return whole
 
-    def _obey(self, line: str) -> None:
+    def _run_command(self, line: str) -> None:
         command, rest = [*line.split(maxsplit=1), ""][:2]
         if command == "/help":
             common.say("\n".join(HELP.values()))
@@ -195,7 +177,7 @@ class Terminal:
 
     def _read(self, prompt: str) -> str | None:
         """None at the end of the input."""
-        self._trail.end_text()
+        self._printer.end_text()
         if not streams.is_read():
             return None
         if not sys.stdout.isatty():  # where `input` would write the prompt

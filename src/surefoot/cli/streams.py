@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, TextIO
 
 from surefoot.errors import Unfinished
@@ -50,6 +50,15 @@ def _plainly(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     text = error.object[error.start : error.end].translate(_PLAIN)
     return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
+def prepare_input(typed: bool) -> None:
+    """Before `input` reads a conversation: no byte is an error, and a person who types gets editing and history."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding=None if sys.stdin.isatty() else "utf-8-sig", errors="replace")
+    if typed:
+        with suppress(ImportError):
+            import readline  # noqa: F401
 
 
 def is_read() -> bool:

@@ -1,17 +1,16 @@
 """The terminal's side of `surefoot talk`: it shows each part of a conversation, and reads the person's moves."""
 
-import io
 import sys
-from contextlib import suppress
 
-from surefoot.cli import common
+from surefoot.cli import common, streams
 from surefoot.errors import InputError, suggest
 from surefoot.report import numbers
 from surefoot.report import talk as words
 from surefoot.report.conversation import EventPrinter
 from surefoot.report.text import one_line
 from surefoot.report.wording import sentence
-from surefoot.runner.conversation.person import HumanUser, Part
+from surefoot.runner.conversation.live import Part
+from surefoot.runner.conversation.person import HumanUser
 from surefoot.runner.conversation.talk_session import TalkSession
 
 HELP = {
@@ -26,14 +25,10 @@ HELP = {
 class TalkTerminal:
     def __init__(self, host: TalkSession) -> None:
         self._host = host
-        self._trail = EventPrinter(common.console())
+        self._printer = EventPrinter(common.console())
         self._typed = sys.stdin is not None and sys.stdin.isatty()
         self._seen = self._lines = 0
-        if self._typed:
-            with suppress(ImportError):
-                import readline  # noqa: F401  # gives `input` editing and history
-        elif isinstance(sys.stdin, io.TextIOWrapper):
-            sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+        streams.prepare_input(self._typed)
 
     def hold(self, id: str) -> bool:
         """One conversation, to its end. False if the input ended first."""
@@ -41,7 +36,7 @@ class TalkTerminal:
         try:
             while self._follow(talk) and (line := self._read()) is not None:
                 try:
-                    self._obey(talk, line)
+                    self._handle(talk, line)
                 except InputError as error:
                     if not self._typed:  # the lines after it were written for a conversation that went otherwise
                         raise InputError(f"line {self._lines} of the input: {error}") from None
@@ -62,15 +57,15 @@ class TalkTerminal:
             talk.wait(self._seen)
 
     def _show(self, talk: HumanUser, part: Part) -> None:
-        line = self._trail.line
+        line = self._printer.line
         if part.kind == "message":
             if not (self._typed and part.number):
-                line(f"\nYou: {part.text}", "bold")
+                line(f"\nYou: {part.value}", "bold")
             if self._typed:
                 line("The agent is working…", "dim")
         elif part.kind == "reply":
             line(f"\nAgent, turn {part.number // 2 + 1}:", "bold cyan")
-            self._trail.block(part.text or "(It said nothing.)")
+            self._printer.block(part.value or "(It said nothing.)")
             if talk.has_work:
                 line(f"Its work is in {talk.workspace} until the conversation ends.", "dim")
             if not talk.turns_left:
@@ -79,8 +74,8 @@ class TalkTerminal:
                 line(f"Reply, /accept, /quit or /help. {numbers.count(talk.turns_left, 'turn')} left.", "dim")
         else:
             line(f"\n{words.ending(talk.record)}", "bold")
-            if part.text:
-                line(sentence(part.text), "red")
+            if part.value:
+                line(sentence(part.value), "red")
             if talk.record:
                 self._checks(talk)
                 line(words.bill(talk.record), "dim")
@@ -88,9 +83,9 @@ class TalkTerminal:
     def _checks(self, talk: HumanUser) -> None:
         for check in talk.record.turns[-1].checks if talk.record and talk.record.turns else ():
             reason = f" ({one_line(check.reason)})" if check.reason and not check.passed else ""
-            self._trail.line(f"  {one_line(check.grader)}: {words.verdict(check)}{reason}")
+            self._printer.line(f"  {one_line(check.grader)}: {words.verdict(check)}{reason}")
 
-    def _obey(self, talk: HumanUser, line: str) -> None:
+    def _handle(self, talk: HumanUser, line: str) -> None:
         command, rest = [*line.split(maxsplit=1), "", ""][:2]
         if not (command.startswith("/") and command[1:].isalpha()):  # a message may start with a path
             if line:

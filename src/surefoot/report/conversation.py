@@ -1,7 +1,7 @@
 """An agent's work in a terminal as it happens: its words, and each tool call with the start of its result."""
 
 import sys
-from typing import Any
+from typing import Any, TypeGuard
 
 from rich.console import Console
 from rich.padding import Padding
@@ -16,8 +16,13 @@ _ROWS, _COLUMNS, _CELL, _LINES = 8, 6, 60, 12
 _INDENT = "    "
 
 
+def was_run(event: Event) -> TypeGuard[ToolCall]:
+    """Whether this is a tool call, other than one that was asked for but never run."""
+    return isinstance(event, ToolCall) and not (event.recovered and event.result is None and event.error is None)
+
+
 class EventPrinter:
-    """Calls of the tools in `hidden` are shown only if they fail."""
+    """Prints an agent's words and tool calls. Calls of the tools in `hidden` are shown only if they fail."""
 
     def __init__(self, console: Console, hidden: frozenset[str] = frozenset()) -> None:
         self._console = console
@@ -53,8 +58,8 @@ class EventPrinter:
             self.line(f"{_INDENT}… {numbers.count(len(lines) - most, 'more line')}", "dim")
 
     def event(self, number: int, event: Event, ended: bool) -> None:
-        if not isinstance(event, ToolCall) or (event.recovered and event.result is None and event.error is None):
-            return  # the second is a call that was asked for, but never run
+        if not was_run(event):
+            return
         if event.name in self._hidden and not event.error:
             self.end_text()
             return

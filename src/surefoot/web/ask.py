@@ -10,31 +10,23 @@ from typing import TYPE_CHECKING
 import msgspec
 from aiohttp import web
 
-from surefoot.web.following import PAUSE_SECONDS, Sent, Text, follow
+from surefoot.web.chat import PAUSE_SECONDS, ChatMove, Say, Stop, Text, follow
 from surefoot.web.options import OPTIONS, ServerOptions
 from surefoot.web.pages import page
 
 if TYPE_CHECKING:
     from surefoot.web.conversation import AnalystConversation
 
-_MOST = 20  # conversations held open. Each is in the store after every turn
+_MOST_HELD = 20  # conversations held open. Each is in the store after every turn
 
 
-class Say(Sent):
-    text: Text
-
-
-class Stop(Sent):
-    pass
-
-
-class Mark(Sent):
+class Mark(ChatMove):
     part: int
     right: bool
     answer: Text = ""
 
 
-class NoteChoice(Sent):
+class NoteChoice(ChatMove, tag="note"):
     part: int
     keep: bool
 
@@ -107,11 +99,11 @@ async def _begin(request: web.Request) -> web.Response:
     analyst, said = _analyst(request), msgspec.json.decode(await request.read(), type=Say)
     if not said.text.strip():
         raise web.HTTPBadRequest(text="write a question first.")
-    if len(analyst.conversations) >= _MOST:
+    if len(analyst.conversations) >= _MOST_HELD:
         oldest = next((id for id, each in analyst.conversations.items() if each.state == "idle"), None)
         if oldest is None:
-            raise web.HTTPTooManyRequests(text=f"{_MOST} conversations are under way. Finish or stop one.")
-        analyst.conversations.pop(oldest).close()
+            raise web.HTTPTooManyRequests(text=f"{_MOST_HELD} conversations are under way. Finish or stop one.")
+        analyst.conversations.pop(oldest).thread.close()
     id = secrets.token_hex(8)
     analyst.conversations[id] = AnalystConversation(request.app[OPTIONS], analyst.model)
     analyst.conversations[id].say(said.text)
@@ -133,5 +125,4 @@ async def _act(request: web.Request) -> web.Response:
 
 
 async def _follow(request: web.Request) -> web.Response:
-    conversation = _conversation(request)
-    return await follow(request, conversation.since, "ask", conversation=conversation)
+    return await follow(request, _conversation(request), "ask")

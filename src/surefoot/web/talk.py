@@ -13,7 +13,7 @@ from surefoot.errors import InputError
 from surefoot.records import as_text
 from surefoot.report import talk as words
 from surefoot.store import Store
-from surefoot.web.following import Sent, Text, follow
+from surefoot.web.chat import ChatMove, Say, Stop, follow
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import page, reading, whole_number
 
@@ -25,20 +25,15 @@ _MOST_OPEN, _MOST_HELD = 8, 50
 _TASKS_A_PAGE = 20
 
 
-class Say(Sent):
-    text: Text
+class FollowUp(Say, tag="say"):
     raised: str | None = None
 
 
-class Accept(Sent):
+class Accept(ChatMove):
     pass
 
 
-class Quit(Sent):
-    pass
-
-
-class Stop(Sent):
+class Quit(ChatMove):
     pass
 
 
@@ -118,8 +113,8 @@ async def _show(request: web.Request) -> web.Response:
 
 
 async def _act(request: web.Request) -> web.Response:
-    talk, sent = _talk(request), msgspec.json.decode(await request.read(), type=Say | Accept | Quit | Stop)
-    if isinstance(sent, Say):
+    talk, sent = _talk(request), msgspec.json.decode(await request.read(), type=FollowUp | Accept | Quit | Stop)
+    if isinstance(sent, FollowUp):
         talk.say(sent.text, sent.raised)
     elif isinstance(sent, Accept):
         talk.accept()
@@ -132,7 +127,7 @@ async def _act(request: web.Request) -> web.Response:
 
 async def _follow(request: web.Request) -> web.Response:
     talk, url = _talk(request), request.path.removesuffix("/parts")
-    return await follow(request, talk.since, "talk", talk=talk, url=url, run=_talks(request).host.run.id, words=words)
+    return await follow(request, talk, "talk", url=url, run=_talks(request).host.run.id, words=words)
 
 
 async def _picture(request: web.Request) -> web.Response:

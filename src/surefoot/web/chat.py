@@ -1,13 +1,13 @@
-"""What the pages that hold a conversation share: how a move is sent, and how new parts are waited for."""
+"""What /ask and /talk share: the moves that a page sends, and the polling for a conversation's new parts."""
 
 import asyncio
 import time
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
 
+from surefoot.runner.conversation.live import LiveConversation
 from surefoot.web.pages import render, whole_number
 
 Text = Annotated[str, msgspec.Meta(max_length=20_000)]
@@ -15,21 +15,28 @@ PAUSE_SECONDS = 0.04
 _WAIT_SECONDS = 1.5
 
 
-class Sent(msgspec.Struct, forbid_unknown_fields=True, tag_field="do", tag=str.lower):
+class ChatMove(msgspec.Struct, forbid_unknown_fields=True, tag_field="do", tag=str.lower):
+    """What a page posts, such as `{"do": "say", "text": "Hello"}`."""
+
+
+class Say(ChatMove):
+    text: Text
+
+
+class Stop(ChatMove):
     pass
 
 
-async def follow(
-    request: web.Request, since: Callable[[int], tuple[int, str, list[Any]]], area: str, **values: Any
-) -> web.Response:
+async def follow(request: web.Request, conversation: LiveConversation, area: str, **values: Any) -> web.Response:
     """The parts that have changed since a version. While the agent works, it waits a little for one.
 
-    The area's templates part.html and bill.html are given `values`.
+    The area's templates part.html and bill.html are given `conversation` and `values`.
     """
     seen, deadline = whole_number(request, "since", 0), time.monotonic() + _WAIT_SECONDS
+    values["conversation"] = conversation
     while True:
         await asyncio.sleep(PAUSE_SECONDS)  # first, so that quick words come in batches
-        version, state, parts = since(seen)
+        version, state, parts = conversation.since(seen)
         if parts or state != "working" or time.monotonic() > deadline:
             break
 
