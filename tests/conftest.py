@@ -1,7 +1,8 @@
 import compileall
+import shutil
 
 import pytest
-from parts import ROOT
+from parts import ROOT, missing
 from postgres import Postgres
 from project import Project
 from provider import Provider
@@ -27,6 +28,16 @@ def provider():
 def postgres():
     with Postgres() as server:
         yield server
+
+
+# Not for the whole session: while Playwright is open, no other test on this thread can start an event loop.
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or missing("Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture(params=["worker", "shared"])

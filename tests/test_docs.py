@@ -112,7 +112,7 @@ def test_yaml_loads(text, folder, parse, monkeypatch):
     monkeypatch.setattr("surefoot.graders.code.require_sandbox", lambda remedy: None)
     monkeypatch.setattr("surefoot.graders.command.require_sandbox", lambda remedy: None)
     monkeypatch.setattr("surefoot.graders.humaneval.require_sandbox", lambda remedy: None)
-    monkeypatch.setattr("surefoot.graders.labelling.browser.find_chromium", lambda: None)
+    monkeypatch.setattr("surefoot.labelling.browser.find_chromium", lambda: None)
     monkeypatch.setenv("ALERT_URL", "http://127.0.0.1:1/alerts")
     monkeypatch.setenv("OPENAI_API_KEY", "placeholder")
     path = folder / "example.yaml"

@@ -1,14 +1,12 @@
 """The real `surefoot serve`, and a real browser."""
 
 import json
-import shutil
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
 from email.message import Message
 
 import pytest
-from parts import missing
 
 
 @dataclass
@@ -59,16 +57,6 @@ def served(project):
     yield start
     said = "".join(server.stop() for server in servers if not server.process.stderr.closed)
     assert "Traceback" not in said, said
-
-
-# Not for the whole session: while Playwright is open, no other test on this thread can start an event loop.
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    path = shutil.which("chromium") or missing("Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from surefoot.errors import InputError
 
 _STARTER = Path(__file__).with_name("starter")
 _FILES = {"surefoot.yaml": "surefoot.yaml", "tasks.jsonl": "tasks.jsonl", "agent.py": "agent.py.txt"}
-_LABELLING = {"surefoot.yaml": "labelling/surefoot.yaml", "placeholder.py": "labelling/placeholder.py.txt"}
 
 
 class Ready(StrEnum):
@@ -35,13 +34,15 @@ def command(
     """
     import msgspec
 
+    from surefoot.labelling.starter import starter_files
     from surefoot.suite.settings import json_schema
 
     if (folder / "surefoot.yaml").exists():
         raise InputError(f"{folder / 'surefoot.yaml'} is already there. Name another folder: surefoot init FOLDER.")
-    sources = _LABELLING if tasks else _FILES
-    texts = {name: (_STARTER / source).read_text(encoding="utf-8") for name, source in sources.items()}
-    texts |= _labelling_data() if tasks else {}
+    if tasks:
+        texts = starter_files()
+    else:
+        texts = {name: (_STARTER / source).read_text(encoding="utf-8") for name, source in _FILES.items()}
     texts["surefoot.schema.json"] = msgspec.json.format(msgspec.json.encode(json_schema())).decode() + "\n"
     for name in list(texts):  # the user's own agent.py, say, is never written over
         free = name
@@ -54,14 +55,3 @@ def command(
     common.say(f"Next: {common.command_line('run', *([str(folder)] if folder != Path() else []), store=store)}")
     if json:
         common.print_json({"files": [str(folder / name) for name in texts]})
-
-
-def _labelling_data() -> dict[str, str]:
-    import msgspec
-
-    from surefoot.graders.labelling.items import FILE, Data, items_of
-
-    return {
-        f"{data.items}/{FILE}": msgspec.json.format(msgspec.json.encode(items_of(data)), indent=1).decode() + "\n"
-        for data in (Data(items="sentences"), Data(items="drawings"), Data(items="snippets"))
-    }

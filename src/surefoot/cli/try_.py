@@ -25,25 +25,25 @@ def command(
 
     from msgspec.structs import asdict
 
+    from surefoot.labelling.server import TryServer
+    from surefoot.labelling.tool import find_tool
+    from surefoot.labelling.tracker import UseTracker
+    from surefoot.metrics.use import measure
     from surefoot.report import taste
     from surefoot.report.taste_text import show_taste
     from surefoot.store import Store
-    from surefoot.studies.use.measuring import measure
-    from surefoot.studies.use.sitting import UseTracker
-    from surefoot.studies.use.tool import find_tool
-    from surefoot.web.trying import TryServer
 
     with Store(store, create=False) as opened:
         tool = find_tool(opened, opened.find(run), task, repeat)
-        sitting = UseTracker(opened, tool, user or common.login(), items)
-        server = TryServer(tool, sitting, common.say)
+        tracker = UseTracker(opened, tool, user or common.login(), items)
+        server = TryServer(tool, tracker, common.say)
         asyncio.run(server.serve(lambda url: common.say(f"Open {url} to begin. End with Finish there, or Ctrl-C.")))
-    use = measure(sitting.tried)
+    use = measure(tracker.tried)
     if not use.items:
         raise Unfinished(f"no item was labelled, so nothing was recorded. {server.problem or ''}".strip())
     if server.problem:
         common.say(f"{server.problem} Labels given since it last could be are not counted.")
     if json:
-        common.print_json({"format": 1, "run": tool.run.id, **asdict(use), "labels": sitting.tried.items})
+        common.print_json({"format": 1, "run": tool.run.id, **asdict(use), "labels": tracker.tried.items})
     else:
         show_taste(None, taste.alone([use]), common.console())

@@ -28,7 +28,7 @@ GRADERS = {
     "code": "code:CodeGrader",
     "command": "command:CommandGrader",
     "judge": "judge:JudgeGrader",
-    "labelling": "labelling.grader:Labelling",
+    "labelling": "surefoot.labelling.grader:Labelling",
     "sql": "sql:Sql",
     "gaia": "gaia:Gaia",
     "humaneval": "humaneval:HumanEval",
@@ -49,7 +49,7 @@ RULES = {  # by the key that tells each kind from the others
 
 
 def class_at(place: str) -> Any:
-    return resolve_name(f"surefoot.graders.{place}")
+    return resolve_name(place if place.startswith("surefoot.") else f"surefoot.graders.{place}")
 
 
 def parse_grader(spec: Any, load: Load) -> Grader:

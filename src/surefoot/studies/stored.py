@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from surefoot.metrics import build_profile
 from surefoot.metrics.coverage import coverage_of
+from surefoot.metrics.use import uses
 from surefoot.records import Profile, Record, Run, Spend, Summary, Task, TrialKey
 from surefoot.records.coverage import Coverage
 from surefoot.records.profile import JudgeCheck
@@ -16,7 +17,6 @@ from surefoot.store import Store
 from surefoot.store.votes import VoteStore
 from surefoot.studies.align.notices import judge_checks, with_notices
 from surefoot.studies.preferences.shown import standing_votes
-from surefoot.studies.use.measuring import uses
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ async def _vote(request: web.Request) -> web.Response:
 
 
 def _ranked(read: Reader, runs: list[Run]) -> Values:
-    from surefoot.studies.use.measuring import uses
+    from surefoot.metrics.use import uses
 
     shared = {run.name for run in runs if sum(run.name == other.name for other in runs) > 1}
     names = {run.id: f"{run.name} ({run.id})" if run.name in shared else run.name for run in runs}

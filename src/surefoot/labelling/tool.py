@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from surefoot.errors import InputError, OptionError, suggest
-from surefoot.graders.labelling.items import FILE, Item, data_of, items_of
+from surefoot.labelling.items import FILE, Item, data_of, items_of
 from surefoot.metrics.measure import some
 from surefoot.records import Run, TrialKey
 from surefoot.store import Store

@@ -16,7 +16,7 @@ from surefoot.records import Record, Task
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext
 
-    from surefoot.graders.labelling.items import Data
+    from surefoot.labelling.items import Data
 
 _REMEMBERED = 256
 _visits: dict[bytes, Future[dict[str, Verdict]]] = {}
@@ -33,12 +33,12 @@ class Labelling(Grader, frozen=True, kw_only=True):
     slow: ClassVar[bool] = True
 
     def check_machine(self) -> None:
-        from surefoot.graders.labelling.browser import find_chromium
+        from surefoot.labelling.browser import find_chromium
 
         find_chromium()
 
     def check_task(self, task: Task) -> str | None:
-        from surefoot.graders.labelling.items import data_of
+        from surefoot.labelling.items import data_of
 
         try:
             data = data_of(task)
@@ -49,7 +49,7 @@ class Labelling(Grader, frozen=True, kw_only=True):
         return None
 
     async def verdict(self, task: Task, record: Record, judge: Judge | None) -> Verdict:
-        from surefoot.graders.labelling.items import data_of
+        from surefoot.labelling.items import data_of
 
         if "index.html" not in record.files:
             return Verdict(False, "there is no index.html at the top of the working folder, among the files kept.")
@@ -60,7 +60,7 @@ class Labelling(Grader, frozen=True, kw_only=True):
 
 def _visit(files: dict[str, str], data: "Data", seconds: float) -> Future[dict[str, Verdict]]:
     """The same files get one visit, whichever checks, turns and trials ask. One that gave no verdict is made again."""
-    from surefoot.graders.labelling import browser, checks, items, visit
+    from surefoot.labelling import browser, checks, items, visit
 
     async def work(window: "BrowserContext") -> dict[str, Verdict]:
         return checks.verdicts(await visit.Visit(files, data, seconds).make(window), items.items_of(data))

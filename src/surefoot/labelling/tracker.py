@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from surefoot.graders.labelling.items import is_right
+from surefoot.labelling.items import is_right
+from surefoot.labelling.tool import BuiltTool
 from surefoot.records.taste import Labelled, Try
 from surefoot.store import Store
 from surefoot.store.votes import VoteStore
-from surefoot.studies.use.tool import BuiltTool
 
 
 class UnreadableExport(Exception):

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from surefoot.graders.labelling.items import Data, is_right, items_of
-from surefoot.graders.labelling.plan import briefed
+from surefoot.labelling.items import Data, is_right, items_of
+from surefoot.labelling.plan import briefed
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -14,12 +14,12 @@ from urllib.parse import unquote, urlsplit
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Page, Route
 
 from surefoot.graders.base import NoVerdict
-from surefoot.graders.labelling.items import FILE, Data, Item, items_of
-from surefoot.graders.labelling.plan import briefed, with_other_answers
-from surefoot.graders.labelling.sentences import TOPICS
+from surefoot.labelling.items import FILE, Data, Item, items_of
+from surefoot.labelling.plan import briefed, with_other_answers
+from surefoot.labelling.sentences import TOPICS
 
-_HERE = Path(__file__).parent
-_DRIVER = "\n".join((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in ("seeing", "working", "walking"))
+_STATIC = Path(__file__).with_name("static")
+_DRIVER = "\n".join((_STATIC / f"{name}.js").read_text(encoding="utf-8") for name in ("seeing", "working", "walking"))
 _SITES = (f".visit-{n}.invalid" for n in itertools.count())  # each pass has a host of its own, and so empty storage
 _LOOKS = 4
 _SPARE_SECONDS = 3
@@ -76,7 +76,7 @@ class Visit:
 
     async def _prepare(self, page: Page) -> None:
         await page.route("**/*", self._serve)
-        await page.add_init_script(path=_HERE / "prelude.js")
+        await page.add_init_script(path=_STATIC / "prelude.js")
         page.set_default_timeout(0)
         page.on("pageerror", lambda error: self._errors.append(f"{error.name}: {error.message}"))
         page.on("dialog", _accept)

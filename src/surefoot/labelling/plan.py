@@ -3,8 +3,8 @@
 import random
 from typing import Any
 
-from surefoot.graders.labelling.items import Item
-from surefoot.graders.labelling.sentences import TOPICS
+from surefoot.labelling.items import Item
+from surefoot.labelling.sentences import TOPICS
 
 _KEY_LETTERS = 24  # enough to tell any two items apart, and few enough to know one that is cut off
 

@@ -55,14 +55,14 @@ BROKEN = {
 
 
 def reference(name):
-    return (ROOT / "tests" / "labellers" / name / "index.html").read_text(encoding="utf-8")
+    return (ROOT / "tests" / "labelling" / "pages" / name / "index.html").read_text(encoding="utf-8")
 
 
 @pytest.fixture
 def ready():
     """The tasks that `init` writes, by id. The checks serve the items, so the scripted agent needs no files."""
     shutil.which("chromium") or missing("Chromium on PATH")
-    suite = YAML(typ="safe").load(ROOT / "src" / "surefoot" / "cli" / "starter" / "labelling" / "surefoot.yaml")
+    suite = YAML(typ="safe").load(ROOT / "src" / "surefoot" / "labelling" / "starter" / "surefoot.yaml")
     return {task["id"]: task | {"files": []} for task in suite["tasks"]}
 
 

@@ -6,11 +6,11 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from surefoot.graders.base import Verdict, brief
-from surefoot.graders.labelling.items import FILE, Item, same_label
-from surefoot.graders.labelling.plan import planted
+from surefoot.labelling.items import FILE, Item, same_label
+from surefoot.labelling.plan import planted
 
 if TYPE_CHECKING:
-    from surefoot.graders.labelling.visit import Export, Findings
+    from surefoot.labelling.visit import Export, Findings
 
 _LEAST_INK = 0.5
 _NO_CONTROLS = "no controls were found to label an item with. They need a role and an accessible name"

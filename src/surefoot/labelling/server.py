@@ -19,11 +19,10 @@ import msgspec
 from aiohttp import web
 
 from surefoot.errors import SurefootError
+from surefoot.labelling.tool import PAGE, BuiltTool
+from surefoot.labelling.tracker import UnreadableExport, UseTracker
 from surefoot.report.html.pages import shared_environment
 from surefoot.report.text import one_line
-from surefoot.studies.use.sitting import UnreadableExport, UseTracker
-from surefoot.studies.use.tool import PAGE, BuiltTool
-from surefoot.web.pages import render
 
 _SANDBOX = "allow-scripts allow-same-origin allow-forms allow-modals allow-downloads"
 _WATCHER = "/.surefoot/watch.js"
@@ -32,7 +31,7 @@ _MAX_EXPORT_BYTES = 2**23
 _QUIET = logging.Logger("surefoot.try", logging.CRITICAL)
 
 
-class Report(msgspec.Struct, forbid_unknown_fields=True):
+class ExportReport(msgspec.Struct, forbid_unknown_fields=True):
     """What Export gave, or why it gave nothing."""
 
     export: str | None = None
@@ -41,10 +40,10 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class TryServer:
-    def __init__(self, tool: BuiltTool, sitting: UseTracker, say: Callable[[str], None]) -> None:
+    def __init__(self, tool: BuiltTool, tracker: UseTracker, say: Callable[[str], None]) -> None:
         self.problem: str | None = None  # with the latest export
         self.failure: SurefootError | None = None
-        self._tool, self._sitting, self._say = tool, sitting, say
+        self._tool, self._tracker, self._say = tool, tracker, say
         self._host = ""
         self._said: set[str] = set()
         self._finished = asyncio.Event()
@@ -70,11 +69,11 @@ class TryServer:
     async def _answer(self, request: web.Request) -> web.Response:
         host, ours = request.headers.get("Host", "").lower(), f"http://{self._host}"
         if host == f"tool.{self._host}" and request.method == "GET" and "Service-Worker" not in request.headers:
-            response = self._of_tool(request.path)
+            response = self._tool_file(request.path)
             policy = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'; "
             policy += f"frame-ancestors 'self' {ours}; sandbox {_SANDBOX}"
         elif host == self._host and (request.method == "GET" or request.headers.get("Origin") == ours):
-            response = self._of_frame(request.path) if request.method == "GET" else await self._told(request)
+            response = self._frame_file(request.path) if request.method == "GET" else await self._receive(request)
             policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
             policy += f"frame-src http://tool.{self._host} blob: data:; frame-ancestors 'none'"
         else:
@@ -84,7 +83,7 @@ class TryServer:
         )
         return response
 
-    def _of_tool(self, path: str) -> web.Response:
+    def _tool_file(self, path: str) -> web.Response:
         if path == _WATCHER:
             return _file(path, _static("try-watch.js"))
         name = path[1:] + (PAGE if path.endswith("/") else "")
@@ -95,28 +94,27 @@ class TryServer:
             text = f'{text[:start]}<script src="{_WATCHER}"></script>{text[start:]}'
         return _file(name, text)
 
-    def _of_frame(self, path: str) -> web.Response:
+    def _frame_file(self, path: str) -> web.Response:
         if path == "/":
-            values = {"tool": f"http://tool.{self._host}", "sandbox": _SANDBOX, "sitting": self._sitting}
-            return _file(PAGE, render("try.html", **values))
+            values = {"tool": f"http://tool.{self._host}", "sandbox": _SANDBOX, "tracker": self._tracker}
+            return _file(PAGE, shared_environment().from_string(_static("try.html")).render(values))
         if path == "/try.css":
-            return _file(
-                path, str(shared_environment().globals["stylesheet"]) + _static("app.css") + _static("try.css")
-            )
+            app_style = _static("app.css", "surefoot.web")
+            return _file(path, str(shared_environment().globals["stylesheet"]) + app_style + _static("try.css"))
         return _file(path, _static("try.js")) if path == "/try.js" else web.Response(status=404)
 
-    async def _told(self, request: web.Request) -> web.Response:
+    async def _receive(self, request: web.Request) -> web.Response:
         if request.path == "/finish":
             self._finished.set()
             return web.json_response({})
         try:
-            report = msgspec.json.decode(await request.read(), type=Report)
+            report = msgspec.json.decode(await request.read(), type=ExportReport)
         except (ValueError, web.HTTPRequestEntityTooLarge):
-            report = Report(problem=f"it is not text of under {_MAX_EXPORT_BYTES >> 20} MiB", at=0)
+            report = ExportReport(problem=f"it is not text of under {_MAX_EXPORT_BYTES >> 20} MiB", at=0)
         try:
             if report.export is None:
                 raise UnreadableExport(report.problem)
-            self._sitting.observe(report.export, report.at)
+            self._tracker.observe(report.export, report.at)
             self.problem = None
         except UnreadableExport as error:
             self.problem = f"The tool's export cannot be read: {one_line(str(error))}."
@@ -129,11 +127,11 @@ class TryServer:
         if problem and problem not in self._said and len(self._said) < 5:
             self._said.add(problem)
             self._say(problem)
-        return web.json_response({"labelled": len(self._sitting.tried.items), "problem": problem})
+        return web.json_response({"labelled": len(self._tracker.tried.items), "problem": problem})
 
 
-def _static(name: str) -> str:
-    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+def _static(name: str, package: str = "surefoot.labelling") -> str:
+    return (files(package) / "static" / name).read_text(encoding="utf-8")
 
 
 def _file(name: str, text: str) -> web.Response:

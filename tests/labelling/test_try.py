@@ -10,13 +10,13 @@ from interface.results import result_of
 from playwright.sync_api import expect
 from stored_runs import save
 
-from surefoot.graders.labelling.items import data_of, items_of
+from surefoot.labelling.items import data_of, items_of
+from surefoot.labelling.tool import find_tool
+from surefoot.labelling.tracker import UnreadableExport, UseTracker
+from surefoot.metrics.use import measure
 from surefoot.records import Record, Task
 from surefoot.store import Store
 from surefoot.store.votes import VoteStore
-from surefoot.studies.use.measuring import measure
-from surefoot.studies.use.sitting import UnreadableExport, UseTracker
-from surefoot.studies.use.tool import find_tool
 
 TASK = Task("sort", "Build it", {"items": "sentences", "first": 8})
 ITEMS = items_of(data_of(TASK))
@@ -141,11 +141,11 @@ def test_the_tool_is_confined_and_an_unreadable_export_records_nothing(project, 
 def test_time_goes_to_the_items_that_changed_and_defaults_are_not_the_persons(project):
     run, labels = store_tools(project, "page"), {}
     with Store(project.folder / ".surefoot") as store:
-        sitting = UseTracker(store, find_tool(store, run, None, 0), "ann", wanted=4)
+        tracker = UseTracker(store, find_tool(store, run, None, 0), "ann", wanted=4)
 
         def act(at, changes):
             labels.update({IDS[n]: label for n, label in changes.items()})
-            sitting.observe(json.dumps(labels), at)
+            tracker.observe(json.dumps(labels), at)
 
         act(None, {7: ANSWERS[7]})  # there before any action
         act(1, dict.fromkeys(range(7), "default"))  # filled in at the first
@@ -155,13 +155,13 @@ def test_time_goes_to_the_items_that_changed_and_defaults_are_not_the_persons(pr
         act(12, {0: ANSWERS[0]})
         act(13, {3: "slip"})
         act(14, {3: None})
-        sitting.observe("{}", 15)  # a reload, with the labels not yet read back
+        tracker.observe("{}", 15)  # a reload, with the labels not yet read back
         act(15, {})
         act(20, {4: ANSWERS[4]})
         act(30, {5: ANSWERS[5]})  # past the four that were wanted
         for export in ("[]", '{"0": "x"}', json.dumps({IDS[0]: 1}), "[" * 10**5, '{"a":' * 10**5):
             with pytest.raises(UnreadableExport):
-                sitting.observe(export, 40)
+                tracker.observe(export, 40)
         (tried,) = VoteStore(store).tries(run)
     assert [(own.id, own.seconds, own.right) for own in tried.items] == [
         (IDS[0], 6, True), (IDS[1], 3, True), (IDS[2], 3, False), (IDS[4], 7, True),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from surefoot.files.options import Options, convert
-from surefoot.graders.labelling import drawings, sentences, snippets
+from surefoot.labelling import drawings, sentences, snippets
 from surefoot.records import Task
 
 Item = dict[str, Any]

@@ -1,1 +1,0 @@
-"""The ready tasks: their data, and checks that drive a labelling page in a browser."""

@@ -1,1 +1,0 @@
-"""The test of use: a person labels items with the tool that an agent built."""
