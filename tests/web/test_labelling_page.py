@@ -9,7 +9,7 @@ from surefoot.records import Grade, Record, Task, ToolCall, Violation
 from surefoot.records.labels import Criterion
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.web.label_service import bench_of
+from surefoot.web.label_service import criteria_store_of
 
 MARKUP = "</pre><script>alert(1)</script><img src=x onerror=alert(2)>'\""
 
@@ -76,7 +76,7 @@ def test_a_criterion_is_edited_beside_agreement_that_follows_the_labels(project,
     stored(project, 24)
     check = {"judge": {"rubric": MARKUP}}
     with Store(project.folder / ".surefoot") as store:
-        bench = bench_of(store, store.find(), None)
+        bench = criteria_store_of(store, store.find(), None)
         bench.save(Criterion(name="polite", text="It is polite.", checks=(check,), created=time.time()))
         said = {bench.digest(check, key): "away" not in bench.trial(key)[1].output for key in bench.pool}
         bench.verdicts.save({digest: Grade("judge", passed) for digest, passed in said.items()})

@@ -68,14 +68,14 @@ def test_the_grid_ranks_and_filters_from_an_outline_as_it_would_from_every_trial
 def test_a_desk_reads_a_run_again_only_if_it_changed_and_follows_labels_made_elsewhere(tmp_path):
     with Store(tmp_path) as store:
         run = save(store, "run", mixed(6, 1)).run
-        desk, topic = LabelService(tmp_path, "me", None), LabelTopic(run, "", grading=False)
-        first = desk.place(topic, afresh=True)
+        service, topic = LabelService(tmp_path, "me", None), LabelTopic(run, "", grading=False)
+        first = service.progress(topic, afresh=True)
         order = list(first.pending.waiting)
-        assert first.carry_out("pass", order[0]) and desk.place(topic, afresh=True).pending is first.pending
-        assert desk.alignment(run, "").pairs == 1
+        assert first.carry_out("pass", order[0]) and service.progress(topic, afresh=True).pending is first.pending
+        assert service.alignment(run, "").pairs == 1
         Queue(JudgedRun(store, run, ""), "me", 6).answer(False)
-        assert list(desk.place(topic).pending.waiting) == order[2:]
-        assert desk.alignment(run, "").pairs == len(Labels(store).current(run)) == 2
+        assert list(service.progress(topic).pending.waiting) == order[2:]
+        assert service.alignment(run, "").pairs == len(Labels(store).current(run)) == 2
         store.save_trial(run, Record(task="late", outcome="passed"), Task("late"))
-        assert len(desk.place(topic).pending.waiting) == 4
-        assert len(desk.place(topic, afresh=True).pending.waiting) == 7
+        assert len(service.progress(topic).pending.waiting) == 4
+        assert len(service.progress(topic, afresh=True).pending.waiting) == 7

@@ -78,7 +78,7 @@ class Analyst:
             earlier = await asyncio.to_thread(self._earlier, interface, tables)
         options = _options(interface, model, len(earlier) + 2)
         replies: list[surefoot.Reply] = []
-        stream = _Words(on_text, interface.calls == "lines") if on_text else None
+        stream = _TextRelay(on_text, interface.calls == "lines") if on_text else None
 
         def heard(reply: surefoot.Reply) -> None:
             replies.append(reply)
@@ -147,12 +147,12 @@ class Analyst:
                 )
             for example in examples[: interface.max_examples]:
                 with suppress(QueryError):  # such as a count that takes too long
-                    worked.append(_worked(self.database, example, interface.answers))
+                    worked.append(_worked_example(self.database, example, interface.answers))
         turns = [*worked, *self._history[-_TURNS_KEPT:]]
         return [message for turn in turns for message in prompts.exchange(interface, *turn)]
 
 
-class _Words:
+class _TextRelay:
     """Passes on a reply's text as it streams. Of a reply in lines, only an answer is for the person."""
 
     _LABEL = "answer: "
@@ -187,7 +187,7 @@ def _options(interface: Interface, model: surefoot.Model, before: int) -> dict[s
 
 
 @lru_cache(maxsize=256)
-def _worked(database: Database, example: Example, answers: str) -> tuple[str, str, Any, str]:
+def _worked_example(database: Database, example: Example, answers: str) -> tuple[str, str, Any, str]:
     found = database.query(example.sql, rows=5, seconds=_EXAMPLE_SECONDS)
     value = ", ".join(str(row[0]) for row in found.rows) or "none"
     return example.question, example.sql, found.records(), value if answers == "value" else f"It is {value}."

@@ -1,4 +1,4 @@
-"""What to tell a user whose Python lacks a library."""
+"""The message for a user who has not installed the analyst's optional libraries."""
 
 import shlex
 import sys

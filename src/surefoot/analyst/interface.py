@@ -33,7 +33,7 @@ class Example(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Interface(Struct, frozen=True, kw_only=True):
-    """What is None is chosen to suit the model: see `suited_to`."""
+    """The analyst's presentation parameters. One that is None is chosen to suit the model: see `suited_to`."""
 
     tools: tuple[str, ...] | None = None
     names: dict[str, Annotated[str, Meta(pattern=r"^[A-Za-z_][\w-]{0,63}$")]] = {}

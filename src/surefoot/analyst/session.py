@@ -1,6 +1,6 @@
 """A conversation with the analyst: recorded, with the user's notes, and able to become a task.
 
-It shows nothing, so that a terminal and a page can both stand on it.
+It shows nothing, so that a terminal and a page can both use it.
 """
 
 import re
@@ -45,7 +45,7 @@ class Exchange:
 
 
 class AnalystSession:
-    """`person` shows a clarifying question and blocks for the reply. `on_event` is as for `surefoot.Recording`."""
+    """One conversation. `person` shows a question and blocks for the reply. `on_event` is as for `Recording`."""
 
     def __init__(
         self,

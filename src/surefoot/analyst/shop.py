@@ -1,4 +1,4 @@
-"""A small invented shop, the same on every machine."""
+"""The demo's database: a small invented shop, the same on every machine."""
 
 import sqlite3
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""What a small local model needs: a grammar to keep it on course, and a confidence read from its tokens."""
+"""Support for small local models: a grammar that constrains their replies, and a confidence read from their tokens."""
 
 import math
 from typing import Any

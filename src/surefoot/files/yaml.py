@@ -4,11 +4,13 @@ Only what is plainly a number, a boolean or null becomes one: `no`, `007`, `12:3
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from surefoot.errors import InputError
+from surefoot.errors import InputError, OptionError
 from surefoot.files.text import read_text
 from surefoot.records.values import MAX_DEPTH
 
@@ -137,3 +139,15 @@ def _scalar(event: Any, is_name: bool) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _FLOAT.fullmatch(text) else text
+
+
+@contextmanager
+def locating_in(document: YamlDocument, *parents: str | int) -> Iterator[None]:
+    """Turn an OptionError into an InputError that gives the option's place in the document."""
+    try:
+        yield
+    except OptionError as error:
+        path = (*parents, *error.path)
+        keys = ".".join(key for key in path if isinstance(key, str))
+        named = not keys or f'"{keys}"' in str(error)
+        raise InputError(f"{document.where(path)}{'' if named else f' ({keys})'}: {error}") from None

@@ -129,7 +129,7 @@ class CommandRunner:
             [self._program, *located(grader.run, self._named, in_scratch)],
             scratch,
             variables | {"PYTHONPATH": paths, "PYTHONSAFEPATH": "1", "SUREFOOT_TASK_ID": task.id},
-            msgspec.json.encode({"output": record.output, "state": record.state, "task": _whole(task)}),
+            msgspec.json.encode({"output": record.output, "state": record.state, "task": _task_fields(task)}),
             sandbox=self._sandbox,
             seconds=grader.seconds,
         )
@@ -149,5 +149,5 @@ class CommandRunner:
         return f"{found[3]} ({file.name}, line {found[2]})" if any(map(file.is_relative_to, own)) else None
 
 
-def _whole(task: Task) -> dict[str, Any]:
+def _task_fields(task: Task) -> dict[str, Any]:
     return {name: getattr(task, name) for name in ("id", "input", "expected", "metadata", "files")}

@@ -1,4 +1,4 @@
-"""The answer mentions what it should."""
+"""The `contains` grader: the answer mentions what it should."""
 
 import re
 from typing import Any, ClassVar

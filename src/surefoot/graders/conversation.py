@@ -1,4 +1,4 @@
-"""What a conversation's own course says of its outcome, before the suite's graders have their say."""
+"""Grades a conversation by how it ended, before the suite's graders run."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""The answer is the expected value."""
+"""The `exact` grader: the answer is the expected value."""
 
 from surefoot.graders.answers import same, written
 from surefoot.graders.base import Grader, Verdict, brief

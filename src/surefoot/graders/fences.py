@@ -1,4 +1,4 @@
-"""Code in an answer that is written as Markdown."""
+"""Extracts code from the Markdown fences in an answer."""
 
 import re
 from textwrap import dedent

@@ -1,4 +1,4 @@
-"""The answer's quotes, citations and figures come from what the tools showed the agent."""
+"""The `grounded` grader: the answer's quotes, citations and figures come from what the tools showed the agent."""
 
 import asyncio
 import re

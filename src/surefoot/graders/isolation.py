@@ -37,7 +37,7 @@ class _Interrupted(Exception):
 
 
 class GraderProcess:
-    """It runs pickled coroutine functions. `setup` is the first, and is not timed as a grader's call."""
+    """A process that runs pickled coroutine functions. `setup` runs first, and is not timed as a grader's call."""
 
     def __init__(self, setup: bytes) -> None:
         self.killed = False
@@ -93,7 +93,7 @@ def _close(child: "subprocess.Popen[bytes]", control: socket.socket, lifeline: s
 
 
 class Isolation:
-    """Keeps a suite's process going, and makes sure that only a call that is at fault goes without a verdict."""
+    """Restarts a suite's grader process when needed, so that only a call that is at fault goes without a verdict."""
 
     def __init__(self, setup: Callable[[], bytes]) -> None:
         self._setup = setup

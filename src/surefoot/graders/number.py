@@ -1,4 +1,4 @@
-"""The answer is a number, near enough."""
+"""The `number` grader: the answer is the expected number, within a tolerance."""
 
 from decimal import Decimal, localcontext
 from typing import Annotated, Any, ClassVar, Literal

@@ -1,4 +1,4 @@
-"""From a record to its outcome."""
+"""Runs the graders and rules on a record, and decides its outcome."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _DECIDED: dict[Ending, Outcome] = {
 
 
 class LiveCommand(NamedTuple):
-    """A command grader, while the trial's scratch folder is there."""
+    """A command grader that can be run, because the trial's scratch folder still exists."""
 
     grader: CommandGrader
     edition: str

@@ -104,7 +104,7 @@ def _breach(result: Any) -> str | None:
 
 
 class _Functions:
-    """Those that one suite has loaded, and the process in which they run unless they must run in this one."""
+    """The functions that one suite has loaded, and the process in which they run unless they must run in this one."""
 
     def __init__(self, load: Any) -> None:
         self._load = load

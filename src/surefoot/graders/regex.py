@@ -1,4 +1,4 @@
-"""The answer matches a pattern."""
+"""The `regex` grader: the answer matches a pattern."""
 
 from typing import ClassVar, Self
 

@@ -1,4 +1,4 @@
-"""The answer lists the expected items."""
+"""The `set` grader: the answer lists the expected items."""
 
 import re
 from typing import Any

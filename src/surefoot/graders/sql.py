@@ -1,4 +1,4 @@
-"""The answer is a query that gives the rows of a gold query."""
+"""The `sql`, `defog` and `spider` graders: the answer is a query that gives the rows of a gold query."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""One step of a trial, shown to a grader as if it were the whole."""
+"""Presents one step of a trial to a grader as if it were the whole trial."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The answer is the expected JSON."""
+"""The `json` grader: the answer is the expected JSON."""
 
 from typing import Any
 

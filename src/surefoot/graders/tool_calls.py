@@ -1,4 +1,4 @@
-"""The agent made the calls that the task expects."""
+"""The `tool_calls` grader: the agent made the calls that the task expects."""
 
 from typing import ClassVar
 

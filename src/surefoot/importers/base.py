@@ -26,7 +26,7 @@ class ImportOptions(Struct, frozen=True):
 
 
 class LogFile:
-    """One file."""
+    """A file to import."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

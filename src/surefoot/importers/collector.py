@@ -1,4 +1,4 @@
-"""Trials from any number of files, gathered into one run for each agent."""
+"""Gathers imported trials from any number of files into one run for each agent."""
 
 import time
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Whose doing a Harbor trial's exception was. The names are those of Harbor's models/trial/error_policy.py."""
+"""Decides whose fault a Harbor trial's exception was. The names are from Harbor's models/trial/error_policy.py."""
 
 import re
 from typing import Any

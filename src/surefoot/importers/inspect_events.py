@@ -21,7 +21,7 @@ class SampleWork(NamedTuple):
 def work_of(sample: dict[str, Any], model: str) -> SampleWork:
     old = sample.get("transcript") or {}
     attachments = sample.get("attachments") or old.get("content") or {}
-    events = list(_placed(sample.get("events") or old.get("events") or []))
+    events = list(_with_scorer_flag(sample.get("events") or old.get("events") or []))
     own = [event for event, scoring in events if not scoring]
     calls = [event for event in own if event["event"] == "model"]
     judged = [_call_usage(event) for event, scoring in events if scoring and event["event"] == "model"]
@@ -36,12 +36,12 @@ def work_of(sample: dict[str, Any], model: str) -> SampleWork:
     return SampleWork(transcript, usage, total_usage(judged) if judged else None, reached, cached)
 
 
-def _placed(events: list[dict[str, Any]], scoring: bool = False) -> Iterator[tuple[dict[str, Any], bool]]:
+def _with_scorer_flag(events: list[dict[str, Any]], scoring: bool = False) -> Iterator[tuple[dict[str, Any], bool]]:
     """Each event, and whether it is a scorer's. Scorers run last, so all that follows the first one's start is."""
     for event in events:
         scoring = scoring or (event["event"] in ("step", "span_begin") and event.get("type") in ("scorer", "scorers"))
         yield event, scoring
-        yield from _placed(event.get("events") or [], scoring)
+        yield from _with_scorer_flag(event.get("events") or [], scoring)
 
 
 def _transcript(sample: dict[str, Any], events: list[dict[str, Any]], attachments: dict[str, str]) -> Transcript:

@@ -34,7 +34,7 @@ _LIMIT = re.compile(r"time.?out|timed out|limit|max_?(steps|turns|errors)", re.I
 
 
 class LoggedEnding(NamedTuple):
-    """Fields of a Record: `Record(task=..., **ended._asdict())`."""
+    """How a logged trial ended, as fields of a Record: `Record(task=..., **ended._asdict())`."""
 
     outcome: Outcome
     ending: Ending

@@ -1,4 +1,4 @@
-"""What `surefoot export` writes."""
+"""Imports the files that `surefoot export` writes."""
 
 import json
 import re

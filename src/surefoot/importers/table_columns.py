@@ -28,7 +28,7 @@ Reach = str | tuple[str, str]  # a column, or a column and the dotted path that 
 
 
 class Layout:
-    """For rows that have one set of columns. Rows of JSON may differ, so there can be several to a file."""
+    """The fields' columns, for rows with one set of columns. Rows of JSON may differ, so a file can have several."""
 
     def __init__(self, values: Mapping[str, Any], options: ImportOptions) -> None:
         self.columns: dict[str, list[Reach]] = {}
@@ -37,7 +37,7 @@ class Layout:
             names = _names(values, given)
             if len(names) > 1 and field not in ("task", "agent", "repeat"):
                 raise InputError(f"--map {field} takes one column, and got {', '.join(names)}. Choose one.")
-            reaches = [_reach(values, name) for name in names]
+            reaches = [_find_field(values, name) for name in names]
             if None not in reaches:
                 self.columns[field] = [reach for reach in reaches if reach is not None]
         taken = {reach for reaches in self.columns.values() for reach in reaches}
@@ -72,7 +72,7 @@ def _names(values: Mapping[str, Any], given: tuple[str, ...]) -> list[str]:
     return [name.strip() for names in split for name in names]
 
 
-def _reach(values: Mapping[str, Any], name: str) -> Reach | None:
+def _find_field(values: Mapping[str, Any], name: str) -> Reach | None:
     if (column := find_column(values, name)) is not None:
         return column
     starts = (find_column(values, name[:at]) for at, character in enumerate(name) if character == ".")

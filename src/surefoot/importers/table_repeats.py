@@ -1,4 +1,4 @@
-"""A table's repeat labels, numbered for each agent as they come, with a row that is there twice refused."""
+"""Numbers each agent's repeats in a table in the order they come, and refuses a duplicate row."""
 
 from surefoot.files.cells import CellError
 

@@ -14,7 +14,7 @@ UNKNOWN_MODEL = "unknown"
 
 
 class Transcript:
-    """Feed it in the order in which things happened."""
+    """Builds a trial's events. Add messages, replies and calls in the order in which they happened."""
 
     def __init__(self) -> None:
         self.events: list[Event] = []

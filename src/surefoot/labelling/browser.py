@@ -32,13 +32,13 @@ def find_chromium() -> str:
     if found := next(filter(None, map(shutil.which, _PROGRAMS)), None):
         return found
     with ThreadPoolExecutor(1) as thread:  # Playwright's blocking form refuses a thread that has an event loop
-        own = thread.submit(_playwrights_own).result()
+        own = thread.submit(_playwright_chromium).result()
     if not Path(own).exists():
         raise OptionError('checking a page needs Chromium. Put "chromium" on PATH, or run: playwright install chromium')
     return own
 
 
-def _playwrights_own() -> str:
+def _playwright_chromium() -> str:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -1,4 +1,4 @@
-"""From what a visit found to a verdict for each check. A fault counts against one check wherever it can."""
+"""Turns what a visit found into a verdict for each check. Where possible, a defect fails only one check."""
 
 import json
 from collections.abc import Callable

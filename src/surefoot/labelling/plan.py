@@ -1,4 +1,4 @@
-"""What the driver is told of the items, and the labels that it is to give them."""
+"""The input of the script that drives the page: how to recognise each item, and the label to give it."""
 
 import random
 from typing import Any

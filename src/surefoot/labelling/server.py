@@ -1,4 +1,4 @@
-"""The server of one try. The tool is untrusted, so this is no part of the app, and can reach nothing in the store.
+"""The server of `surefoot try`. The tool is untrusted, so this is apart from the app, and serves nothing stored.
 
 Our frame and the tool each have a host name that is new for this try. So the tool starts with empty storage, shares no
 cookies with anything else on this machine, and can speak to the frame only by messages. The frame is there because a

@@ -1,4 +1,4 @@
-"""From a tool's exports, one after each of a person's actions, to the time and the label of each item."""
+"""Works out the time and the label of each item from a tool's exports, one after each of a person's actions."""
 
 import time
 from typing import Any
@@ -18,7 +18,7 @@ class UnreadableExport(Exception):
 
 
 class UseTracker:
-    """The time since the last change of a label goes to the items that change next, in equal parts."""
+    """Records one try. The time since the last change of a label is shared equally by the items that change next."""
 
     def __init__(self, store: Store, tool: BuiltTool, person: str, wanted: int | None = None) -> None:
         key = tool.key

@@ -117,12 +117,12 @@ class Visit:
         if found.export.text is not None:
             found.export_reloaded = await self._export(page)
         others = with_other_answers(self._items)
-        found.glances.append(await self._glance(page, "other", others))
+        found.glances.append(await self._appearances(page, "other", others))
         if found.glances[0] != found.walk["appearances"]:
-            found.glances.append(await self._glance(page, "first-again", self._items))
-            found.glances.append(await self._glance(page, "other-again", others))
+            found.glances.append(await self._appearances(page, "first-again", self._items))
+            found.glances.append(await self._appearances(page, "other-again", others))
 
-    async def _glance(self, page: Page, host: str, items: list[Item]) -> list[Appearance]:
+    async def _appearances(self, page: Page, host: str, items: list[Item]) -> list[Appearance]:
         await self._open(page, host, items)
         walk = await self._call(page, "walk", {"looks": _LOOKS, "inspect": False})
         return list(walk["appearances"])

@@ -1,4 +1,4 @@
-"""Pure functions from a run's trials to its metrics, a module a dimension."""
+"""Pure functions from a run's trials to its metrics, with one module for each dimension."""
 
 from surefoot.metrics.catalogue import AGGREGATES, TWELVE, Measures, is_ceiling, is_metric
 from surefoot.metrics.measure import Measure

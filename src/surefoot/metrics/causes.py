@@ -1,4 +1,4 @@
-"""Why trials gave no answer, were cut short or could not be graded: one cause for each kind of error."""
+"""Groups the errors of trials that gave no answer, were cut short or could not be graded, by cause."""
 
 import re
 from collections import Counter, defaultdict

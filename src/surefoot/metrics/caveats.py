@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a profile, a sentence each."""
+"""The warnings shown with a profile: what a reader must know before trusting it, a sentence each."""
 
 from collections.abc import Iterator, Sequence
 

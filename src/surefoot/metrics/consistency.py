@@ -1,4 +1,4 @@
-"""Whether repeats of a task end alike and use alike. `trajectories` has whether they act alike.
+"""Whether repeats of a task have the same outcome and use similar resources. `trajectories` compares their actions.
 
 outcome_consistency  = mean of (2p - 1)^2, over tasks with two or more scored trials, where p is the share passed
 resource_consistency = mean of exp(-mean CV), where CV is a resource's sample standard deviation over its mean

@@ -66,7 +66,7 @@ def unseen_tools(
     def is_unseen(name: str, absent: bool) -> bool:
         if name in seen:
             return False
-        closest = max((_likeness(name, other) for other in seen), default=0.0)
+        closest = max((_name_similarity(name, other) for other in seen), default=0.0)
         return closest == 1 if absent else listed or not seen or closest >= _MISSPELT
 
     found = []
@@ -80,7 +80,7 @@ def unseen_tools(
     return found
 
 
-def _likeness(name: str, other: str) -> float:
+def _name_similarity(name: str, other: str) -> float:
     """1 for names that differ only in case and punctuation."""
     first, second = (re.sub(r"[\W_]", "", each.casefold()) for each in (name, other))
     ratio = SequenceMatcher(None, first, second).ratio()
@@ -88,8 +88,8 @@ def _likeness(name: str, other: str) -> float:
 
 
 def _nearest(name: str, seen: Collection[str]) -> str | None:
-    nearest = max(sorted(seen), key=lambda other: _likeness(name, other), default=None)
-    return nearest if nearest and _likeness(name, nearest) >= _SIMILAR else None
+    nearest = max(sorted(seen), key=lambda other: _name_similarity(name, other), default=None)
+    return nearest if nearest and _name_similarity(name, nearest) >= _SIMILAR else None
 
 
 def _cached_trials(trials: Iterable[Summary]) -> int:

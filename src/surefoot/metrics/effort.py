@@ -34,7 +34,7 @@ TaskScores = tuple[Floats, Floats, Floats]  # the estimate, the least and the mo
 
 
 class Effort:
-    """Arrays have an entry a conversation, or one for each of the table's tasks."""
+    """The turns and spend of a run's conversations. Arrays have an entry for each conversation, or for each task."""
 
     def __init__(self, table: TrialTable, calls_seen: bool) -> None:
         rows = np.flatnonzero(table.mask(trial.steering is not None for trial in table.trials))

@@ -1,4 +1,4 @@
-"""A metric before its interval is drawn, and the wording that metrics share."""
+"""`Measure`, a metric whose interval is not yet computed, and the wording that metrics share."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Whether the agent's confidence foretells its outcome, over the scored trials that have one.
+"""Whether the agent's confidence predicts its outcome, over the scored trials that have one.
 
 calibration      = 1 - sum over ten equal bins of |sum of (confidence - outcome)| / trials
 discrimination   = the chance that a passing trial has more confidence than a failing one; ties count half

@@ -1,4 +1,4 @@
-"""A run's whole profile."""
+"""Builds a run's profile from all of its metrics."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What a trial would have cost as a new task.
+"""Estimates what a trial would have cost without the prompt caching that comes only from repeating its task.
 
 A provider charges less for the start of a prompt that it has seen lately. What all tasks share, such as the system
 prompt, is as cheap for a new task. A task's own text is cheap only because it was repeated.

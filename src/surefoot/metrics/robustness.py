@@ -59,7 +59,7 @@ def robustness(condition: Condition, table: TrialTable, baseline: TrialTable) ->
         f"{disturbed:,} of {int(used.sum()):,} trials disturbed",
         doubts,
     )
-    return Measure(combine(_kept, [under.estimator], [base.estimator]), note=note, inconclusive=bool(doubts))
+    return Measure(combine(_accuracy_ratio, [under.estimator], [base.estimator]), note=note, inconclusive=bool(doubts))
 
 
 def accuracy_under(condition: Condition, table: TrialTable) -> Measure:
@@ -152,5 +152,5 @@ def _paired(table: TrialTable, baseline: TrialTable) -> tuple[Measure, Measure]:
     return accuracy(table, both, tried), accuracy(baseline, both, tried)
 
 
-def _kept(under: Floats, base: Floats) -> Floats:
+def _accuracy_ratio(under: Floats, base: Floats) -> Floats:
     return np.minimum(1, divide(under, base, 1.0))

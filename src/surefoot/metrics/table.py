@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 
 
 class TrialTable:
-    """Some trials, each task's together. Arrays have an entry a trial, or an entry for each of `tasks`."""
+    """Trials as arrays, grouped by task. An array has an entry for each trial, or for each of `tasks`."""
 
     def __init__(self, trials: list[Summary], task: NDArray[np.intp], tasks: Sequence[str]) -> None:
         self.trials = trials

@@ -1,4 +1,4 @@
-"""Whether passing trials of a task act alike. Both are means over pairs of them that called a tool, then over tasks.
+"""Whether a task's passing trials call tools alike: means over pairs of them that called a tool, then over tasks.
 
 action_consistency   = 1 - Jensen-Shannon divergence (base 2) between the frequencies of tool names
 sequence_consistency = 1 - Levenshtein distance / the longer length, on the sequences of tool names

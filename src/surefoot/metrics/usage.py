@@ -1,4 +1,4 @@
-"""What trials used, keeping what is unknown apart from what is zero."""
+"""Totals of trials' cost and tokens, in which unknown is kept apart from zero."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""A try's figures. The unit is the item, so they speak of that person with that tool, and tries are not pooled."""
+"""Speed and accuracy in a `surefoot try`. The unit is the item, so they hold for one person and tool, unpooled."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What goes into a bill: a stated price, and whatever a reply reports beyond its token counts."""
+"""The inputs to a call's cost: a stated price, and whatever a reply reports beyond its token counts."""
 
 from collections import Counter
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The dollars that one command may spend. Calls in flight are counted before they are sent."""
+"""Enforces the dollars that one command may spend. A call's cost is reserved before it is sent."""
 
 import asyncio
 from contextlib import suppress

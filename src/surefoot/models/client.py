@@ -74,7 +74,7 @@ class ModelClient:
     ) -> None:
         """Fill in `response`. Its usage is right even if this is cancelled. Raises BudgetReached before sending."""
         name = request.full_model
-        held = await self._hold(request, clock, in_trial)
+        held = await self._reserve(request, clock, in_trial)
         try:
             await self.transport.send(request, response, clock, relay)
         finally:
@@ -89,7 +89,7 @@ class ModelClient:
             remedy = "Add credit, or raise the limit" if quota else "Check the key, the model's name and the address"
             self.on_halt(Unfinished(f"{str(response.error).rstrip('.')}. {remedy}"))
 
-    async def _hold(self, request: Request, clock: Clock, in_trial: bool) -> float | None:
+    async def _reserve(self, request: Request, clock: Clock, in_trial: bool) -> float | None:
         provider, model = request.endpoint.provider, request.model
         prompt = min(len(request.body), _COUNTED_PROMPT_BYTES) // _BYTES_A_TOKEN
         rates = self.prices.rates(provider, model)

@@ -1,4 +1,4 @@
-"""A trial's own time: what passed, less what it spent in our queues or waiting out an outage."""
+"""Measures a trial's working time: elapsed time, less the waits in our queues and for outages to end."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""One request to a provider, and what came of it."""
+"""The request that is sent to a provider, and the response that comes back."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -42,7 +42,7 @@ class Request:
 
 @dataclass(slots=True)
 class Response:
-    """Filled in as it arrives. It ends with a `reply` or an `error`."""
+    """A provider's response, filled in as it arrives. It ends with a `reply` or an `error`."""
 
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)

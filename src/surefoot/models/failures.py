@@ -1,4 +1,4 @@
-"""Reading a provider's error: whose fault it was, and when to try again.
+"""Classifies a provider's error: whose fault it was, and when to try again.
 
 The kind decides whether a trial fails, is unscored or stops the run, and providers use the same status for all three.
 """

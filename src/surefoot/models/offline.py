@@ -1,4 +1,4 @@
-"""Model calls that go nowhere, for trials whose replies are all recorded. They need no key and load no model."""
+"""A model client that sends nothing, for trials whose replies are all recorded. It needs no key or model."""
 
 from msgspec.structs import replace
 

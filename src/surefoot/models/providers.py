@@ -1,4 +1,4 @@
-"""Where a model's calls go, and with which key."""
+"""Finds the provider, URL and API key for a model's name."""
 
 import os
 from collections.abc import Mapping
@@ -90,7 +90,7 @@ def full_name(name: str) -> str:
 
 
 class Providers:
-    """The suite's providers, then base-URL variables, then the defaults."""
+    """Looks up a model's endpoint in the suite's providers, then base-URL variables, then the defaults."""
 
     def __init__(self, configured: Mapping[str, ProviderOptions], folder: Path) -> None:
         self.configured = configured

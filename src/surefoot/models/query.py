@@ -1,4 +1,4 @@
-"""A call as an agent asks for it, before it has a provider or a format."""
+"""A model call as an agent asks for it, before a provider and a wire format are chosen."""
 
 from typing import Any
 

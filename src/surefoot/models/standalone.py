@@ -29,8 +29,8 @@ def _background() -> tuple[asyncio.AbstractEventLoop, ModelClient]:
     return loop, model_client
 
 
-class _Guest(ModelClient):
-    """Has a budget of its own, but the process's connections, rate limits and local models."""
+class _OwnBudgetClient(ModelClient):
+    """A client with its own budget, which shares the process's connections, rate limits and local models."""
 
     def __init__(self, host: ModelClient, dollars: float | None) -> None:
         providers = Providers({}, Path.cwd())
@@ -49,7 +49,7 @@ def model_client(dollars: float | None) -> tuple[asyncio.AbstractEventLoop, Mode
     """A caller with its own budget, and the loop to use it on. It needs no closing."""
     with _starting:
         loop, host = _background()
-    return loop, _Guest(host, dollars)
+    return loop, _OwnBudgetClient(host, dollars)
 
 
 async def ask(query: Query, on_text: OnText | None) -> Reply:

@@ -1,4 +1,4 @@
-"""One implementation for sync and async agents.
+"""Lets sync and async agents use the same coroutines.
 
 Our coroutines wait only through this module. Inside an event loop they suspend as usual. Outside one they
 block instead, so they never suspend, and `now_or_awaitable` can run them to the end in the caller's own thread.

@@ -1,4 +1,4 @@
-"""How many requests a provider gets at once. A rate limit slows every trial, and the pace recovers afterwards.
+"""Limits concurrent requests to a provider. A rate limit slows every trial, and the pace recovers afterwards.
 
 As in TCP, the window is halved on a refusal and grows by one for each window's worth of successes.
 """

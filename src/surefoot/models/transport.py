@@ -1,4 +1,4 @@
-"""Sending a request over HTTP, and waiting out a provider's passing troubles."""
+"""Sends a model request over HTTP, and retries on a provider's transient errors."""
 
 import asyncio
 from urllib.parse import urlsplit

@@ -1,1 +1,1 @@
-"""Production traffic: received, made into trials, and watched."""
+"""Production monitoring: `ingest` turns traffic into trials, and `watch` grades them and raises alerts."""

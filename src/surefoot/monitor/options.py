@@ -1,16 +1,14 @@
 """The keys of the file that `surefoot serve --config` names."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import regex
 from msgspec import Meta, field
 
-from surefoot.errors import InputError, OptionError
+from surefoot.errors import OptionError
 from surefoot.files.options import Options, convert
-from surefoot.files.yaml import YamlDocument, read_yaml
+from surefoot.files.yaml import locating_in, read_yaml
 from surefoot.graders.patterns import size_problem
 from surefoot.models.prices import Price, Prices
 from surefoot.models.providers import ProviderOptions
@@ -47,20 +45,10 @@ def read_options(path: Path | None) -> MonitorOptions:
     if path is None:
         return MonitorOptions()
     document = read_yaml(path)
-    with locating(document):
+    with locating_in(document):
         options = convert({} if document.value is None else document.value, MonitorOptions)
         _check(options)
     return options
-
-
-@contextmanager
-def locating(document: YamlDocument) -> Iterator[None]:
-    try:
-        yield
-    except OptionError as error:
-        keys = ".".join(key for key in error.path if isinstance(key, str))
-        named = not keys or f'"{keys}"' in str(error)
-        raise InputError(f"{document.where(error.path)}{'' if named else f' ({keys})'}: {error}") from None
 
 
 def _check(options: MonitorOptions) -> None:

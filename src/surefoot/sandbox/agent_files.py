@@ -1,4 +1,4 @@
-"""An agent's code, picked out from among whatever else lies beside it."""
+"""Finds which files are an agent's code, among whatever else is in its folder."""
 
 import os
 import shutil

@@ -45,7 +45,7 @@ class Sandbox:
         self.variables = {"PATH": ":".join(dict.fromkeys(folders)), "HOME": "/tmp", "LANG": "C.UTF-8"}
         self.variables["OPENBLAS_NUM_THREADS"] = "1"  # it reserves memory for each core, which the limit would count
         secrets, needed = {path.resolve() for path in hidden if path.exists()}, runtime(program)
-        mounts = [(path, path) for path in sorted(needed) if not _comes_with(path, needed, secrets)] + list(shown)
+        mounts = [(path, path) for path in sorted(needed) if not _is_under_mount(path, needed, secrets)] + list(shown)
         steps = [(place, ["--ro-bind", str(source), str(place)]) for source, place in mounts]
         for source, place in mounts:
             real = source.resolve()
@@ -108,7 +108,7 @@ def _supports(option: str) -> bool:
         return False
 
 
-def _comes_with(path: Path, mounted: set[Path], hidden: set[Path]) -> bool:
+def _is_under_mount(path: Path, mounted: set[Path], hidden: set[Path]) -> bool:
     """Whether a path is already there, as part of a folder around it."""
     return next((parent in mounted for parent in path.parents if parent in mounted or parent in hidden), False)
 

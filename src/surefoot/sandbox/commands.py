@@ -1,4 +1,4 @@
-"""A command as a suite writes it: its words, its program, and the files beside the suite that it names."""
+"""Parses a suite's command: its words, its program, and the files beside the suite that it names."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Stands between Surefoot and one command, and sees that nothing of the command outlives it or Surefoot.
+"""Supervises one command, so that none of its processes outlives the command or Surefoot.
 
 It is run as a script, once a trial and also inside the sandbox, so it imports little and nothing of ours.
 Its socket brings one order and takes back reports, a line each. When the socket closes, for whatever reason,

@@ -1,4 +1,4 @@
-"""Reading and copying a scratch folder that others' code has had its way with. No link is followed."""
+"""Safely reading and copying a scratch folder that untrusted code has written to. No link is followed."""
 
 import os
 import shutil

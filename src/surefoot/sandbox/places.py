@@ -1,4 +1,4 @@
-"""Where a suite's commands come from, and what they must not see."""
+"""The paths that a suite's commands run from, and those that are hidden from them."""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from surefoot.errors import OptionError
 
 
 class Site(NamedTuple):
-    """All its paths are resolved."""
+    """The paths that a suite's commands are confined by. All of them are resolved."""
 
     home: Path  # the suite's folder
     private: frozenset[Path]  # the suite, its tasks, `.env` and the store

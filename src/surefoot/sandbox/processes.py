@@ -1,4 +1,4 @@
-"""Child processes that can be stopped whole, and whose output cannot flood us."""
+"""Child processes that can be killed with all their descendants, and whose captured output is bounded."""
 
 import asyncio
 import os
@@ -72,9 +72,9 @@ class Tail:
         self._keep = keep
         self._data = bytearray()
         self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._read, self._pull)
+        self._loop.add_reader(self._read, self._read_chunk)
 
-    def _pull(self) -> bool:
+    def _read_chunk(self) -> bool:
         try:
             chunk = os.read(self._read, 1 << 16)
         except BlockingIOError:
@@ -96,7 +96,7 @@ class Tail:
 
     def take_bytes(self) -> bytes:
         for _ in range(16):
-            if not self._pull():
+            if not self._read_chunk():
                 break
         data, self._data = self._data, bytearray()
         return bytes(data)

@@ -1,4 +1,4 @@
-"""Putting files into a scratch folder that others' code may have had its way with, and removing the folder."""
+"""Safely putting files into a scratch folder that untrusted code may have changed, and removing the folder."""
 
 import os
 import shutil

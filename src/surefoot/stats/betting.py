@@ -12,7 +12,7 @@ _SHARES = tuple(tenths / 10 for tenths in range(1, 10))
 
 
 class Bet:
-    """That the mean of independent observations, none of them below `floor`, is above `mark`."""
+    """A sequential test that the mean of independent observations, none of them below `floor`, is above `mark`."""
 
     def __init__(self, mark: float, floor: float, alpha: float = 0.05) -> None:
         self.won = False

@@ -1,4 +1,4 @@
-"""Has a failure rate risen? Page's CUSUM, against a steady rate that is learned from the same outcomes.
+"""Detects a rise in a failure rate: Page's CUSUM, against a steady rate that is learned from the same outcomes.
 
     evidence = max(0, evidence + log(chance of the outcome at the worse rate / its chance at the steady rate))
 

@@ -1,4 +1,4 @@
-"""Which of many small tables differ: Fisher's exact test, with the share of false discoveries held to a level.
+"""Finds which of many small tables differ: Fisher's exact test, with control of the false discovery rate.
 
 Five trials against five cannot give p under 0.008, so Holm's correction over fifty tasks would never name one.
 Yet most tasks could not have given a small p whatever happened, and need not be paid for. The step-up procedure

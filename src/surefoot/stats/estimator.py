@@ -18,7 +18,7 @@ Column = NDArray[Any]
 
 @dataclass(frozen=True)
 class Bound:
-    """What one end of an interval is drawn from."""
+    """The data from which one end of an interval is simulated."""
 
     columns: Sequence[Column]  # each with a number a task, and whatever is unknown set against this end
     unseen: Sequence[float]  # a number a column: one more task, as extreme in this direction as a task can be

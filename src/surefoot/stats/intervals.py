@@ -1,4 +1,4 @@
-"""Intervals by reweighting whole tasks, with one unseen task set against each end.
+"""Confidence intervals by reweighting whole tasks, with one extra worst-case task for each end.
 
 For a mean of scores in [0, 1] this is the Gaffke interval (Learned-Miller and Thomas, arXiv 1905.06208), and on
 0/1 scores Clopper-Pearson. Flat Dirichlet weights are exponential draws divided by their sum; every formula is a

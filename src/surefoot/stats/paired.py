@@ -44,7 +44,7 @@ def paired_test(old: Mapping[str, Sequence[float]], new: Mapping[str, Sequence[f
             if difference:
                 nulls[(-abs(difference), abs(difference)), (0.5, 0.5)] += 1
         elif (distinct := len(set(pool := sorted([*a, *b])))) == 2:
-            nulls[_dealt(pool, len(b))] += 1
+            nulls[_hypergeometric_null(pool, len(b))] += 1
         elif distinct > 2:
             shuffled.append((pool, len(b)))
     total = math.fsum(differences)
@@ -55,7 +55,7 @@ def paired_test(old: Mapping[str, Sequence[float]], new: Mapping[str, Sequence[f
         sums, chances = exact
         p = min(1.0, float(chances[np.abs(sums) >= reach].sum()))
     else:
-        p = (1 + int((np.abs(_drawn(nulls, shuffled, seed)) >= reach).sum())) / (1 + _DRAWS)
+        p = (1 + int((np.abs(_simulated(nulls, shuffled, seed)) >= reach).sum())) / (1 + _DRAWS)
     return PairedTest(total / len(pairs), p, len(pairs), sum(abs(d) > step for d in differences), bool(exact))
 
 
@@ -67,7 +67,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _dealt(pool: list[float], new: int) -> _Null:
+def _hypergeometric_null(pool: list[float], new: int) -> _Null:
     """With two different scores, the number of high ones that the new side is dealt is hypergeometric."""
     size, highs, gap = len(pool), pool.count(pool[-1]), pool[-1] - pool[0]
     counts = range(max(0, highs + new - size), min(highs, new) + 1)
@@ -90,7 +90,7 @@ def _convolved(nulls: Counter[_Null], step: float) -> tuple[Floats, Floats] | No
     return sums * step, chances
 
 
-def _drawn(nulls: Counter[_Null], shuffled: list[tuple[list[float], int]], seed: int) -> Floats:
+def _simulated(nulls: Counter[_Null], shuffled: list[tuple[list[float], int]], seed: int) -> Floats:
     rng, sums = np.random.default_rng(seed), np.zeros(_DRAWS)
     for (values, weights), tasks in nulls.items():
         sums += rng.multinomial(tasks, weights, _DRAWS) @ np.array(values)

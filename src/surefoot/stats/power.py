@@ -1,4 +1,4 @@
-"""How much evidence a claim needs. Each answer gives an 80% chance of showing it, at the 5% level."""
+"""Power analysis: the sample size that gives an 80% chance of showing a claim, at the 5% level."""
 
 import math
 from collections.abc import Sequence

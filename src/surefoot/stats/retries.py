@@ -15,7 +15,7 @@ from surefoot.stats.estimator import Estimator, Floats, divide, mean
 
 
 class Tallies(NamedTuple):
-    """Numbers of trials, one number a task. Every task has at least one trial."""
+    """Counts of trials, as arrays with an entry for each task. Every task has at least one trial."""
 
     right: Floats  # accepted and right
     wrong: Floats  # accepted and wrong
@@ -27,7 +27,7 @@ class Tallies(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """How retrying ends, one number a task."""
+    """The chance of each way that retrying can end, as arrays with an entry for each task."""
 
     right: Floats
     wrong: Floats

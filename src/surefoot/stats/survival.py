@@ -1,4 +1,4 @@
-"""Time to an event in whole turns, where some are not watched to the end.
+"""Survival analysis in whole turns: the time to an event, where some observations are censored.
 
 Kaplan-Meier: S(t) = product over turns to t of (1 - events / at risk)
 Lin:          mean spend to the event = sum over turns of S(t - 1) x the mean spend of those at risk in turn t

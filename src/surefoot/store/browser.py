@@ -1,10 +1,10 @@
-"""Reading a little of a large store. Only `outline`, `long_tasks` and `by_condition` take longer as a run grows."""
+"""Quick, partial reads for pages. Only `outline`, `long_tasks` and `by_condition` take longer as a run grows."""
 
 from typing import NamedTuple, TypeVar
 
 from surefoot.records import CONDITIONS, Condition, Run, Summary, Task
 from surefoot.records.summary import under_rules
-from surefoot.store.store import LISTED, Store
+from surefoot.store.store import LISTED, StoreTables
 
 T = TypeVar("T")
 _CANDIDATE = (
@@ -47,11 +47,7 @@ class ListedSearch(NamedTuple):
     summary: str
 
 
-class StoreBrowser:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._db = store._db
-
+class StoreBrowser(StoreTables):
     def runs(self, skip: int, count: int, *, candidates: bool) -> list[Run]:
         """Newest first, with or without the candidates of searches."""
         query = f"SELECT run FROM runs WHERE {LISTED} AND (? OR NOT ({_CANDIDATE})) ORDER BY rank DESC LIMIT ? OFFSET ?"
@@ -123,7 +119,7 @@ class StoreBrowser:
 
     def task(self, run: Run, id: str) -> Task | None:
         query = "SELECT task FROM tasks WHERE run = ? AND id = ?"
-        return next(iter(self._store._decoded(Task, query, self._store._number(run), id)), None)
+        return self._store._first(Task, query, self._store._number(run), id)
 
     def trials_near(self, run: Run, task: str, repeat: int, reach: int) -> dict[str, list[Summary]]:
         """By condition, up to `reach` of the task's trials before that repeat, and as many from it on."""
@@ -145,4 +141,4 @@ class StoreBrowser:
         return self._store._decoded(ListedSearch, f"{query} ORDER BY rowid DESC")
 
     def search(self, id: str, kind: type[T]) -> T | None:
-        return next(iter(self._store._decoded(kind, "SELECT result FROM tunings WHERE id = ?", id)), None)
+        return self._store._first(kind, "SELECT result FROM tunings WHERE id = ?", id)

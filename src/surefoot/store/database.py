@@ -1,4 +1,4 @@
-"""Opening the store's file, wherever it lies, and saying what SQLite's errors mean there.
+"""Opening and migrating the store's SQLite file, and turning SQLite's errors into messages for users.
 
 Queries use `?` or `:name`, never `?1`: Python 3.12.0 to 3.12.3 warn of that form as if it were a misused name.
 """

@@ -1,23 +1,20 @@
-"""Labels and criteria. Nothing is overwritten, so every earlier version is kept."""
+"""Storing labels and criteria. Nothing is overwritten, so every earlier version is kept."""
 
 from collections.abc import Iterable
 
 from surefoot.records import Run
 from surefoot.records.labels import Criterion, Label
-from surefoot.store.store import Store
+from surefoot.store.store import StoreTables
 
 
-class Labels:
-    """A run is given as itself or by its id."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class Labels(StoreTables):
+    """Reads and writes labels and criteria. A `run` argument may be a Run or its id."""
 
     def add(self, *labels: Label) -> None:
         """Committed before it returns: all of them, or none."""
         rows = [(label.run, self._store._encode(label)) for label in labels]
         with self._store.transaction():
-            self._store._db.executemany("INSERT INTO labels VALUES (?, ?)", rows)
+            self._db.executemany("INSERT INTO labels VALUES (?, ?)", rows)
 
     def history(self, run: Run | str) -> list[Label]:
         """Oldest first, with withdrawals."""
@@ -27,8 +24,7 @@ class Labels:
         return standing(label for label in self.history(run) if criterion in (None, label.criterion))
 
     def save_criterion(self, run: Run | str, criterion: Criterion) -> None:
-        with self._store.transaction():
-            self._store._db.execute("INSERT INTO criteria VALUES (?, ?)", (_id(run), self._store._encode(criterion)))
+        self._store._write("INSERT INTO criteria VALUES (?, ?)", _id(run), self._store._encode(criterion))
 
     def criteria_history(self, run: Run | str) -> list[Criterion]:
         return self._store._decoded(Criterion, "SELECT criterion FROM criteria WHERE run = ? ORDER BY rowid", _id(run))

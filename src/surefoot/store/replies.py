@@ -5,7 +5,7 @@ from surefoot.store.store import Store
 
 
 class JudgeReplies:
-    """Each is filed under a digest of the judge and the question."""
+    """A cache of one trial's judge replies, keyed by a digest of the judge and the question."""
 
     def __init__(self, store: Store, run: Run, key: TrialKey) -> None:
         self._store = store
@@ -13,13 +13,11 @@ class JudgeReplies:
 
     def get(self, digest: str) -> str | None:
         query = "SELECT reply FROM judge_replies WHERE trace = ? AND digest = ?"
-        return next(iter(self._store._decoded(str, query, self._trial, digest)), None)
+        return self._store._first(str, query, self._trial, digest)
 
     def save(self, digest: str, reply: str) -> None:
-        with self._store.transaction():
-            row = self._trial, digest, self._store._encode(reply)
-            self._store._db.execute("INSERT OR REPLACE INTO judge_replies VALUES (?, ?, ?)", row)
+        query = "INSERT OR REPLACE INTO judge_replies VALUES (?, ?, ?)"
+        self._store._write(query, self._trial, digest, self._store._encode(reply))
 
     def clear(self) -> None:
-        with self._store.transaction():
-            self._store._db.execute("DELETE FROM judge_replies WHERE trace = ?", (self._trial,))
+        self._store._write("DELETE FROM judge_replies WHERE trace = ?", self._trial)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from surefoot.records import Usage
-from surefoot.store.store import Store
+from surefoot.store.store import StoreTables
 
 
 class Rewrite(Struct, frozen=True):
@@ -11,16 +11,11 @@ class Rewrite(Struct, frozen=True):
     usage: Usage
 
 
-class Rewrites:
-    """Each is filed under a digest of everything that it depends on."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class Rewrites(StoreTables):
+    """A cache of rewrites, keyed by a digest of everything that each depends on."""
 
     def get(self, digest: str) -> Rewrite | None:
-        return next(iter(self._store._decoded(Rewrite, "SELECT rewrite FROM rewrites WHERE digest = ?", digest)), None)
+        return self._store._first(Rewrite, "SELECT rewrite FROM rewrites WHERE digest = ?", digest)
 
     def save(self, digest: str, rewrite: Rewrite) -> None:
-        with self._store.transaction():
-            row = digest, self._store._encode(rewrite)
-            self._store._db.execute("INSERT OR REPLACE INTO rewrites VALUES (?, ?)", row)
+        self._store._write("INSERT OR REPLACE INTO rewrites VALUES (?, ?)", digest, self._store._encode(rewrite))

@@ -1,4 +1,4 @@
-"""A record as stored bytes: long messages and files kept once by hash, and keys taken out."""
+"""Packing a record into bytes and back. Long messages and files are kept once by hash, and keys are removed."""
 
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b

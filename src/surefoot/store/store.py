@@ -236,8 +236,7 @@ class Store:
             self._db.execute("INSERT OR REPLACE INTO spends VALUES (?, ?, ?)", row)
 
     def delete_spend(self, run: Run, id: str) -> None:
-        with self.transaction():
-            self._db.execute("DELETE FROM spends WHERE run = ? AND id = ?", (self._number(run), id))
+        self._write("DELETE FROM spends WHERE run = ? AND id = ?", self._number(run), id)
 
     def spends(self, run: Run) -> list[Spend]:
         return self._decoded(Spend, "SELECT spend FROM spends WHERE run = ? ORDER BY rowid", self._number(run))
@@ -255,6 +254,13 @@ class Store:
     def _encode(self, value: object) -> bytes:
         return self.secrets.remove(msgspec.json.encode(value))
 
+    def _write(self, query: str, *values: object) -> None:
+        with self.transaction():
+            self._db.execute(query, values)
+
+    def _first(self, kind: type[T], query: str, *values: object) -> T | None:
+        return next(iter(self._decoded(kind, query, *values)), None)
+
     def _decoded(self, kind: type[T], query: str, *values: object) -> list[T]:
         return list(self._decoding(kind, query, *values))
 
@@ -262,3 +268,11 @@ class Store:
         decode = msgspec.json.Decoder(kind).decode
         with self._reading():
             yield from (decode(row[0]) for row in self._db.execute(query, values))
+
+
+class StoreTables:
+    """The base of the classes that read and write one group of the store's tables."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._db = store._db

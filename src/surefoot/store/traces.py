@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from surefoot.records import Record, Run, Task, summarise
 from surefoot.store.serialise import pack_whole
-from surefoot.store.store import Store
+from surefoot.store.store import StoreTables
 
 _IN = "IN (SELECT value FROM json_each(?))"
 
 
 class Change(NamedTuple):
-    """A trial as it now stands. Its key is `TrialKey(trace, "baseline", 0)`."""
+    """Marks the latest version of a trace's trial. The trial's key is `TrialKey(trace, "baseline", 0)`."""
 
     number: int  # rises with every change, and is never used again
     run: str  # the run's id
@@ -21,11 +21,7 @@ class Change(NamedTuple):
     rooted: bool  # its outermost span has come, so it has probably ended
 
 
-class Traces:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._db = store._db
-
+class Traces(StoreTables):
     def changes(self, after: int = 0, limit: int = 500) -> list[Change]:
         """In order. A trial that changes again leaves its place and joins the end, without the grades added to it."""
         rows = self._db.execute(

@@ -7,7 +7,7 @@ from surefoot.store.store import Store
 
 
 class Verdicts:
-    """Each is filed under a digest of everything that it depends on."""
+    """A cache of one run's verdicts, keyed by a digest of everything that each depends on."""
 
     def __init__(self, store: Store, run: Run) -> None:
         self._store = store
@@ -15,7 +15,7 @@ class Verdicts:
 
     def get(self, digest: str) -> Grade | None:
         query = "SELECT grade FROM verdicts WHERE run = ? AND digest = ?"
-        return next(iter(self._store._decoded(Grade, query, self._run, digest)), None)
+        return self._store._first(Grade, query, self._run, digest)
 
     def save(self, grades: Mapping[str, Grade]) -> None:
         rows = [(self._run, digest, self._store._encode(grade)) for digest, grade in grades.items()]

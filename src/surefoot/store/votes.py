@@ -1,19 +1,15 @@
-"""Votes, which are only ever added to, and tries."""
+"""Storing blind votes, which are never overwritten, and the results of `surefoot try`."""
 
 from surefoot.records import Run
 from surefoot.records.taste import Try, Vote
-from surefoot.store.store import Store
+from surefoot.store.store import StoreTables
 
 
-class VoteStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
+class VoteStore(StoreTables):
     def add_vote(self, vote: Vote) -> None:
         """Committed before it returns."""
         row = vote.left.run, vote.right.run, self._store._encode(vote)
-        with self._store.transaction():
-            self._store._db.execute("INSERT INTO votes VALUES (?, ?, ?)", row)
+        self._store._write("INSERT INTO votes VALUES (?, ?, ?)", *row)
 
     def votes(self, run: Run) -> list[Vote]:
         """Each voter's latest vote on each pair that has a trial of this run, unless it was withdrawn."""
@@ -24,8 +20,7 @@ class VoteStore:
     def save_try(self, tried: Try) -> None:
         """In place of what was stored of it before."""
         query = "INSERT OR REPLACE INTO tries (id, run, try) VALUES (?, ?, ?)"
-        with self._store.transaction():
-            self._store._db.execute(query, (tried.id, tried.run, self._store._encode(tried)))
+        self._store._write(query, tried.id, tried.run, self._store._encode(tried))
 
     def tries(self, run: Run) -> list[Try]:
         tries = self._store._decoded(Try, "SELECT try FROM tries WHERE run = ?", run.id)

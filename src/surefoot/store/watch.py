@@ -1,4 +1,4 @@
-"""What watching keeps: each trace's counts, their sums over time, judges' replies, alerts and small states."""
+"""Storing the monitor's data: each trace's counts, their sums over time, judges' replies, alerts and small states."""
 
 import time
 from collections import defaultdict
@@ -10,7 +10,7 @@ import msgspec
 
 from surefoot.records import Outcome, Run
 from surefoot.records.alert import Alert
-from surefoot.store.store import Store
+from surefoot.store.store import StoreTables
 from surefoot.store.traces import Change
 
 T = TypeVar("T")
@@ -42,12 +42,8 @@ def add(total: Tally, tally: Tally, sign: int = 1) -> Tally:
     return total
 
 
-class Watch:
-    """Runs are given by their ids. Writers hold a transaction."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._db = store._db
+class Watch(StoreTables):
+    """Reads and writes the monitor's tables. Runs are given by their ids. Writers hold a transaction."""
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -71,7 +67,7 @@ class Watch:
     # Traces
 
     def watched(self, trace: str) -> Watched | None:
-        return next(iter(self._store._decoded(Watched, "SELECT watched FROM watched WHERE trace = ?", trace)), None)
+        return self._store._first(Watched, "SELECT watched FROM watched WHERE trace = ?", trace)
 
     def save(self, change: Change, watched: Watched, bad: bool, due: float | None) -> None:
         """`due` is when to look at it again, if it is waiting for a judge or for its last span."""
@@ -98,7 +94,7 @@ class Watch:
 
     def reply(self, trace: str, digest: str) -> str | None:
         query = "SELECT reply FROM judge_replies WHERE trace = ? AND digest = ?"
-        return next(iter(self._store._decoded(str, query, trace, digest)), None)
+        return self._store._first(str, query, trace, digest)
 
     def save_reply(self, trace: str, digest: str, reply: str) -> None:
         self._db.execute(

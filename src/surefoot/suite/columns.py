@@ -1,10 +1,10 @@
 """Which column of a table holds which field of a task."""
 
-import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from surefoot.errors import InputError, OptionError, suggest
+from surefoot.files.cells import folded
 
 NAMES = {
     "id": ("task_id", "question_id", "case_id", "test_id", "sample_id", "qid"),
@@ -22,14 +22,9 @@ NAMES = {
 }  # fmt: skip
 
 
-def key(name: str) -> str:
-    """A column's name without what varies in how people write it: "Task ID", "task_id" and "taskId" are one."""
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
 def find(name: str, headers: Iterable[str]) -> list[str]:
     """The spellings of a column. Where one is exact, the others are other columns."""
-    alike = [header for header in headers if key(header) == key(name)]
+    alike = [header for header in headers if folded(header) == folded(name)]
     return [name] if name in alike else alike
 
 
@@ -50,20 +45,20 @@ def choose(headers: list[str], named: Mapping[str, str | None], where: str, in_f
         )
     free = [header for header in headers if not any(header in taken for taken in chosen.values())]
     for field in (field for field in NAMES if field not in named):
-        own = [header for header in free if key(header) == key(field)]
-        others = [header for header in free if key(header) in map(key, NAMES[field])]
+        own = [header for header in free if folded(header) == folded(field)]
+        others = [header for header in free if folded(header) in map(folded, NAMES[field])]
         # An id cannot change a result, and tasks in the suite itself are written with our names in mind.
         found = chosen[field] = own if own and (field == "id" or not in_file) else own + others
-        if rivals := [header for header in found if key(header) != key(found[0])]:
+        if rivals := [header for header in found if folded(header) != folded(found[0])]:
             remedy = f"Say which: tasks: {{file: ..., columns: {{{field}: {found[0]}}}}}."
             raise InputError(
                 f'{where}: both "{found[0]}" and "{rivals[0]}" could be the {field} column. '
                 + (remedy if in_file else f'Rename one to "{field}".')
             )
-    unused = {key(header): header for header in free if not any(header in taken for taken in chosen.values())}
+    unused = {folded(header): header for header in free if not any(header in taken for taken in chosen.values())}
     spelt = [field for field in NAMES if field not in (*named, "persona")]  # "person" and "personal" are no slips
     for field in (field for field in spelt if not chosen[field] or not in_file):
-        if near := get_close_matches(key(field), unused, n=1, cutoff=0.83):
+        if near := get_close_matches(folded(field), unused, n=1, cutoff=0.83):
             keep = f"add columns: {{{field}: null}} beside the task file" if in_file else 'put it under "metadata"'
             raise InputError(
                 f'{where}: "{unused[near[0]]}" is not a field. Did you mean "{field}"? To keep it as metadata, {keep}.'

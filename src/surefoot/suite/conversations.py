@@ -102,7 +102,7 @@ def as_asked(task: Task, requirement: Requirement) -> Task:
 
 
 class CheckReader:
-    """Tasks often share a check, which is then one grader."""
+    """Parses requirements' checks, so that a check which many tasks share becomes one grader."""
 
     def __init__(self, load: Load, has_judge: bool) -> None:
         self._load = load

@@ -9,7 +9,7 @@ import msgspec
 from surefoot.agents.loader import Loader
 from surefoot.errors import InputError, OptionError, suggest
 from surefoot.files.options import convert
-from surefoot.files.yaml import YamlDocument, read_yaml
+from surefoot.files.yaml import YamlDocument, locating_in, read_yaml
 from surefoot.graders import parse_grader, parse_rule
 from surefoot.models.providers import full_name
 from surefoot.models.wire import WIRES
@@ -19,7 +19,7 @@ from surefoot.suite.recipes import RECIPES
 from surefoot.suite.settings import Settings, TaskFile
 from surefoot.suite.strategy import StrategyOptions
 from surefoot.suite.suite import DEFAULT_FILE as DEFAULT_FILE
-from surefoot.suite.suite import Overrides, Suite, locating_in
+from surefoot.suite.suite import Overrides, Suite
 
 
 def load_suite(

@@ -1,7 +1,6 @@
 """A suite once it has been read, and what a command's flags change in it."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from surefoot.agents.loader import Loader
-from surefoot.errors import InputError, OptionError
-from surefoot.files.yaml import YamlDocument
+from surefoot.files.yaml import YamlDocument, locating_in
 from surefoot.graders import Grader, Rule
 from surefoot.models.providers import without_password
 from surefoot.records import Task, as_text, plain
@@ -103,14 +101,3 @@ def function_name(value: Any) -> str:
         if hasattr(value, "__qualname__")
         else as_text(plain(value))
     )
-
-
-@contextmanager
-def locating_in(document: YamlDocument, *parents: str | int) -> Iterator[None]:
-    try:
-        yield
-    except OptionError as error:
-        path = (*parents, *error.path)
-        keys = ".".join(key for key in path if isinstance(key, str))
-        named = not keys or f'"{keys}"' in str(error)
-        raise InputError(f"{document.where(path)}{'' if named else f' ({keys})'}: {error}") from None

@@ -1,4 +1,4 @@
-"""Rows into tasks."""
+"""Converts the rows of a task table into tasks."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import InputError, OptionError
+from surefoot.files.cells import folded
 from surefoot.files.rows import Row
 from surefoot.graders.answers import written
 from surefoot.records import ExpectedCall, Task, as_text, plain
-from surefoot.suite.columns import choose, key
+from surefoot.suite.columns import choose
 from surefoot.suite.conversations import FIELDS, Place, read_fields
 from surefoot.suite.settings import TaskFile
 from surefoot.suite.template import Template
@@ -37,7 +38,7 @@ class TaskTable:
         guessed = [
             f'"{columns[0]}" as {field}'
             for field, columns in self._chosen.items()
-            if columns and field not in named and key(columns[0]) != key(field)
+            if columns and field not in named and folded(columns[0]) != folded(field)
         ]
         self.notes = [f"Reading {', '.join(guessed)}."] if guessed else []
 

@@ -1,4 +1,4 @@
-"""The server: its areas, and listening until it is told to stop."""
+"""Builds the web app from its areas, and runs the server until it is interrupted."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Styles and scripts, from memory. Only the files that ship in `static/` have an address."""
+"""/static: serves the styles and scripts that ship in `static/`, from memory, and no other file."""
 
 import hashlib
 from importlib.resources import files

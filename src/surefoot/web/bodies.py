@@ -1,4 +1,4 @@
-"""A request's body, within a limit that also holds after decompression."""
+"""Reading a request's body, within a size limit that also holds after decompression."""
 
 import zlib
 

@@ -15,9 +15,7 @@ from surefoot.web.label_service import LabelService
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, page, reading
 
-DESK = web.AppKey(
-    "criteria desk", LabelService
-)  # apart from the labeller's, so that no keystroke waits for these figures
+SERVICE = web.AppKey("criteria", LabelService)  # apart from the labeller's, so that no keystroke waits for figures
 
 
 class Edit(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,7 +26,7 @@ class Edit(msgspec.Struct, forbid_unknown_fields=True):
 
 def add_routes(app: web.Application) -> None:
     options = app[OPTIONS]
-    app[DESK] = LabelService(options.store, options.user, options.model)
+    app[SERVICE] = LabelService(options.store, options.user, options.model)
     app.router.add_get("/runs/{run}/criteria", _show)
     app.router.add_post("/runs/{run}/criteria", _edit)
 
@@ -40,19 +38,19 @@ async def _show(request: web.Request) -> web.Response:
         run, labels = find_run(store, request.match_info["run"]), Labels(store)
         return run, f"{len(labels.history(run))}-{len(labels.criteria_history(run))}"
 
-    (run, stamp), desk = await reading(request, read), request.app[DESK]
+    (run, stamp), service = await reading(request, read), request.app[SERVICE]
     if request.query.get("unless") == stamp:
         return web.Response(status=204)
-    return page(request, "criteria.html", stamp=stamp, **await desk.do(lambda: figures(desk, run)))
+    return page(request, "criteria.html", stamp=stamp, **await service.do(lambda: figures(service, run)))
 
 
-def figures(desk: LabelService, run: Run) -> dict[str, Any]:
+def figures(service: LabelService, run: Run) -> dict[str, Any]:
     judged = judged_checks(run.settings)
-    with Store(desk.folder, create=False) as store:
+    with Store(service.folder, create=False) as store:
         labelled = {label.criterion for label in Labels(store).current(run) if not label.version}
-    judges = {name: desk.alignment(run, name) if name in labelled else None for name in dict.fromkeys(["", *judged])}
+    judges = {name: service.alignment(run, name) if name in labelled else None for name in dict.fromkeys(["", *judged])}
     try:
-        assessment, why_not = assess(desk.bench(run)), None
+        assessment, why_not = assess(service.criteria_store(run)), None
     except InputError as error:
         assessment, why_not = None, str(error)
     return {"run": run, "judges": judges, "judged": judged, "assessment": assessment, "why_not": why_not}
@@ -60,20 +58,23 @@ def figures(desk: LabelService, run: Run) -> dict[str, Any]:
 
 async def _edit(request: web.Request) -> web.Response:
     edit = msgspec.json.decode(await request.read(), type=Edit)
-    run, desk = await reading(request, lambda store: find_run(store, request.match_info["run"])), request.app[DESK]
+    run, service = (
+        await reading(request, lambda store: find_run(store, request.match_info["run"])),
+        request.app[SERVICE],
+    )
 
     def write() -> None:
-        bench = desk.bench(run)
-        with bench.store.exclusive(run), bench.store.transaction():
-            if next((each.version for each in bench.criteria() if each.name == edit.name), 0) != edit.version:
+        stored = service.criteria_store(run)
+        with stored.store.exclusive(run), stored.store.transaction():
+            if next((each.version for each in stored.criteria() if each.name == edit.name), 0) != edit.version:
                 why = (
                     "was changed elsewhere. Reload to see it" if edit.version else "exists already. Choose another name"
                 )
                 raise web.HTTPConflict(text=f'the criterion "{edit.name}" {why}.')
             if edit.text is None:
-                bench.drop(edit.name)
+                stored.drop(edit.name)
             else:
-                bench.set(edit.name, edit.text)
+                stored.set(edit.name, edit.text)
 
-    await desk.do(write)
+    await service.do(write)
     return web.Response(status=204)

@@ -1,4 +1,4 @@
-"""The gateway in the mode that only records: no faults, limits, retries or queues, and never a key of ours."""
+"""The model gateway of `serve`. It only records: no faults, limits, retries or queues, and never a key of ours."""
 
 import secrets
 import sys

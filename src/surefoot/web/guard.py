@@ -1,4 +1,4 @@
-"""Who may ask, and how a refusal looks. Every request passes through here."""
+"""The middleware that checks every request's host, origin and token, and turns errors into replies."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""Where a browser's labels are made. What was labelled is always read from the store, so a reload loses nothing."""
+"""Hands out trials to label in a browser. Labels are always read from the store, so a reload loses nothing."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,7 +27,7 @@ _KEPT = 4
 
 @dataclass(frozen=True)
 class LabelTopic:
-    """A random sample to check the verdicts on `name`. With `grading`, the outputs that choose a check for it."""
+    """What is being labelled: a random sample to check `name`, or with `grading` the outputs that choose its check."""
 
     run: Run
     name: str
@@ -53,7 +53,7 @@ class LabelProgress:
         return meant
 
 
-def bench_of(store: Store, run: Run, model: str | None) -> CriteriaStore:
+def criteria_store_of(store: Store, run: Run, model: str | None) -> CriteriaStore:
     """Rubrics' stored verdicts are found by their judge: the run's, or else the model that stood in for one."""
     from surefoot.models.providers import full_name
 
@@ -62,7 +62,7 @@ def bench_of(store: Store, run: Run, model: str | None) -> CriteriaStore:
 
 @dataclass
 class LabelSession:
-    """A topic's trials as they were read, and what is slow to work out from them."""
+    """A cache of one topic's trials, and of the results that are slow to compute from them."""
 
     version: RunVersion
     source: JudgedRun | CriteriaStore
@@ -70,31 +70,33 @@ class LabelSession:
     aligned: tuple[RunVersion, Alignment] | None = None
 
 
-Seats = dict[tuple[str, str, bool], LabelSession]
+LabelSessions = dict[tuple[str, str, bool], LabelSession]
 
 
 class LabelService:
-    """One thread takes requests in turn. It keeps each topic's trials, which are too slow to read for every one.
+    """Serves labelling requests in turn on one thread, caching each topic's trials, which are slow to read.
 
-    Call `place`, `bench` and `alignment` within `do`.
+    Call `progress`, `criteria_store` and `alignment` within `do`.
     """
 
     def __init__(self, folder: Path, labeller: str, model: str | None) -> None:
         self.folder, self._labeller, self._model = folder, labeller, model
         self._thread = ThreadPoolExecutor(1, "surefoot-labels")
-        self.seats: Seats = {}
+        self.sessions: LabelSessions = {}
 
     async def do(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    def place(self, topic: LabelTopic, *, afresh: bool = False) -> LabelProgress:
-        seat, me = self._seat(topic, afresh), (self._labeller, False)
+    def progress(self, topic: LabelTopic, *, afresh: bool = False) -> LabelProgress:
+        session, me = self._session(topic, afresh), (self._labeller, False)
         pending: Pending
-        if isinstance(source := seat.source, JudgedRun):
+        if isinstance(source := session.source, JudgedRun):
             labels = source.random_sample([x for x in source.history() if (x.labeller, x.by_model) == me])
-            if seat.queue is None or set(seat.queue.done) != {label.key for label in labels}:  # labelled elsewhere
-                seat.queue = Queue(source, self._labeller, len(source.population))
-            pending, question = seat.queue, source.question
+            if session.queue is None or set(session.queue.done) != {
+                label.key for label in labels
+            }:  # labelled elsewhere
+                session.queue = Queue(source, self._labeller, len(source.population))
+            pending, question = session.queue, source.question
         else:
             criterion = source.named(topic.name) if topic.name else None
             pending = CriteriaQueue(source, criterion, self._labeller)
@@ -105,52 +107,54 @@ class LabelService:
         pending.done = [label.key for label in labels]
         return LabelProgress(source.store, question, pending, labels)
 
-    def bench(self, run: Run) -> CriteriaStore:
-        source = self._seat(LabelTopic(run, "", grading=True), afresh=True).source
+    def criteria_store(self, run: Run) -> CriteriaStore:
+        source = self._session(LabelTopic(run, "", grading=True), afresh=True).source
         assert isinstance(source, CriteriaStore)
         return source
 
     def alignment(self, run: Run, name: str) -> Alignment:
-        seat = self._seat(LabelTopic(run, name, grading=False), afresh=True)
-        assert isinstance(seat.source, JudgedRun)
-        version = StoreBrowser(seat.source.store).version(run)
-        if seat.aligned is None or seat.aligned[0] != version:
-            seat.aligned = version, seat.source.alignment()
-        return seat.aligned[1]
+        session = self._session(LabelTopic(run, name, grading=False), afresh=True)
+        assert isinstance(session.source, JudgedRun)
+        version = StoreBrowser(session.source.store).version(run)
+        if session.aligned is None or session.aligned[0] != version:
+            session.aligned = version, session.source.alignment()
+        return session.aligned[1]
 
-    def adopt(self, seats: Seats) -> None:
-        """Take those that another desk has read, without moving anyone who is seated."""
-        self._thread.submit(self._adopt, seats)
+    def adopt(self, sessions: LabelSessions) -> None:
+        """Take over sessions that another process has read, but never in place of one that is in use."""
+        self._thread.submit(self._adopt, sessions)
 
-    def _adopt(self, seats: Seats) -> None:
-        for key, seat in seats.items():
-            if key in self.seats or len(self.seats) >= _KEPT:
-                _close(seat)
+    def _adopt(self, sessions: LabelSessions) -> None:
+        for key, session in sessions.items():
+            if key in self.sessions or len(self.sessions) >= _KEPT:
+                _close(session)
             else:
-                self.seats[key] = seat
+                self.sessions[key] = session
 
-    def _seat(self, topic: LabelTopic, afresh: bool) -> LabelSession:
+    def _session(self, topic: LabelTopic, afresh: bool) -> LabelSession:
         """`afresh` reads the run again if it has changed. A keystroke must not, or a growing run would void labels."""
         key = topic.run.id, topic.name, topic.grading
-        if afresh and (seat := self.seats.get(key)) and seat.version != _version(seat.source.store, topic):
-            _close(self.seats.pop(key))
-        if key not in self.seats:
-            if len(self.seats) >= _KEPT:
-                _close(self.seats.pop(next(iter(self.seats))))
+        if afresh and (session := self.sessions.get(key)) and session.version != _version(session.source.store, topic):
+            _close(self.sessions.pop(key))
+        if key not in self.sessions:
+            if len(self.sessions) >= _KEPT:
+                _close(self.sessions.pop(next(iter(self.sessions))))
             with ExitStack() as stack:
                 store = stack.enter_context(Store(self.folder, create=False))
                 version, run = _version(store, topic), store.find(topic.run.id)
-                source = bench_of(store, run, self._model) if topic.grading else JudgedRun(store, run, topic.name)
-                self.seats[key] = LabelSession(version, source)
+                source = (
+                    criteria_store_of(store, run, self._model) if topic.grading else JudgedRun(store, run, topic.name)
+                )
+                self.sessions[key] = LabelSession(version, source)
                 stack.pop_all()
-        return self.seats[key]
+        return self.sessions[key]
 
 
 def _version(store: Store, topic: LabelTopic) -> RunVersion:
-    """Of what a source reads only once. Both kinds read labels on each use, and a bench its criteria too."""
+    """Of what a source reads only once. Both kinds read labels on each use, and a CriteriaStore its criteria too."""
     version = StoreBrowser(store).version(topic.run)
     return RunVersion(version.trials, None, None if topic.grading else version.criteria)
 
 
-def _close(seat: LabelSession) -> None:
-    seat.source.store.__exit__()
+def _close(session: LabelSession) -> None:
+    session.source.store.__exit__()

@@ -1,4 +1,4 @@
-"""/runs/{run}/label. Nothing that is sent from here holds a verdict, or a figure that one could be worked out from."""
+"""/runs/{run}/label: blind labelling. No reply holds a verdict, or a figure that one could be worked out from."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from surefoot.web.label_service import Action, LabelProgress, LabelService, Labe
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import find_run, html, page, reading, render
 
-DESK = web.AppKey("desk", LabelService)
+SERVICE = web.AppKey("labels", LabelService)
 
 
 class LabelAction(msgspec.Struct, forbid_unknown_fields=True):
@@ -24,7 +24,7 @@ class LabelAction(msgspec.Struct, forbid_unknown_fields=True):
 
 def add_routes(app: web.Application) -> None:
     options = app[OPTIONS]
-    app[DESK] = LabelService(options.store, options.user, options.model)
+    app[SERVICE] = LabelService(options.store, options.user, options.model)
     app.router.add_get("/runs/{run}/label", _show)
     app.router.add_post("/runs/{run}/label", _label)
 
@@ -41,38 +41,38 @@ def _usual(run: Run) -> str:
     return "" if "" in checks or not checks else checks[0]
 
 
-def prepare(desk: LabelService, run: Run) -> None:
-    desk.place(LabelTopic(run, _usual(run), grading=False))
+def prepare(service: LabelService, run: Run) -> None:
+    service.progress(LabelTopic(run, _usual(run), grading=False))
 
 
 async def _show(request: web.Request) -> web.Response:
-    topic, desk = await _topic(request), request.app[DESK]
-    values = await desk.do(lambda: _values(topic, desk.place(topic, afresh=True)))
+    topic, service = await _topic(request), request.app[SERVICE]
+    values = await service.do(lambda: _values(topic, service.progress(topic, afresh=True)))
     return page(request, "label.html", user=request.app[OPTIONS].user, **values)
 
 
 async def _label(request: web.Request) -> web.Response:
-    stroke = msgspec.json.decode(await request.read(), type=LabelAction)
-    topic, desk = await _topic(request), request.app[DESK]
+    sent = msgspec.json.decode(await request.read(), type=LabelAction)
+    topic, service = await _topic(request), request.app[SERVICE]
 
     def work() -> web.Response:
-        done = desk.place(topic).carry_out(stroke.action, TrialKey(*stroke.trial))
-        values = _values(topic, desk.place(topic), stroke.action if done else "stale")
+        done = service.progress(topic).carry_out(sent.action, TrialKey(*sent.trial))
+        values = _values(topic, service.progress(topic), sent.action if done else "stale")
         return html(render("label/desk.html", user=request.app[OPTIONS].user, **values), 200 if done else 409)
 
-    return await desk.do(work)
+    return await service.do(work)
 
 
-def _values(topic: LabelTopic, place: LabelProgress, did: str = "") -> dict[str, Any]:
-    run, waiting, transcript = topic.run, place.pending.waiting, None
+def _values(topic: LabelTopic, progress: LabelProgress, did: str = "") -> dict[str, Any]:
+    run, waiting, transcript = topic.run, progress.pending.waiting, None
     if waiting:
-        record, task = place.store.record(run, waiting[0]), StoreBrowser(place.store).task(run, waiting[0].task)
+        record, task = progress.store.record(run, waiting[0]), StoreBrowser(progress.store).task(run, waiting[0].task)
         transcript = transcript_html(record, task, run.suite, blind=True)
     return {
         "run": run,
         "topic": topic,
-        "question": place.question,
-        "labels": place.labels,
+        "question": progress.question,
+        "labels": progress.labels,
         "next": waiting[0] if waiting else None,
         "left": len(waiting),
         "transcript": transcript,

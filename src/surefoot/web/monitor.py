@@ -1,4 +1,4 @@
-"""Watching production: its pages, its JSON, /metrics, and making a task of a trace."""
+"""/monitor: the pages and JSON of production monitoring, /metrics, and making a task from a trace."""
 
 import asyncio
 import sys
@@ -49,14 +49,14 @@ def add_routes(app: web.Application) -> None:
 
 async def _watching(app: web.Application) -> AsyncIterator[None]:
     loop = asyncio.new_event_loop()
-    task = loop.create_task(watch_store(app[CHECKS], app[OPTIONS].store, _complain))
+    task = loop.create_task(watch_store(app[CHECKS], app[OPTIONS].store, _report_error))
 
     def work() -> None:
         try:
             with suppress(asyncio.CancelledError):
                 loop.run_until_complete(task)
         except Exception as error:
-            _complain(error)
+            _report_error(error)
 
     thread = threading.Thread(target=work, name="surefoot-watcher", daemon=True)
     thread.start()
@@ -65,7 +65,7 @@ async def _watching(app: web.Application) -> AsyncIterator[None]:
     await asyncio.to_thread(thread.join, _STOP_SECONDS)
 
 
-def _complain(error: Exception) -> None:
+def _report_error(error: Exception) -> None:
     text = str(error) if isinstance(error, SurefootError) else "".join(traceback.format_exception(error))
     print(f"Watching is held up: {safe_text(text)}", file=sys.stderr)
 

@@ -1,4 +1,4 @@
-"""Traces by OTLP over HTTP, and their outcomes.
+"""The endpoints that receive traces by OTLP over HTTP, and their outcomes.
 
 The replies follow https://opentelemetry.io/docs/specs/otlp/#otlphttp-response.
 """

@@ -1,4 +1,4 @@
-"""What every area uses: the report's templates in the app's frame, and the store."""
+"""Helpers for every area of the app: rendering templates, reading the store, and making URLs."""
 
 import asyncio
 from collections.abc import Callable

@@ -27,7 +27,7 @@ from surefoot.records import Run
 from surefoot.store import Store
 from surefoot.store.browser import StoreBrowser
 from surefoot.web import criteria, labelling
-from surefoot.web.label_service import LabelService, Seats
+from surefoot.web.label_service import LabelService, LabelSessions
 from surefoot.web.options import OPTIONS
 from surefoot.web.results import RESULTS, Reader, View
 from surefoot.web.runs import GRID, PROFILE
@@ -102,14 +102,16 @@ def _jobs(app: web.Application, browsing: StoreBrowser) -> Iterator[_Job]:
         yield from (view(comparison(), old, new), view(LEADERBOARD, new, old), view(LEADERBOARD, old, new))
     yield from (view(EXPLAIN, run) for run in runs)
     if runs:
-        yield seats(app[labelling.DESK], labelling.prepare, runs[0])
-        yield seats(app[criteria.DESK], criteria.figures, runs[0])
+        yield seats(app[labelling.SERVICE], labelling.prepare, runs[0])
+        yield seats(app[criteria.SERVICE], criteria.figures, runs[0])
 
 
-def _seats(user: str, model: str | None, visit: Callable[[LabelService, Run], object], run: Run, read: Reader) -> Seats:
+def _seats(
+    user: str, model: str | None, visit: Callable[[LabelService, Run], object], run: Run, read: Reader
+) -> LabelSessions:
     desk = LabelService(read.store.folder, user, model)
     visit(desk, run)
-    return desk.seats
+    return desk.sessions
 
 
 async def _perform(app: web.Application, jobs: list[_Job]) -> int:

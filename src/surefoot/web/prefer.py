@@ -1,4 +1,4 @@
-"""/prefer, where nothing that is sent says which run is on which side, and /preferences, which has the ranking."""
+"""/prefer, for blind votes: no reply says which run is on which side. /preferences has the ranking."""
 
 import asyncio
 import base64
@@ -34,7 +34,7 @@ class VoteAction(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class VoteService:
-    """A page knows a pair only by a random ticket, which is good for one keystroke."""
+    """Offers pairs and records votes. A page knows a pair only by a random ticket, good for one keystroke."""
 
     def __init__(self, voter: str) -> None:
         self.turn = asyncio.Lock()
@@ -42,15 +42,15 @@ class VoteService:
         self._tickets: dict[str, Vote] = {}
         self._pool: tuple[Hashable, Pool] | None = None
 
-    def visit(self, store: Store, runs: list[Run], stroke: VoteAction | None) -> Values:
+    def visit(self, store: Store, runs: list[Run], sent: VoteAction | None) -> Values:
         pool, did, again = self._pool_of(store, runs), "", None
-        if stroke:
-            held = self._tickets.pop(stroke.ticket, None)
+        if sent:
+            held = self._tickets.pop(sent.ticket, None)
             voted = {vote.pair for vote in self._votes(store, runs, pool) if vote.voter == self._voter}
-            if held is None or held.pair not in pool or (held.pair in voted) != (stroke.action == "undo"):
+            if held is None or held.pair not in pool or (held.pair in voted) != (sent.action == "undo"):
                 did = "stale"
             else:
-                did, choice = stroke.action, None if stroke.action == "undo" else stroke.action
+                did, choice = sent.action, None if sent.action == "undo" else sent.action
                 VoteStore(store).add_vote(replace(held, choice=choice, created=time.time()))
                 again = held if choice is None else None
         votes = self._votes(store, runs, pool)
@@ -114,14 +114,14 @@ def _names(request: web.Request) -> list[str]:
     return names
 
 
-async def _visit(request: web.Request, stroke: VoteAction | None = None) -> Values:
+async def _visit(request: web.Request, sent: VoteAction | None = None) -> Values:
     names, booth = _names(request), request.app[BOOTH]
 
     def work(store: Store) -> Values:
         runs = sorted((find_run(store, name) for name in names), key=lambda run: run.id)
         if twice := next((run for run in runs if runs.count(run) > 1), None):
             raise InputError(f'run "{twice.name}" ({twice.id}) is named twice. Choose different runs.')
-        return booth.visit(store, runs, stroke)
+        return booth.visit(store, runs, sent)
 
     async with booth.turn:
         return await reading(request, work)

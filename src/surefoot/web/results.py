@@ -1,4 +1,4 @@
-"""Views that take reading whole runs: worked out in the background, and kept until one of the runs changes."""
+"""A cache of views that read whole runs: computed in the background, and kept until one of the runs changes."""
 
 import asyncio
 import threading
@@ -41,7 +41,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class View:
-    """`work` and its values must pickle, since ahead.py has another process do it."""
+    """How to compute a page's values from runs. `work` and its values must pickle, for precompute.py's process."""
 
     name: Hashable
     work: Callable[[Reader, list[Run]], Values]
@@ -55,7 +55,7 @@ class View:
 
 
 @dataclass
-class _Job:
+class _ViewJob:
     version: Hashable
     weight: int
     outcome: "asyncio.Future[Values]"
@@ -65,11 +65,11 @@ class _Job:
 
 class Results:
     def __init__(self) -> None:
-        self._kept: dict[Hashable, _Job] = {}  # the least recently used first
-        self._running: dict[Hashable, _Job] = {}
+        self._kept: dict[Hashable, _ViewJob] = {}  # the least recently used first
+        self._running: dict[Hashable, _ViewJob] = {}
         self._turns = threading.Semaphore(_AT_ONCE)
 
-    async def get(self, key: Hashable, version: Hashable, weight: int, work: Callable[[], Values]) -> _Job:
+    async def get(self, key: Hashable, version: Hashable, weight: int, work: Callable[[], Values]) -> _ViewJob:
         """The job for this version if it ends in time, else the last to end, else the one that is running."""
         if (last := self._kept.get(key)) and last.version == version:
             self._kept[key] = self._kept.pop(key)
@@ -84,11 +84,11 @@ class Results:
 
     def offer(self, key: Hashable, version: Hashable, weight: int, values: Values) -> None:
         if not self.has(key, version):
-            job = _Job(version, weight, asyncio.get_running_loop().create_future())
+            job = _ViewJob(version, weight, asyncio.get_running_loop().create_future())
             job.outcome.set_result(values)
             self._keep(key, job)
 
-    def _start(self, key: Hashable, version: Hashable, weight: int, work: Callable[[], Values]) -> _Job:
+    def _start(self, key: Hashable, version: Hashable, weight: int, work: Callable[[], Values]) -> _ViewJob:
         if len(self._running) >= _MOST_WAITING:
             raise web.HTTPServiceUnavailable(text="too many views are being worked out.", headers={"Retry-After": "5"})
         future: Future[Values] = Future()
@@ -100,12 +100,12 @@ class Results:
                 except Exception as error:
                     future.set_exception(error)
 
-        job = self._running[key] = _Job(version, weight, asyncio.wrap_future(future))
+        job = self._running[key] = _ViewJob(version, weight, asyncio.wrap_future(future))
         job.outcome.add_done_callback(lambda _: self._keep(key, self._running.pop(key)))
         threading.Thread(target=perform, daemon=True).start()  # it only reads, so stopping need not wait for it
         return job
 
-    def _keep(self, key: Hashable, job: _Job) -> None:
+    def _keep(self, key: Hashable, job: _ViewJob) -> None:
         job.seconds = time.monotonic() - job.began
         if not isinstance(job.outcome.exception(), InputError | None):
             job.version = None  # so that it is tried again

@@ -10,6 +10,7 @@ from surefoot.monitor.watch.alerts import Signal
 from surefoot.monitor.watch.judge import JudgeDay
 from surefoot.records import Usage
 from surefoot.store import Store
+from surefoot.store.browser import StoreBrowser
 from surefoot.store.labels import Labels
 from surefoot.store.rewrites import Rewrites
 from surefoot.store.traces import Traces
@@ -66,7 +67,8 @@ def records(project):
             name: watch.state(name, Usage if name.startswith("judge/") else _STATES[name.split("/")[0]], None)
             for (name,) in keys("SELECT name FROM watch_states")
         }
-        found["searches"] = Tunings(store).results(TuneResult)
+        browser = StoreBrowser(store)
+        found["searches"] = [browser.search(each.id, TuneResult) for each in browser.searches()]
         found["held_out"] = Tunings(store).held_out_by_others("")
     return json.loads(msgspec.json.encode(found, order="deterministic"))
 

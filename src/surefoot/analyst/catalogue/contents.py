@@ -1,4 +1,4 @@
-"""All that is known of one database, whichever way it is searched."""
+"""The catalogue's entries for one database, independent of how they are searched."""
 
 import sys
 import threading

@@ -1,4 +1,4 @@
-"""One database, whatever its engine."""
+"""`Database`: one interface for listing, describing and querying, whatever the engine."""
 
 import re
 from typing import Any
@@ -22,7 +22,7 @@ _NO_TABLE = re.compile(r'relation "(.+?)" does not exist|Table with name "?(.+?)
 
 
 class Database:
-    """Safe to share between threads. The list of tables is read once, when it is opened."""
+    """An open, read-only database that threads can share. The list of tables is read once, when it is opened."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine

@@ -1,4 +1,4 @@
-"""Functions that a SELECT can call to do more than read.
+"""Detects SQL functions with which a SELECT could do more than read.
 
 They are looked for in the text, not in the parsed tree. A parser and a server can disagree on where a string or a
 comment ends, and a call must not be able to hide in the difference.

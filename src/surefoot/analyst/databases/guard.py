@@ -1,4 +1,4 @@
-"""The parsing layer: one statement, which only reads, and only from tables that are listed."""
+"""Parses a query, and allows only one statement, which only reads, and only from tables that are listed."""
 
 import logging
 import re

@@ -1,4 +1,4 @@
-"""What a database gives back."""
+"""The types of a database's tables, columns, results and errors."""
 
 from dataclasses import dataclass
 from typing import Any

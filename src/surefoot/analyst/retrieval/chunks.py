@@ -16,7 +16,7 @@ _Frozen = tuple[str, str, str, tuple[tuple[str, str], ...], tuple[str, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Equal documents give the same object, so what is built from it can be kept by its identity."""
+    """A set of documents. Equal documents give the same object, so what is built from it can be cached by identity."""
 
     documents: list[Document]
     neighbours: list[list[int]]  # links hold both ways

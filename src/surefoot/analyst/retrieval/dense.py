@@ -18,7 +18,7 @@ _CANDIDATES = 1000
 
 
 class VectorStore(Protocol):
-    """Holds the vectors of one list of keys, and speaks of them by their places in it."""
+    """Holds the vectors of one list of keys, and refers to them by their indexes in it."""
 
     def missing(self) -> list[int]: ...
 

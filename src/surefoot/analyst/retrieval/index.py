@@ -1,4 +1,4 @@
-"""One search, from the query to its hits."""
+"""Runs one search, from the query to its hits."""
 
 import asyncio
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _QUERY_CHARACTERS = 4000
 
 
 class Index:
-    """Cheap to make: it is built by the first search, from parts that all indexes of the same documents share.
+    """A searchable index. It is built by the first search, from parts that all indexes of the same documents share.
 
     `about` tells a language model what the documents are, for the levers that use one.
     """

@@ -1,4 +1,4 @@
-"""The levers that use a language model. Whatever it replies, a search goes on."""
+"""The search steps that use a language model. A reply that cannot be used does not stop the search."""
 
 import re
 from collections.abc import Sequence

@@ -22,7 +22,7 @@ _LINKING_DOCUMENTS = 10
 
 
 class Ranker:
-    """Its parts are kept apart, each under the levers that shape it, so changing one lever rebuilds little."""
+    """Ranks documents. Each part is cached by the parameters that shape it, so changing one rebuilds little."""
 
     def __init__(self, corpus: Corpus, levers: Retrieval) -> None:
         self._corpus, self._levers = corpus, levers

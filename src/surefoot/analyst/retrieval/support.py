@@ -42,7 +42,7 @@ def kept(most: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
 
 class Progress:
-    """Silent unless the work takes a while."""
+    """Prints progress, but only if the work takes a while."""
 
     def __init__(self, what: str, total: int) -> None:
         self._what, self._total = what, total

@@ -1,4 +1,4 @@
-"""What goes into a search, what comes out, and its levers."""
+"""The types of a search: its documents, its hits and its parameters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Hit:
 
 @dataclass(frozen=True, kw_only=True)
 class Retrieval:
-    """Flat, so that each lever can be a parameter of an agent. docs/analyst.md says what each does."""
+    """The parameters of a search. Flat, so that each can be a parameter of an agent. docs/analyst.md describes them."""
 
     method: Literal["bm25", "dense", "hybrid"] = "bm25"
     top_k: int = 10

@@ -1,4 +1,4 @@
-"""One trace's spans as a tree, in which each model call and tool call stands once."""
+"""Arranges a trace's spans as a tree, counting each model call and tool call once."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -38,7 +38,7 @@ class Tree:
         spans = self.of_kind("model")
         inner: dict[str, list[Span]] = defaultdict(list)
         for span in spans:
-            if (outer := self._holder(span)) and self.kinds[outer.id] == "model":
+            if (outer := self._enclosing(span)) and self.kinds[outer.id] == "model":
                 inner[outer.id].append(span)
         calls: list[Span] = []
         for span in (span for span in spans if span.id not in inner):
@@ -47,22 +47,22 @@ class Tree:
                     if [only.id for only in inner.get(outer.id, ())] not in ([span.id], [span.parent]):
                         break
                     span = replace(_joined(outer, span), id=outer.id, parent=outer.parent)
-            if calls and _are_twins(calls[-1], span):
+            if calls and _are_same_call(calls[-1], span):
                 calls[-1] = _joined(calls[-1], span, keep_first=True)
             else:
                 calls.append(span)
         return calls
 
     def tool_calls(self) -> list[Span]:
-        def repeats_its_holder(span: Span) -> bool:
-            outer = self._holder(span)
+        def repeats_enclosing(span: Span) -> bool:
+            outer = self._enclosing(span)
             return outer is not None and self.kinds[outer.id] == "tool" and tool_name(outer) == tool_name(span)
 
         # Google's ADK adds a span that sums up parallel calls.
         spans = (span for span in self.of_kind("tool") if tool_name(span) != "(merged tools)")
-        return [span for span in spans if not repeats_its_holder(span)]
+        return [span for span in spans if not repeats_enclosing(span)]
 
-    def _holder(self, span: Span) -> Span | None:
+    def _enclosing(self, span: Span) -> Span | None:
         return next((up for up in self.above(span) if self.kinds[up.id] in ("model", "tool", "step")), None)
 
 
@@ -80,7 +80,7 @@ def _joined(outer: Span, inner: Span, keep_first: bool = False) -> Span:
     return replace(outer if keep_first else inner, attributes=attributes, events=inner.events or outer.events)
 
 
-def _are_twins(a: Span, b: Span) -> bool:
+def _are_same_call(a: Span, b: Span) -> bool:
     if a.scope == b.scope or a.end is None or b.end is None or b.end > a.end:
         return False
     asked = [[message.text for message in request_of(span) if message.role == "user"] for span in (a, b)]

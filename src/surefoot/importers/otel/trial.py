@@ -1,4 +1,4 @@
-"""One trace's spans into a trial."""
+"""Builds a trial from one trace's spans."""
 
 from collections import Counter
 from collections.abc import Iterable

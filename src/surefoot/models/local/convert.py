@@ -1,4 +1,4 @@
-"""Llama-architecture safetensors to GGUF.
+"""Converts a Llama-architecture model from safetensors to GGUF.
 
 A model converted wrongly still talks, only worse, and its profile would be a wrong number. So whatever this module
 does not reproduce exactly is refused.

@@ -1,4 +1,4 @@
-"""From a model's name to a GGUF file on this machine. Once a model is here, the network is not asked again."""
+"""Downloads or converts a named model into a GGUF file. Once it is here, the network is not asked again."""
 
 import os
 import sys
@@ -30,7 +30,7 @@ def fetch(model: HubModel) -> Path:
     if not target.exists():
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            with _alone(target):
+            with _locked(target):
                 if not target.exists():
                     _make(model, target)
         except OSError as error:
@@ -43,7 +43,7 @@ def fetch(model: HubModel) -> Path:
 
 
 @contextmanager
-def _alone(target: Path) -> Iterator[None]:
+def _locked(target: Path) -> Iterator[None]:
     lock = FileLock(target.with_suffix(".lock"))
     try:
         lock.acquire(timeout=0)

@@ -1,4 +1,4 @@
-"""What the name after `local/` means."""
+"""Parses a `local/...` model name into the file or repository that it means."""
 
 import re
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ def pick_gguf(model: HubModel, files: Sequence[str]) -> list[str]:
     if not parts or (len(parts) == 1 and model.choice is None):
         return next(iter(parts.values()), [])
     for wanted in [model.choice] if model.choice else _PREFERRED_QUANTS:
-        found = [whole for whole in parts if _is(whole, _PART.sub("", wanted))]
+        found = [whole for whole in parts if _file_matches(whole, _PART.sub("", wanted))]
         if len(found) == 1:
             return parts[found[0]]
     problem = f'no single file matches "{model.choice}"' if model.choice else "it has several GGUF files"
@@ -60,6 +60,6 @@ def pick_gguf(model: HubModel, files: Sequence[str]) -> list[str]:
     )
 
 
-def _is(file: str, wanted: str) -> bool:
+def _file_matches(file: str, wanted: str) -> bool:
     path, wanted = PurePosixPath(file.lower()), wanted.lower()
     return wanted in (str(path), path.name, path.stem) or path.stem.endswith((f"-{wanted}", f".{wanted}", f"_{wanted}"))

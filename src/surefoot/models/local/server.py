@@ -1,4 +1,4 @@
-"""llama.cpp's server as a child process on loopback, so that a crash in it cannot take the run along."""
+"""Runs llama.cpp's server as a child process on loopback, so that a crash in it does not end the run."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Many small models' chat templates drop a request's tools without a word. This puts them back."""
+"""Adds tools to the chat templates of small models, many of which silently drop a request's tools."""
 
 import mmap
 import re

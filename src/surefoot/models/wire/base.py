@@ -41,7 +41,7 @@ class Reply(Struct, frozen=True):
 
 
 class MadeReply(Struct, frozen=True):
-    """What a reply of our own making is to say."""
+    """The content of a reply that Surefoot writes itself, in place of a provider's."""
 
     message: Message
     finish: str | None = "stop"

@@ -155,11 +155,13 @@ class Messages:
                 case "content_block_start":
                     blocks[event["index"]] = dict(event["content_block"])
                 case "content_block_delta":
-                    _grow(blocks[event["index"]], event["delta"])
+                    _apply_delta(blocks[event["index"]], event["delta"])
                 case "message_delta":  # its counts are running totals
                     body |= event["delta"] | {"usage": (body.get("usage") or {}) | _stated(event.get("usage"))}
                 case "message_stop":
-                    return body | {"content": [*body["content"], *(_whole(blocks[index]) for index in sorted(blocks))]}
+                    return body | {
+                        "content": [*body["content"], *(_finished_block(blocks[index]) for index in sorted(blocks))]
+                    }
         return None
 
     def error_body(self, kind: ModelErrorKind, message: str) -> tuple[int, Json]:
@@ -269,7 +271,7 @@ def _stated(fields: Json | None) -> Json:
     return {key: value for key, value in (fields or {}).items() if value is not None}
 
 
-def _grow(block: Json, delta: Json) -> None:
+def _apply_delta(block: Json, delta: Json) -> None:
     for key, value in _stated(delta).items():
         if key == "citation":
             block["citations"] = [*(block.get("citations") or ()), value]
@@ -279,7 +281,7 @@ def _grow(block: Json, delta: Json) -> None:
             block[key] = value
 
 
-def _whole(block: Json) -> Json:
+def _finished_block(block: Json) -> Json:
     if arguments := block.pop("partial_json", ""):
         block["input"] = parsed(arguments)
     return block

@@ -1,1 +1,1 @@
-"""From what a service sends to stored trials: decoded, redacted, put in the inbox, and assembled from there."""
+"""Receiving traces: they are decoded, redacted and queued on disk (the inbox), then assembled into trials."""

@@ -1,4 +1,4 @@
-"""From the inbox into the store, and out of the store when retention ends.
+"""Turns the inbox's spans into stored trials, and deletes trials when their retention ends.
 
 This runs as a process of its own, so that it slows neither acknowledgements nor pages. It reads its options from
 stdin, wakes when more comes there, and when that closes, as it does if the server is killed, it finishes and exits.

@@ -1,4 +1,4 @@
-"""A model call that passed through the gateway, as a span like any other."""
+"""Converts a model call that passed through the gateway into a span."""
 
 import secrets
 import time

@@ -1,4 +1,4 @@
-"""The forms in which spans wait in the inbox."""
+"""The encodings in which spans are written to the inbox, and read back."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -10,7 +10,7 @@ from surefoot.monitor.ingest import otlp_json, otlp_protobuf
 
 
 class Encoding(Protocol):
-    """One of OTLP's, as a module."""
+    """What the modules `otlp_json` and `otlp_protobuf` both provide."""
 
     CONTENT_TYPE: str
 

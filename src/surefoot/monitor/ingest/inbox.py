@@ -1,4 +1,4 @@
-"""What was acknowledged and is not yet in the store: a file for each request.
+"""A queue on disk of the requests that were acknowledged but are not yet in the store, a file for each.
 
 Writing one never waits for the store's lock. It is removed only after the store has committed what it holds.
 """

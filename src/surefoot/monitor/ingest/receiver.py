@@ -1,4 +1,4 @@
-"""The server's side of receiving: redact, write to the inbox, and keep the assembler at work."""
+"""Accepts spans in the server: redacts them, writes them to the inbox, and keeps the assembler running."""
 
 import asyncio
 import sys
@@ -61,12 +61,12 @@ class Receiver:
             kept = (OWN, self._encode(encoding.spans(encoding.decode(body)))) if self._redactor else (form, body)
             return encoding.rejected(body), *kept
 
-        rejected, kept_as, kept = await _aside(prepare, bool(self._redactor) or len(body) > _QUICK_BYTES)
+        rejected, kept_as, kept = await _in_thread_if_slow(prepare, bool(self._redactor) or len(body) > _QUICK_BYTES)
         await self._put(kept_as, kept)
         return rejected
 
     async def add(self, spans: Iterable[Span]) -> None:
-        await self._put(OWN, await _aside(lambda: self._encode(spans), bool(self._redactor)))
+        await self._put(OWN, await _in_thread_if_slow(lambda: self._encode(spans), bool(self._redactor)))
 
     def _encode(self, spans: Iterable[Span]) -> bytes:
         return msgspec.json.encode([identified(self._redactor.span(span)) for span in spans])
@@ -107,5 +107,5 @@ class Receiver:
             await asyncio.sleep(_RESTART_SECONDS)
 
 
-async def _aside(work: Callable[[], T], slow: bool) -> T:
+async def _in_thread_if_slow(work: Callable[[], T], slow: bool) -> T:
     return await asyncio.to_thread(work) if slow else work()

@@ -1,4 +1,4 @@
-"""The trial that a trace's spans amount to. It depends on which spans there are, and never on their order."""
+"""Builds a trial from a trace's spans. It depends on which spans there are, and never on their order."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,9 @@ def trial_of(spans: Sequence[Span], options: MonitorOptions, prices: Prices) -> 
     """None while no span shows an agent's work."""
     trace = spans[0].trace
     if len(spans) > MOST_SPANS and any(map(kind_of, spans)):
-        return _unread(spans, f"it has over {MOST_SPANS:,} spans. Give each of the agent's runs a trace of its own.")
+        return _unreadable_trial(
+            spans, f"it has over {MOST_SPANS:,} spans. Give each of the agent's runs a trace of its own."
+        )
     try:
         found = to_trial(
             (_priced(span, prices) for span in spans),
@@ -31,7 +33,7 @@ def trial_of(spans: Sequence[Span], options: MonitorOptions, prices: Prices) -> 
             judged=options.crashes == "failed",
         )
     except MISSHAPEN as error:
-        return _unread(spans, f"its spans could not be read ({describe(error)})")
+        return _unreadable_trial(spans, f"its spans could not be read ({describe(error)})")
     if found is None:
         return None
     stated = [chance for value in _values(spans, outcomes.CONFIDENCE) if (chance := amount(value)) is not None]
@@ -57,7 +59,7 @@ def is_unread(record: Record) -> bool:
     return record.ending == "harness" and not record.events
 
 
-def _unread(spans: Sequence[Span], why: str) -> ImportedTrial:
+def _unreadable_trial(spans: Sequence[Span], why: str) -> ImportedTrial:
     record = Record(task=spans[0].trace, ending="harness", error=why, held=())
     return ImportedTrial(next((span.service for span in spans if span.service), None), Task(record.task), record)
 

@@ -16,7 +16,7 @@ _EVENTS = {"failed": "failed", "no_answer": "ended in an error", "tool_errors": 
 
 
 class Signal(msgspec.Struct):
-    """Its counts only ever rise, since each trace is fed once."""
+    """The input of one change detector. Its counts only ever rise, since each trace is fed once."""
 
     detector: tuple[float, ...] = tuple(Detector())
     seen: int = 0
@@ -40,7 +40,7 @@ def events(tally: Tally, ended: bool) -> dict[str, bool]:
 
 
 class Detectors:
-    """One service's, for the length of a transaction."""
+    """One service's change detectors, loaded for the length of a transaction."""
 
     def __init__(self, watch: Watch, run: Run, to_send: bool) -> None:
         self._watch, self._run, self._to_send = watch, run, to_send

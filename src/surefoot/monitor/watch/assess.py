@@ -1,4 +1,4 @@
-"""One production trial, held to the rules and graded."""
+"""Checks one production trial against the rules, and grades it."""
 
 import time
 from typing import NamedTuple

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from surefoot.agents.loader import Loader
 from surefoot.errors import OptionError
-from surefoot.files.yaml import read_yaml
+from surefoot.files.yaml import locating_in, read_yaml
 from surefoot.graders.base import Grader, Rule
 from surefoot.graders.command import CommandGrader
 from surefoot.graders.specs import parse_grader, parse_rule
 from surefoot.models.prices import Prices
 from surefoot.models.providers import LOCAL, Providers, require_key, split_model
-from surefoot.monitor.options import MonitorOptions, locating, read_options
+from surefoot.monitor.options import MonitorOptions, read_options
 from surefoot.records import Task
 
 
@@ -37,7 +37,7 @@ def read_checks(path: Path | None) -> Checks:
     if path is None:
         return checks
     options, load = checks.options, Loader(checks.folder)
-    with locating(read_yaml(path)):
+    with locating_in(read_yaml(path)):
         place: tuple[str | int, ...] = ()
         try:
             for index, spec in enumerate(options.graders):

@@ -1,4 +1,4 @@
-"""The figures of the evaluation that a service is set beside."""
+"""The figures of the evaluation run that a service's live traffic is compared with."""
 
 import time
 from pathlib import Path
@@ -30,7 +30,7 @@ _FRESH_SECONDS = 60
 
 
 class Evaluation(Struct, frozen=True):
-    """Of its baseline trials. Here `n` counts tasks."""
+    """The figures of a run's baseline trials. Here `n` counts tasks."""
 
     run: str
     name: str

@@ -1,4 +1,4 @@
-"""The judge of sampled traces: a day's budget, a bill of its own, and no question paid for twice."""
+"""Asks the judge model about sampled traces, within a daily budget, and caches its replies."""
 
 import time
 from hashlib import blake2b
@@ -21,7 +21,7 @@ _STATE = "judge"
 
 
 class JudgeDay(msgspec.Struct):
-    """Of all services together."""
+    """One day's use of the judge, over all services together."""
 
     day: str  # in UTC
     spent: float = 0.0

@@ -115,7 +115,7 @@ class Overview(ServiceSummary, frozen=True, kw_only=True):
 def _read(watch: Watch, run: Run, name: str | None) -> tuple[ServiceSummary, list[Tally], Tally, Tally]:
     """With the tally of each point, their sum, and the sum over all time."""
     now = time.time()
-    name = name or _fitting(watch, run, now)
+    name = name or _default_period(watch, run, now)
     if name not in PERIODS:
         raise InputError(f'unknown period "{name}". {suggest(name, PERIODS)}')
     period = PERIODS[name]
@@ -134,7 +134,7 @@ def _read(watch: Watch, run: Run, name: str | None) -> tuple[ServiceSummary, lis
     return found, points, total, ever
 
 
-def _fitting(watch: Watch, run: Run, now: float) -> str:
+def _default_period(watch: Watch, run: Run, now: float) -> str:
     """The shortest period that holds all of the traffic, but no more than a month unless that would be empty."""
     first_hour = watch.first_start(run.id, HOUR)
     if first_hour is None:

@@ -1,4 +1,4 @@
-"""A trial as counts that can be added up, so that a figure over a million traces costs what one over ten does."""
+"""Reduces a trial to counts that can be summed, so that a figure over many traces is quick to compute."""
 
 import math
 from collections import Counter

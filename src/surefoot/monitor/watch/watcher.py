@@ -1,5 +1,5 @@
-"""Following the store's changes. A trial's grades, its counts, the detectors and the place reached are saved in one
-transaction, so after any crash nothing is counted twice or left out."""
+"""Grades and counts trials as they reach the store. A trial's grades, its counts, the detectors and the position
+are saved in one transaction, so after any crash nothing is counted twice or left out."""
 
 import asyncio
 import time
@@ -55,7 +55,7 @@ async def watch_store(checks: Checks, folder: Path, complain: Callable[[Exceptio
 
 
 class Watcher:
-    """Each step gives the seconds to wait before the next."""
+    """The steps of the monitoring loop. Each gives the seconds to wait before the next."""
 
     def __init__(self, checks: Checks, store: Store) -> None:
         self._checks, self._store = checks, store

@@ -1,4 +1,4 @@
-"""What a recipe is given."""
+"""The input of a recipe, which turns a row of a public benchmark's file into a task."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""HumanEval.jsonl."""
+"""Makes tasks from HumanEval.jsonl."""
 
 from surefoot.records import Task
 from surefoot.suite.recipes.base import Entry
