@@ -29,8 +29,7 @@ def command(
     from surefoot.labelling.tool import find_tool
     from surefoot.labelling.tracker import UseTracker
     from surefoot.metrics.use import measure
-    from surefoot.report import taste
-    from surefoot.report.taste_text import show_taste
+    from surefoot.report import views
     from surefoot.store import Store
 
     with Store(store, create=False) as opened:
@@ -46,4 +45,4 @@ def command(
     if json:
         common.print_json({"format": 1, "run": tool.run.id, **asdict(use), "labels": tracker.tried.items})
     else:
-        show_taste(None, taste.alone([use]), common.console())
+        views.show_use(use, common.console())
