@@ -274,4 +274,7 @@ class StoreTables:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._db = store._db
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        return self._store._db  # not held here, so that these pickle along with their store
