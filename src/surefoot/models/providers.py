@@ -1,4 +1,4 @@
-"""Where a model's calls go, and with which key."""
+"""Finds the provider, URL and API key for a model's name."""
 
 import os
 from collections.abc import Mapping
@@ -92,7 +92,7 @@ def full_name(name: str) -> str:
 
 
 class Providers:
-    """The suite's providers, then base-URL variables, then the defaults."""
+    """Looks up a model's endpoint in the suite's providers, then base-URL variables, then the defaults."""
 
     def __init__(self, configured: Mapping[str, ProviderOptions], folder: Path, load: Load | None = None) -> None:
         self.configured = configured

@@ -1,10 +1,10 @@
-"""What the driver is told of the items, and the labels that it is to give them."""
+"""The input of the script that drives the page: how to recognise each item, and the label to give it."""
 
 import random
 from typing import Any
 
-from surefoot.graders.labelling.items import Item
-from surefoot.graders.labelling.sentences import TOPICS
+from surefoot.labelling.items import Item
+from surefoot.labelling.sentences import TOPICS
 
 _KEY_LETTERS = 24  # enough to tell any two items apart, and few enough to know one that is cut off
 
