@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from surefoot.api import html_report, load_profile, load_records, regrade, run
     from surefoot.conditions.tool_faults import ToolError
     from surefoot.errors import InputError, ModelError, SurefootError
+    from surefoot.files.delimited import read_csv
+    from surefoot.files.text import read_text
     from surefoot.models.wire import Reply
     from surefoot.records import Answer, Grade, Message, Profile, Record, Task
     from surefoot.runner.recording import Recording
@@ -24,6 +26,8 @@ _HOMES = {
     "api": ("html_report", "load_profile", "load_records", "regrade", "run"),
     "conditions.tool_faults": ("ToolError",),
     "errors": ("InputError", "ModelError", "SurefootError"),
+    "files.delimited": ("read_csv",),
+    "files.text": ("read_text",),
     "models.wire": ("Reply",),
     "records": ("Answer", "Grade", "Message", "Profile", "Record", "Task"),
     "runner.recording": ("Recording",),
@@ -36,7 +40,7 @@ _HOMES = {
 __all__ = [
     "Answer", "Grade", "InputError", "Message", "Model", "ModelError", "Profile", "Record", "Recording", "Reply",
     "SurefootError", "Task", "ToolError", "Trial", "current", "html_report", "load_profile", "load_records",
-    "regrade", "run", "run_sandboxed", "step", "tool",
+    "read_csv", "read_text", "regrade", "run", "run_sandboxed", "step", "tool",
 ]  # fmt: skip
 
 

@@ -18,7 +18,7 @@ CSV = "id,input\n007,Café?\nb,two\n"
 
 def read(tmp_path, name, data):
     (path := tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    return [row.values for row in read_rows(path)]
+    return [row.values for row in read_rows(path, print)]
 
 
 def saved(book):
@@ -56,7 +56,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, data):
         ("t.csv", CSV + "c,one, two\n", "line 4: there are 3 cells"),
         ("t.csv", CSV + "c", "line 4: the last row"),
         ("t.csv", "id,id\n1,2\n", 'two columns named "id"'),
-        ("t.csv", "id,input\n1,Привет мир\n".encode("cp1251"), "line 2: .* old encoding"),
+        ("t.csv", CSV.encode("utf-16")[:-1], "line 3: this is not text in utf-16.*`encoding`"),
+        ("t.csv", CSV.encode() + bytes(40), "line 4: this is not text"),
         ("t.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         ("t.json", json.dumps(ROWS)[:-9], "cut short"),
         ("t.json", json.dumps({"train": ROWS, "test": ROWS}), "several lists"),

@@ -52,9 +52,9 @@ class Analyst:
         **parameters: Any,
     ) -> None:
         self._interface, self._retrieval = read_parameters(parameters)
-        self.database = connect(database)
+        self.database = connect(database, self._interface.encoding)
         self._documents = _listed(documents)
-        self.catalogue = open_catalogue(self.database, self._documents, self._retrieval)
+        self.catalogue = open_catalogue(self.database, self._documents, self._retrieval, self._interface.encoding)
         self.notes = _listed(notes)
         self._tools = Toolbox(self.database, self.catalogue, person, charts)
         self._history: list[_Exchange] = []
@@ -109,7 +109,8 @@ class Analyst:
         rerank = None if levers.rerank == BY_MODEL else levers.rerank
         if levers.method != "bm25" or rerank:
             levers = replace(levers, rerank=rerank, expand_query=None, hypothetical=False)
-            searching = open_catalogue(self.database, self._documents, levers).search(self.catalogue.tables[0].name)
+            catalogue = open_catalogue(self.database, self._documents, levers, self._interface.encoding)
+            searching = catalogue.search(self.catalogue.tables[0].name)
             with ThreadPoolExecutor(1) as thread:  # this one may have a running loop
                 thread.submit(asyncio.run, searching).result()
         for example in self._interface.examples or ():

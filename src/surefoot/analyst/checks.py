@@ -48,7 +48,7 @@ def right_rows(task: surefoot.Task, record: surefoot.Record) -> tuple[bool, str]
     """The analyst's query gives the rows of a gold query, in any order and perhaps with more columns."""
     if "database" not in task.metadata:
         raise surefoot.InputError('the task has no "database" to run its query on. Add that column.')
-    database = connect(task.metadata["database"])
+    database = connect(task.metadata["database"], task.metadata.get("encoding"))
     golds = [database.query(query, rows=_MOST_ROWS) for query in _gold(task)]
     if any(gold.more for gold in golds):
         raise surefoot.InputError(f"a gold query gives over {_MOST_ROWS:,} rows, too many to compare.")

@@ -54,6 +54,7 @@ class Interface(Struct, frozen=True, kw_only=True):
     max_turns: _Count = 25
     retries: Annotated[int, Meta(ge=0)] = 1
     seconds: Annotated[float, Meta(gt=0)] = 30.0  # for one query
+    encoding: str | None = None  # of CSV files and documents; None has it detected
 
     def suited_to(self, model: str) -> "Interface":
         """A local model is taken to be small: it does best with one tool, plain lines and a grammar."""

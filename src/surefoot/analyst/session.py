@@ -12,6 +12,7 @@ from typing import Any
 import surefoot
 from surefoot.analyst.agent import Analyst, Finding
 from surefoot.analyst.databases import QueryError, connect
+from surefoot.analyst.interface import read_parameters
 from surefoot.analyst.memory import Memory, Note, encodable
 from surefoot.analyst.task_files import append_task, suite_text
 
@@ -65,7 +66,7 @@ class Session:
             remedy = f"Use {_NOT_PARAMETERS[name]}" if name in _NOT_PARAMETERS else "Leave it out"
             raise surefoot.InputError(f'"{name}" cannot be set as a parameter here. {remedy}.')
         self.model = model
-        self.database = connect(list(databases))
+        self.database = connect(list(databases), read_parameters(parameters)[0].encoding)
         self.memory = Memory(store, user)
         self.notes = [note.text for note in self.memory.notes(self.database.label)]
         self.last: Exchange | None = None
@@ -152,6 +153,7 @@ class Session:
         params, variables = _by_variable(self._params)
         if last.sql:
             task |= {"sql": last.sql, "database": params["database"]}
+            task |= {"encoding": params["encoding"]} if params.get("encoding") else {}
         id = append_task(path, task if last.confirmed else task | {"confirmed": False})
         return Saved(str(path), id, last.confirmed, suite_text(path, self.model, params, bool(last.sql)), variables)
 

@@ -32,6 +32,7 @@ def command(
     criterion: Annotated[
         str | None, typer.Option(metavar="NAME", help="The grader, rule or criterion. Default: the outcome.")
     ] = None,
+    encoding: flags.Encoding = None,
     user: flags.User = None,
     by_model: flags.ByModel = False,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="Disagreements to print.")] = 5,
@@ -56,7 +57,7 @@ def command(
             raise InputError("--label, --balanced, --labels, --criterion and --user need a run. Leave them out.")
         if not path.exists():
             raise InputError(f"{path}: there is no such file. For labels of a stored run, pass --labels FILE.")
-        found = align_table(path, mapping, random=random, by_model=by_model)
+        found = align_table(path, mapping, random=random, by_model=by_model, encoding=encoding)
     else:
         if random and not labels:
             raise InputError("--random describes a table. Pass --labels FILE, or leave it out: --label is random.")
@@ -65,7 +66,9 @@ def command(
             subject = JudgedRun(opened, run, default_criterion(run) if criterion is None else criterion)
             name = user or common.login()
             if labels:
-                new, notes = read_labels(subject, labels, mapping, name, random=random, by_model=by_model)
+                new, notes = read_labels(
+                    subject, labels, mapping, name, random=random, by_model=by_model, encoding=encoding
+                )
                 subject.labels.add(*new)
                 common.say("\n".join([*notes, f"New labels stored: {len(new):,}."]))
             unlabelled = not standing(subject.history())

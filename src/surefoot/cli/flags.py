@@ -47,6 +47,7 @@ Databases = Annotated[
     Option("--db", metavar="URL_OR_FILE", help="A database's URL, or a SQLite, DuckDB, CSV or Parquet file."),
 ]
 Documents = Annotated[list[str] | None, Option(metavar="PATH", help="A file or folder that describes the data.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the text files, such as cp1250. Default: detected.")]
 
 Html = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary.")]

@@ -33,6 +33,7 @@ def command(
     ] = "auto",
     threshold: Annotated[float, typer.Option(metavar="SCORE", help="The score at which a trial passes.")] = 1.0,
     scorer: Annotated[str | None, typer.Option(metavar="NAME", help="Which score counts, of a log's several.")] = None,
+    encoding: flags.Encoding = None,
     full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
@@ -52,7 +53,7 @@ def command(
     mapping: dict[str, tuple[str, ...]] = {}
     for field, column in common.pairs(map, "--map"):
         mapping[field] = (*mapping.get(field, ()), column)
-    options = ImportOptions(mapping, tuple(common.pairs(where, "--where")), errors, threshold, scorer)
+    options = ImportOptions(mapping, tuple(common.pairs(where, "--where")), errors, threshold, scorer, encoding)
     shown = time.monotonic()
 
     def progress(path: Path, trials: int) -> None:

@@ -28,6 +28,7 @@ def command(
     db: flags.Databases = None,
     model: flags.Model = None,
     docs: flags.Documents = None,
+    encoding: flags.Encoding = None,
     param: flags.Params = None,
     user: flags.User = None,
     budget: flags.Budget = None,
@@ -36,7 +37,7 @@ def command(
 ) -> None:
     """Read and label runs in a browser, and monitor live traffic.
 
-    --db, --docs, --model, --param and --budget are for the analyst's page, and work as in `surefoot ask`.
+    --db, --docs, --encoding, --model, --param and --budget are for the analyst's page, and work as in `surefoot ask`.
     --budget also replaces the budget of --suite, which all its conversations share.
 
     Example: surefoot serve --port 8000
@@ -57,7 +58,7 @@ def command(
         databases=db or (),
         model=model,
         documents=docs or (),
-        parameters=common.parse_params(param),
+        parameters=common.parse_params(param) | ({"encoding": encoding} if encoding else {}),
         budget=budget,
         user=user or common.login(),
     )

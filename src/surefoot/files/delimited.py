@@ -1,6 +1,7 @@
-"""CSV and its kin, a line at a time."""
+"""Reading CSV, TSV and other delimited text, a line at a time."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -9,8 +10,8 @@ from typing import IO
 
 from surefoot.errors import InputError
 from surefoot.files.archives import bare_name
-from surefoot.files.grid import SAMPLE_ROWS, Line, Note, Row, filled, header_index, may_end_table, table_rows
-from surefoot.files.text import open_text
+from surefoot.files.grid import SAMPLE_ROWS, Line, Row, filled, header_index, may_end_table, table_lines, table_rows
+from surefoot.files.text import Note, choose_encoding, open_text, print_note
 
 MAX_ROW_CHARACTERS = 64 * 2**20
 _NO_SEPARATOR = "\uffff"
@@ -18,17 +19,35 @@ _FENCE = re.compile(r"```\w*\s*")  # around a table copied from a chat
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.I)
 
 
-def delimited_rows(path: Path, note: Note) -> Iterator[Row]:
-    with open_text(path) as text:
+def read_csv(
+    path: str | os.PathLike[str], *, encoding: str | None = None, note: Note | None = None, strict: bool = False
+) -> Iterator[Line]:
+    """The header and then each row of a CSV or TSV file, as its line number and its cells.
+
+    The separator is detected, and so is the encoding unless it is given. Spaces before a cell are dropped. Titles,
+    blank rows and footers are left out, and `note` is told. `strict` is for data that will be summed: a short row is
+    refused, not padded, and `note` is also told of rows that were kept but may be totals.
+    """
+    path, note = Path(path), note or print_note
+    lines = _cells(path, choose_encoding(path, encoding, note), always_padded=True)
+    return table_lines(lines, f"{path}, line ", note, strict)
+
+
+def delimited_rows(path: Path, encoding: str, note: Note) -> Iterator[Row]:
+    return table_rows(_cells(path, encoding), f"{path}, line ", note)
+
+
+def separator_of(path: Path, encoding: str) -> str:
+    with open_text(path, encoding) as text:
+        return _dialect(list(islice(_lines(text, path), SAMPLE_ROWS)), path)[0]
+
+
+def _cells(path: Path, encoding: str, always_padded: bool = False) -> Iterator[Line]:
+    with open_text(path, encoding) as text:
         lines = _lines(text, path)
         head = list(islice(lines, SAMPLE_ROWS))
         separator, padded = _dialect(head, path)
-        yield from table_rows(_split(chain(head, lines), separator, padded, path), f"{path}, line ", note)
-
-
-def separator_of(path: Path) -> str:
-    with open_text(path) as text:
-        return _dialect(list(islice(_lines(text, path), SAMPLE_ROWS)), path)[0]
+        yield from _split(chain(head, lines), separator, padded or always_padded, path)
 
 
 def _lines(text: IO[str], path: Path) -> Iterator[str]:
@@ -38,6 +57,8 @@ def _lines(text: IO[str], path: Path) -> Iterator[str]:
         number += 1
         if len(line) == MAX_ROW_CHARACTERS:
             raise InputError(f"{path}, line {number}: over the limit of {MAX_ROW_CHARACTERS >> 20} MB. Shorten it.")
+        if "\0\0" in line:  # a model's output may hold a stray NUL, but not a run of them
+            raise InputError(f"{path}, line {number}: this is not text (it holds NUL bytes). Copy or save it again.")
         if line != "\x1a":  # the end-of-file mark of DOS
             yield line
 
@@ -71,12 +92,12 @@ def _split(lines: Iterator[str], separator: str, padded: bool, path: Path) -> It
             yield line
 
     quoted = csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=padded)
-    number, line, widths = 0, "\n", [0, 0]
+    number, line, widths, space = 0, "\n", [0, 0], f"{separator} "
     for line in lines:
         number = start = number + 1
         if '"' not in line:
             cells = line.rstrip("\n").split(separator)
-            if padded:
+            if padded and (line[0] == " " or space in line):
                 cells = [cell.lstrip(" ") for cell in cells]
         else:
             waiting.append(line)

@@ -1,30 +1,25 @@
-"""From the cells of a sheet or a CSV file to its table: titles above it and totals below it are left out."""
+"""Finding the table among the cells of a sheet or a CSV file: titles above it and totals below it are left out."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from surefoot.errors import InputError
+from surefoot.files.text import Note
+from surefoot.files.totals import REMARK, are_figures, has_figure, is_footer, is_plain_total, may_be_total
 
 SAMPLE_ROWS = 100
 
-Note = Callable[[str], None]
 Line = tuple[int, list[str]]  # its number, and its cells
 
-_TOTAL = re.compile(r"((grand |sub-?)?totals?|totaux|totale|gesamt|summe)( ?\(.*\))?:?", re.I)
-_SUMMARY = re.compile(r"(sum|average|avg|mean|median|overall|count|accuracy|pass rate):?", re.I)
-_FIGURE = re.compile(r"[-+$€£%.,/'\d\s]*|=.*")
-_REMARK = re.compile(
-    r"# |\(?\d+ (rows?|records?)\b|(source|notes?|totals?):|(generated|exported|printed|created) (on|by|at|from|\d)"
-    r"|end of (report|file|data)|page \d",
-    re.I,
-)
 _RULE = re.compile(r"[-=+: ]*")
 
 
 class Row(NamedTuple):
+    """A row's values by column, and its place in the file for messages."""
+
     where: str
     values: dict[str, Any]
 
@@ -40,7 +35,7 @@ def header_index(sample: Sequence[list[str]]) -> int | None:
         if not count:
             continue
         below = [other for other in counts[index + 1 :] if other]
-        if len(below) < 2 and not (below and _REMARK.match(sample[index][0])):
+        if len(below) < 2 and not (below and REMARK.match(sample[index][0])):
             return index
         texts = filled(sample[index])
         if count == 1:
@@ -51,7 +46,7 @@ def header_index(sample: Sequence[list[str]]) -> int | None:
             gap = counts.index(0, index) if 0 in counts[index : index + 8] else None
             before_gap = gap is not None and max(counts[index:gap]) < next(filter(None, counts[gap:]), 0)
             narrow = count < max(below[:8])
-            labelled = texts[0].endswith(":") or _REMARK.match(texts[0])
+            labelled = texts[0].endswith(":") or REMARK.match(texts[0])
             is_title = before_gap or (narrow and bool(labelled or count * 2 <= sorted(below)[len(below) // 2]))
         if not is_title and not texts[0].startswith("# "):
             return index
@@ -59,21 +54,52 @@ def header_index(sample: Sequence[list[str]]) -> int | None:
 
 
 def table_rows(lines: Iterator[Line], place: str, note: Note) -> Iterator[Row]:
-    """`place` comes before a row's number, as in "tasks.csv, line "."""
-    sample = list(islice(lines, SAMPLE_ROWS))
-    if (start := header_index([cells for _, cells in sample])) is None:
-        if not any(filled(cells) for _, cells in sample) and (more := next((x for x in lines if filled(x[1])), None)):
-            yield from table_rows(chain([more], lines), place, note)
-        return
-    number, header = sample[start]
-    if any(filled(cells) for _, cells in sample[:start]):
-        note(f"{place}{number} is the header. What stands above it was left out.")
+    """The rows by column name. `place` comes before a row's number, as in "tasks.csv, line "."""
+    table = table_lines(lines, place, note)
+    number, header = next(table, (0, []))
     names = _names(header, f"{place}{number}")
-    unnamed = [name for name, cell in zip(names, header, strict=True) if not cell.strip()]
-    width, first = len(names), next(index for index, cell in enumerate(header) if cell.strip())
-    held: list[tuple[Row, bool]] = []  # rows that are a footer if no ordinary row follows
-    after_gap, plain_starts = False, set[str]()
-    for number, cells in chain(sample[start + 1 :], lines):
+    unnamed = [name for name, cell in zip(names, header, strict=True) if not cell]
+    for number, cells in table:
+        values = dict(zip(names, cells, strict=False))
+        for name in unnamed:
+            if not values[name].strip():
+                del values[name]
+        yield Row(f"{place}{number}", values)
+
+
+def table_lines(lines: Iterator[Line], place: str, note: Note, strict: bool = False) -> Iterator[Line]:
+    """The header, and then each row at the header's width. For `strict`, see `read_csv`."""
+    sample = list(islice(lines, SAMPLE_ROWS))
+    grid = [cells for _, cells in sample]
+    if (start := header_index(grid)) is None:
+        if not any(map(filled, grid)) and (more := next((x for x in lines if filled(x[1])), None)):
+            yield from table_lines(chain([more], lines), place, note, strict)
+        return
+    if strict:
+        start = next((at for at in range(start) if _is_partial_header(*grid[at : at + 3])), start)
+    number, header = sample[start]
+    if any(map(filled, grid[:start])):
+        note(f"{place}{number} is the header. What stands above it was left out.")
+    yield number, [cell.strip() for cell in header]
+    body = _body(header, chain(sample[start + 1 :], lines), place, note, strict)
+    yield from _warning_of_totals(body, place, note) if strict else body
+
+
+def _is_partial_header(cells: list[str], below: list[str], further: Sequence[str] = ()) -> bool:
+    """Whether a row that passes for a title is a header with blanks, as in a pivot table or beside a pandas index."""
+    names = filled(cells[1:] if len(cells) > 2 else cells)
+    if len(cells) != len(below) or len(cells) < 2 or not names or not filled(below) or filled(cells)[0].endswith(":"):
+        return False
+    return has_figure(below) or not has_figure(further)  # or else the names are below, and this row groups them
+
+
+def _body(header: list[str], lines: Iterator[Line], place: str, note: Note, strict: bool) -> Iterator[Line]:
+    width, named = len(header), len(filled(header))
+    first = next(index for index, cell in enumerate(header) if cell.strip())
+    held = deque[Line]()  # rows that are a footer if no ordinary row follows
+    after_gap, has_rows, plain_starts = False, False, set[str]()
+    for number, given in lines:
+        cells = given
         if len(cells) != width:
             if len(cells) < width and cells and cells[0].startswith("# ") and "\n" not in cells[0]:
                 note(f"{place}{number} is a comment, and was left out.")
@@ -84,44 +110,70 @@ def table_rows(lines: Iterator[Line], place: str, note: Note) -> Iterator[Row]:
                     "a cell that holds the separator, or name every column."
                 )
             cells = cells[:width] + [""] * (width - len(cells))
-        footer = False
         if after_gap or held or cells[first] not in plain_starts or "" in cells:
-            if not (texts := filled(cells)) or (width > 1 and "---" in texts[0] and _RULE.fullmatch("".join(texts))):
+            texts = filled(cells)
+            if not texts or (width > 1 and not strict and "---" in texts[0] and _RULE.fullmatch("".join(texts))):
                 after_gap = True
                 continue
             if (
                 width > 1
-                and cells[first].lstrip("\ufeff") == header[first]
+                and cells[first].lstrip("\ufeff") == header[first]  # where files were joined end to end
                 and cells[first + 1 :] == header[first + 1 :]
             ):
                 note(f"{place}{number} repeats the header, and was left out.")
                 continue
-            footer = width > 1 and _is_footer(texts, width - len(unnamed), after_gap or bool(held), cells[first])
-            if not footer and len(plain_starts) < 1000 and len(cells[first]) < 80 and cells[first] != header[first]:
-                plain_starts.add(cells[first])
+            if strict and len(given) >= width:
+                footer = has_rows and is_plain_total(texts, bool(held))
+            else:
+                footer = is_footer(texts, named, after_gap or bool(held), cells[first])
             after_gap = False
-        values = dict(zip(names, cells, strict=False))
-        for name in unnamed:
-            if not values[name].strip():
-                del values[name]
-        row = Row(f"{place}{number}", values)
-        if footer:
-            held.append((row, texts[0].lower().startswith(("subtotal", "sub-total"))))
-            continue
-        if held:
-            for earlier, is_subtotal in held:
-                if is_subtotal:
-                    note(f"{earlier.where} is a subtotal, and was left out.")
-                else:
-                    yield earlier
-            held = []
-        yield row
-    for row, _ in held:
-        note(f"{row.where} is a total or a footer, and was left out.")
+            if footer and width > 1:
+                held.append((number, cells))
+                continue
+            if strict and len(given) < width:
+                raise InputError(
+                    f"{place}{number}: there are {len(given)} cells, and the header has {width}. Check that line's "
+                    "separators and quotes."
+                )
+            if len(plain_starts) < 1000 and len(cells[first]) < 80 and cells[first] != header[first]:
+                plain_starts.add(cells[first])
+            has_rows = True
+        while held:
+            line = held.popleft()
+            if not strict and filled(line[1])[0].lower().startswith(("subtotal", "sub-total")):
+                note(f"{place}{line[0]} is a subtotal, and was left out.")
+            else:
+                yield line
+        yield number, cells
+    for line in held:
+        note(f"{place}{_quoted(line) if strict else line[0]} is a total or a footer, and was left out.")
+
+
+def _warning_of_totals(lines: Iterator[Line], place: str, note: Note) -> Iterator[Line]:
+    """The same rows, and then one note of those that may be totals."""
+    doubts, first = 0, ""
+    unlabelled, always_labelled = None, True
+    for count, line in enumerate(lines):
+        yield line
+        cells = line[1]
+        if may_be_total(cells):
+            doubts, first = doubts + 1, first or _quoted(line)
+        unlabelled = line if count > 1 and always_labelled and not cells[0] else None
+        always_labelled = always_labelled and bool(cells[0])
+    if unlabelled and are_figures(unlabelled[1]):
+        doubts, first = doubts + 1, first or _quoted(unlabelled)
+    if doubts:
+        more = f", as may {doubts - 1:,} more" if doubts > 1 else ""
+        note(f"{place}{first} may be a total{more}. Such rows were kept, so leave any total out of sums and counts.")
+
+
+def _quoted(line: Line) -> str:
+    text = " ".join(" | ".join(filled(line[1])).split())
+    return f"{line[0]} ({text[:100]})"
 
 
 def _names(header: list[str], where: str) -> list[str]:
-    names = [cell.strip().strip("\ufeff\u200b") or f"column {index}" for index, cell in enumerate(header, 1)]
+    names = [cell.strip("\ufeff\u200b") or f"column {index}" for index, cell in enumerate(header, 1)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f'{where}: the header has two columns named "{twice[0][:80]}". Rename one, or add a header if this is none.'
@@ -129,20 +181,7 @@ def _names(header: list[str], where: str) -> list[str]:
     return names
 
 
-def _is_footer(texts: list[str], width: int, set_apart: bool, first: str) -> bool:
-    label = texts[0]
-    if _TOTAL.fullmatch(label) or (_SUMMARY.fullmatch(label) and (set_apart or len(texts) < width)):
-        return all(_FIGURE.fullmatch(text) for text in texts[1:])
-    if len(texts) > 1:
-        return len(texts) < width and bool(_REMARK.match(label)) and set_apart
-    if not first.strip() or "\n" in label:
-        return False
-    if _REMARK.match(label):
-        return set_apart or not label.startswith("#")
-    return set_apart and " " in label and label[-1] != "?"
-
-
 def may_end_table(cells: list[str]) -> bool:
     """Whether a short last row is blank or a footer, rather than a row cut off."""
     texts = filled(cells)
-    return not texts or texts[0].startswith("# ") or _is_footer(texts, len(cells) + 1, False, cells[0])
+    return not texts or texts[0].startswith("# ") or is_footer(texts, len(cells) + 1, False, cells[0])

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from surefoot.errors import InputError
 from surefoot.files.archives import bare_name, open_bytes
 from surefoot.files.delimited import delimited_rows
-from surefoot.files.grid import Note, Row
+from surefoot.files.grid import Row
 from surefoot.files.json_stream import Piece, members, pieces
-from surefoot.files.text import open_text
+from surefoot.files.text import Note, choose_encoding, open_text, print_note
 from surefoot.files.workbook import workbook_rows
 from surefoot.files.yaml import read_yaml
 
@@ -21,7 +21,7 @@ _ROW_LISTS = ("tasks", "rows", "data", "results", "records", "items", "trials", 
 _ROW_KEYS = frozenset({"id", "input", "task", "task_id", "question", "prompt"})
 
 
-def table_format(path: Path) -> Literal["xlsx", "json", "jsonl", "yaml", "csv"]:
+def table_format(path: Path, encoding: str) -> Literal["xlsx", "json", "jsonl", "yaml", "csv"]:
     """By content where that tells, and otherwise by name."""
     with open_bytes(path) as file:
         magic = file.read(4)
@@ -34,21 +34,22 @@ def table_format(path: Path) -> Literal["xlsx", "json", "jsonl", "yaml", "csv"]:
         return "yaml"
     if suffix in (".jsonl", ".ndjson"):
         return "jsonl"
-    with open_text(path) as text:
+    with open_text(path, encoding) as text:
         return "json" if suffix == ".json" or _JSON_START.match(text.read(4096)) else "csv"
 
 
-def read_rows(path: Path, note: Note = lambda text: None) -> Iterator[Row]:
-    """Cells of CSV and xlsx are text, and an empty one is "". `note` is told of whatever is left out."""
-    match table_format(path):
+def read_rows(path: Path, note: Note = print_note, encoding: str | None = None) -> Iterator[Row]:
+    """Cells of CSV and xlsx are text, and an empty one is "". `note` is told of guesses, and of what is left out."""
+    encoding = choose_encoding(path, encoding, note)
+    match table_format(path, encoding):
         case "xlsx":
             return workbook_rows(path, note)
         case "csv":
-            return delimited_rows(path, note)
+            return delimited_rows(path, encoding, note)
         case "yaml":
-            return _yaml_rows(path, note)
+            return _yaml_rows(path, encoding, note)
         case kind:
-            return _json_rows(path, kind == "jsonl", note)
+            return _json_rows(path, encoding, kind == "jsonl", note)
 
 
 def _row(where: str, value: Any, name: str | None = None) -> Row:
@@ -59,39 +60,40 @@ def _row(where: str, value: Any, name: str | None = None) -> Row:
     return Row(where, value)
 
 
-def _pieces(path: Path, *split: str) -> Iterator[Piece]:
-    with open_text(path) as text:
+def _pieces(path: Path, encoding: str, *split: str) -> Iterator[Piece]:
+    with open_text(path, encoding) as text:
         yield from pieces(text, path, split)
 
 
-def _json_rows(path: Path, by_line: bool, note: Note) -> Iterator[Row]:
-    with open_text(path) as text:
+def _json_rows(path: Path, encoding: str, by_line: bool, note: Note) -> Iterator[Row]:
+    with open_text(path, encoding) as text:
         is_list = text.read(2**16).lstrip().startswith("[")
     if is_list:
-        for piece in _pieces(path, "*"):
+        for piece in _pieces(path, encoding, "*"):
             yield _row(f"{path}, line {piece.line} (entry {int(piece.key or 0) + 1})", piece.value)
         return
-    shapes = None if by_line else _survey(path)
+    shapes = None if by_line else _survey(path, encoding)
     key = None if shapes is None else _holder(shapes, path, note)
     if key is None:
-        for piece in _pieces(path):
+        for piece in _pieces(path, encoding):
             yield _row(f"{path}, line {piece.line}", piece.value)
         return
-    for outer, inner, piece in _members(path) if key else ((key, p.key, p) for p in _pieces(path, "*")):
+    entries = _members(path, encoding) if key else ((key, piece.key, piece) for piece in _pieces(path, encoding, "*"))
+    for outer, inner, piece in entries:
         if outer == key and inner is not None:
             name = inner if isinstance(inner, str) else None
             yield _row(f"{path}, line {piece.line} (entry {name or int(inner) + 1})", piece.value, name)
 
 
-def _members(path: Path) -> Iterator[tuple[str | None, str | int | None, Piece]]:
-    with open_text(path) as text:
+def _members(path: Path, encoding: str) -> Iterator[tuple[str | None, str | int | None, Piece]]:
+    with open_text(path, encoding) as text:
         yield from members(text, path)
 
 
-def _survey(path: Path) -> dict[str, str] | None:
+def _survey(path: Path, encoding: str) -> dict[str, str] | None:
     """The shape of each value of a JSON object, or None if more documents follow it."""
     shapes: dict[str, str] = {}
-    for outer, inner, piece in _members(path):
+    for outer, inner, piece in _members(path, encoding):
         if outer is None:
             return None
         shape = "plain" if inner is None else _shape(isinstance(inner, int), [piece.value])
@@ -130,8 +132,8 @@ def _holder(shapes: dict[str, str], path: Path, note: Note) -> str | None:
     return None
 
 
-def _yaml_rows(path: Path, note: Note) -> Iterator[Row]:
-    document = read_yaml(path)
+def _yaml_rows(path: Path, encoding: str, note: Note) -> Iterator[Row]:
+    document = read_yaml(path, encoding)
     value, place = document.value, tuple[str | int, ...]()
     if isinstance(value, dict):
         shapes = {

@@ -16,7 +16,8 @@ from xml.etree import ElementTree
 
 from surefoot.errors import InputError
 from surefoot.files.archives import check_expansion, open_bytes
-from surefoot.files.grid import SAMPLE_ROWS, Note, Row, filled, header_index, table_rows
+from surefoot.files.grid import SAMPLE_ROWS, Row, filled, header_index, table_rows
+from surefoot.files.text import Note
 
 MAX_WORKBOOK_BYTES = 512 * 2**20
 MAX_CELLS = 30_000_000  # calamine lays out the whole rectangle, empty cells included

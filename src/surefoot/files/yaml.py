@@ -25,6 +25,8 @@ _TEXT_KEYS = frozenset({"id", "name"})
 
 @dataclass
 class YamlDocument:
+    """A YAML file's value, and the line of each part of it for messages."""
+
     path: Path
     value: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
@@ -35,11 +37,11 @@ class YamlDocument:
         return f"{self.path}, line {self.lines[place]}" if place else str(self.path)
 
 
-def read_yaml(path: Path) -> YamlDocument:
+def read_yaml(path: Path, encoding: str | None = None) -> YamlDocument:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-    text = read_text(path, MAX_YAML_BYTES)
+    text = read_text(path, encoding=encoding, limit=MAX_YAML_BYTES)
     document = YamlDocument(path)
     try:
         document.value = _Builder(document).build(YAML(typ="safe", pure=True).parse(text))

@@ -45,7 +45,7 @@ def _beginning(path: Path) -> Path:
 
 
 def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
-    source = LogFile(_beginning(source.path))  # a shell's * names the continuations too
+    source = source.beside(_beginning(source.path))  # a shell's * names the continuations too
     for number, piece in enumerate(source.pieces(*(["*"] if source.head.startswith("[") else []))):
         agent = piece.value["agent"]
         name = agent_name(agent.get("name"), agent.get("model_name"))

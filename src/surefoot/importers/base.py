@@ -10,7 +10,7 @@ from msgspec import Struct
 from surefoot.errors import InputError
 from surefoot.files.archives import bare_name, open_bytes
 from surefoot.files.json_stream import Piece, pieces
-from surefoot.files.text import open_text
+from surefoot.files.text import Note, choose_encoding, open_text, print_note
 from surefoot.records import Record, Run, Spend, Task
 
 _HEAD = 256 * 1024
@@ -23,13 +23,22 @@ class ImportOptions(Struct, frozen=True):
     errors: Literal["auto", "failed", "unscored"] = "auto"  # --errors: the outcome of a trial that ended in an error
     threshold: float = 1.0  # --threshold: the score at which a trial passes
     scorer: str | None = None  # --scorer: which score counts, where a log has several
+    encoding: str | None = None  # --encoding: that of every text file, in place of the detected one
 
 
 class LogFile:
-    """One file."""
+    """A file that is being imported."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, encoding: str | None = None, note: Note = print_note) -> None:
+        self.path, self._given, self._note = path, encoding, note
+
+    def beside(self, path: Path) -> "LogFile":
+        """Another file of the same log, to be read in the same way."""
+        return LogFile(path, self._given, self._note)
+
+    @cached_property
+    def encoding(self) -> str:
+        return choose_encoding(self.path, self._given, self._note)
 
     @property
     def name(self) -> str:
@@ -46,12 +55,12 @@ class LogFile:
         """The start of its text, or nothing if it is a zip."""
         if self.magic.startswith(b"PK\x03\x04"):
             return ""
-        with open_text(self.path) as text:
+        with open_text(self.path, self.encoding) as text:
             return text.read(_HEAD).lstrip()
 
     def pieces(self, *split: str) -> Iterator[Piece]:
-        """Its JSON or JSON Lines, without holding it all in memory. See `tables.json_stream`."""
-        with open_text(self.path) as text:
+        """Its JSON or JSON Lines, without holding it all in memory. See `files.json_stream`."""
+        with open_text(self.path, self.encoding) as text:
             yield from pieces(text, self.path, split)
 
     def error(self, problem: str, line: int | None = None) -> InputError:

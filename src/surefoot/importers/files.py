@@ -36,12 +36,14 @@ def import_files(
     if format is not None and format not in FORMATS:
         raise InputError(f"--format {format} is unknown. {suggest(format, FORMATS)}")
     notes: list[str] = []
-    files = _distinct(
-        [file for path in paths for file in _files(path, format or (TABLE if options.mapping else None), notes)], notes
-    )
+    kind = format or (TABLE if options.mapping else None)
+    files = _distinct([file for path in paths for file in _files(path, kind, options.encoding, notes)], notes)
     first = bare_name(paths[0].resolve())
     default = name or (first.name if paths[0].is_dir() else first.stem)
-    origin = hashlib.sha256(msgspec.json.encode([sorted(files), options, name, format])).hexdigest()[:32]
+    settings = msgspec.structs.asdict(options)
+    if options.encoding is None:
+        del settings["encoding"]  # so that files imported by a release without this option are still recognised
+    origin = hashlib.sha256(msgspec.json.encode([sorted(files), settings, name, format])).hexdigest()[:32]
     with Store(folder, create=False) as store:
         earlier = [run for run in reversed(store.runs()) if run.origin == origin]
         intact = {run.name: run for run in earlier if is_as_imported(run)}
@@ -62,7 +64,7 @@ def import_files(
         with Store(folder) as store:
             store.adopt(staging, [run for run in runs if run.name not in intact])
             store.make_latest(runs := [intact.get(run.name, run) for run in runs])
-    return Imported(runs, True, notes)
+    return Imported(runs, True, list(dict.fromkeys(notes)))
 
 
 def _name(run: Run, given: str | None, runs: int) -> str:
@@ -108,9 +110,9 @@ def _matches(found: ImportedTrial, options: ImportOptions) -> bool:
     )
 
 
-def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[LogFile, str]]:
+def _files(path: Path, format: str | None, encoding: str | None, notes: list[str]) -> Iterator[tuple[LogFile, str]]:
     if not path.is_dir():
-        source = LogFile(path)
+        source = LogFile(path, encoding, notes.append)
         if not source.magic.strip():
             raise source.error("the file is empty. Check that it was written to the end.")
         if (kind := format or detect(source)) is None:
@@ -119,7 +121,7 @@ def _files(path: Path, format: str | None, notes: list[str]) -> Iterator[tuple[L
         return
     known = endings()
     sources = [
-        LogFile(file)
+        LogFile(file, encoding, notes.append)
         for file in sorted(path.rglob("*"))
         if bare_name(file).name.lower().endswith(known)
         and file.is_file()

@@ -36,7 +36,7 @@ def _is_job(source: LogFile) -> bool:
 def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | LogFacts]:
     if is_part(source):
         for path in sorted(source.path.parent.glob("*/result.json")):
-            if not _is_job(trial := LogFile(path)):
+            if not _is_job(trial := source.beside(path)):
                 yield from read(trial, options)
     elif _is_job(source):
         for piece in source.pieces("trial_results.*"):

@@ -40,7 +40,7 @@ def _json_rows(source: LogFile) -> Iterator[Any]:
 
 def _csv_rows(source: LogFile) -> Iterator[dict[str, Any]]:
     """The last column holds what the others cannot. A verdict that someone has corrected in the sheet stands."""
-    for row in read_rows(source.path):
+    for row in read_rows(source.path, lambda text: None, source.encoding):
         cells = {name: _uncell(value) for name, value in row.values.items()}
         whole: dict[str, Any] = json.loads(cells["surefoot_record"])
         whole |= {name: cells[name] or None for name in ("input", "output", "error")}

@@ -35,7 +35,7 @@ def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | Lo
     table = _ResultTable(source, options)
     where = str(source.path)
     try:
-        for row in read_rows(source.path, table.note):
+        for row in read_rows(source.path, table.note, source.encoding):
             where = row.where
             if (found := table.trial(row.values)) is not None:
                 yield found
@@ -48,9 +48,9 @@ def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | Lo
 class _ResultTable:
     def __init__(self, source: LogFile, options: ImportOptions) -> None:
         self._source, self._options = source, options
-        kind = table_format(source.path)
+        kind = table_format(source.path, source.encoding)
         self._typed = kind not in ("csv", "xlsx")
-        semicolons = kind == "csv" and separator_of(source.path) == ";"
+        semicolons = kind == "csv" and separator_of(source.path, source.encoding) == ";"
         self._numbers = Numbers(lambda: self._scan(NUMBERS), doubt_points=semicolons)
         self._confidences = ConfidenceColumn(self._numbers, lambda: self._scan(("confidence",)))
         self._layouts: dict[tuple[str, ...], Layout] = {}
@@ -170,7 +170,7 @@ class _ResultTable:
 
     def _scan(self, fields: tuple[str, ...]) -> Iterator[Any]:
         """A second look through the file, for a cell that cannot be read by itself."""
-        for row in read_rows(self._source.path):
+        for row in read_rows(self._source.path, lambda text: None, self._source.encoding):
             cells = self._layout(row.values).cells(row.values)
             yield from (cells[field] for field in fields if field in cells)
 

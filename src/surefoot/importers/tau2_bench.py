@@ -60,7 +60,7 @@ def _simulations(source: LogFile) -> Iterator[dict[str, Any]]:
                 "Copy the whole folder."
             )
         for path in paths:
-            yield from (piece.value for piece in LogFile(path).pieces())
+            yield from (piece.value for piece in source.beside(path).pieces())
 
 
 def _task(task_id: str, task: dict[str, Any], domain: str) -> Task:

@@ -213,6 +213,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
     from surefoot.files.text import read_text
 
     try:
-        return {name: value for name, value in dotenv_values(stream=StringIO(read_text(path))).items() if value}
+        text = read_text(path, note=lambda text: None)  # the note shows a word, which here could be a password
+        return {name: value for name, value in dotenv_values(stream=StringIO(text)).items() if value}
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None

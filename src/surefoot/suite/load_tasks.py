@@ -26,7 +26,7 @@ def read_tasks(suite: Suite) -> None:
         rows = [_inline_row(suite, index, item) for index, item in enumerate(cast("list[Any]", given))]
     else:
         path = suite.task_file = suite.folder / file.file
-        where, rows = str(path), list(read_rows(path, suite.notes.append))
+        where, rows = str(path), list(read_rows(path, suite.notes.append, file.encoding))
     if not rows:
         raise InputError(
             f'{where}: there are no tasks. Add one, such as {{"input": "What is 2 + 2?", "expected": "4"}}.'

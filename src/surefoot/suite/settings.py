@@ -27,6 +27,7 @@ class TaskFile(Options, frozen=True):
     columns: dict[str, str | None] = msgspec.field(default_factory=dict)
     input: str | None = None  # a template over the columns
     recipe: str | None = None
+    encoding: str | None = None
 
 
 class PromptOptions(Options, frozen=True):

@@ -68,8 +68,9 @@ def _checked(options: ServerOptions) -> _Analyst:
     from surefoot.models.default import default_model
     from surefoot.models.providers import full_name
 
-    database = connect(list(options.databases))
-    open_catalogue(database, options.documents, read_parameters(options.parameters)[1])
+    interface, retrieval = read_parameters(options.parameters)
+    database = connect(list(options.databases), interface.encoding)
+    open_catalogue(database, options.documents, retrieval, interface.encoding)
     return _Analyst(database.label, full_name(options.model or default_model()[0]))
 
 

@@ -27,6 +27,7 @@ def test_bad_targets_get_one_message_and_create_nothing(tmp_path, monkeypatch):
         "torn.db": b"SQLite format 3\0" + b"x" * 200,
         "torn.parquet": b"PAR1xx",
         "ragged.csv": b"a,b\n1,2\n3,4,5\n",
+        "short.csv": b"a,b\n1\n3,4\n",
         "open.csv": b'a,b\n1,"2\n3,4\n',
     }
     for name, data in files.items():
@@ -36,7 +37,8 @@ def test_bad_targets_get_one_message_and_create_nothing(tmp_path, monkeypatch):
         ("absent.db", "no such file"), ("sqlite:///absent.db", "no such file"), ("duckdb:///absent.db", "no such file"),
         ("sqlite://", "names no file"), (".", "is a folder"), ([], "Name a database"), ("bare.db", "has no tables"),
         ("empty.db", "is empty"), ("notes.db", "is not a SQLite"), ("torn.db", "cannot be read"),
-        ("torn.parquet", "cannot be read"), ("ragged.csv", "line 3: 3 values"), ("open.csv", "line 3"),
+        ("torn.parquet", "cannot be read"), ("ragged.csv", "line 3: there are 3"), ("open.csv", "line 2"),
+        ("short.csv", "line 2: there are 1"),
         (["bare.db", "ragged.csv"], "only with other SQLite"), ("$NOT_SET", "NOT_SET is not set"),
         ("$NOT_A_URL", "neither a file nor a URL"), ("postgres:/me:s3cret@/db", "neither a file nor a URL"),
         ("postgresql://me:s3cret/db", "cannot be read"), ("postgresql://me:p@s3cret@/db", "%40"),
@@ -80,12 +82,31 @@ def test_csv_parquet_and_duckdb_files_are_one_database(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("saved", "columns", "rows"),
+    [
+        (",0\na,1\nb,2\nc,3\n", ["column0", "0"], 3),
+        (",,2023,2024\na,x,1,2\nb,y,3,4\nc,z,5,6\n", ["column0", "column1", "2023", "2024"], 3),
+        ("Who,,,Sales\nname,city,day,n\na,x,y,2\nb,y,z,4\n", ["name", "city", "day", "n"], 2),
+        ("# Exported: today\n# By: Al\na,b,c\n1,2,3\n4,5,6\n", ["a", "b", "c"], 2),
+        ("a,a\n", ["a", "a_1"], 0),
+        ("stat,a,b\nmin,1,\n---,,\nmean,2,\n\nNew York,,\n", ["stat", "a", "b"], 4),
+        ("kind,n\nTotal,5\n", ["kind", "n"], 1),
+    ],
+)
+def test_no_row_of_data_is_taken_for_a_title_or_a_footer(tmp_path, saved, columns, rows):
+    (tmp_path / "t.csv").write_text(saved)
+    found = connect(str(tmp_path / "t.csv")).query("FROM t")
+    assert (found.columns, len(found.rows)) == (columns, rows)
+
+
+@pytest.mark.parametrize(
     ("end", "total", "warned"),
     [
         (',,\nGrand Total:,,"$1,007"\nSource: the till,,', 7, ["line 5 (Grand Total: | $1,007) is", "line 6 (Source"]),
         (",TOTAL,7", 7, ["left out"]),
         ("Subtotal,,7\nEast,c,1\nEast total,,1\nTotal,,8", 16, ["line 7", "line 4 (Subtotal | 7) may be a total, as"]),
         (",,7", 14, ["line 4 (7) may be a total."]),
+        ("Sum,,7\nConfidential,,", 7, ["t.csv, line 4 (Sum | 7) is", "line 5"]),
         ("Total,oil,5", 12, []),
     ],
 )

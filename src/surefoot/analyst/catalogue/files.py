@@ -1,16 +1,14 @@
 """The user's documents: prose, and descriptions of tables and columns in CSV or in dbt's YAML."""
 
-import codecs
-import csv
-import io
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from surefoot import InputError
+from surefoot import InputError, read_csv, read_text
 from surefoot.analyst.retrieval import Document
 
 PROSE = (".md", ".markdown", ".txt", ".rst")
@@ -21,7 +19,6 @@ MAX_DESCRIPTIONS = 500_000  # aliases can make a small YAML file stand for billi
 _KINDS = (*PROSE, ".csv", ".tsv", ".yml", ".yaml")
 _NOT_THE_USERS = ("node_modules", "dbt_packages", "site-packages")
 _HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
-_HEADER_LINES = 10
 _HEADERS = {
     "schema": "schema", "tableschema": "schema", "table": "table", "tablename": "table", "column": "column",
     "columnname": "column", "description": "description", "columndescription": "description", "comment": "description",
@@ -33,6 +30,7 @@ class File(NamedTuple):
     name: str  # what the model is shown: it says nothing of the folders above
     asked_for: bool  # rather than found in a folder, where a CSV or YAML file may be about something else
     changed: int
+    encoding: str | None
 
 
 class Description(NamedTuple):
@@ -41,7 +39,7 @@ class Description(NamedTuple):
     text: str
 
 
-def find_files(documents: Sequence[str]) -> tuple[File, ...]:
+def find_files(documents: Sequence[str], encoding: str | None) -> tuple[File, ...]:
     files: dict[Path, File] = {}
     for given in documents:
         root = Path(given).expanduser().absolute()
@@ -49,7 +47,8 @@ def find_files(documents: Sequence[str]) -> tuple[File, ...]:
             folder = root.is_dir()
             paths = list(islice(_walk(root), MAX_FILES + 1)) if folder else [root]
             for path in paths:
-                files[path] = File(path, path.relative_to(root.parent).as_posix(), not folder, path.stat().st_mtime_ns)
+                name = path.relative_to(root.parent).as_posix()
+                files[path] = File(path, name, not folder, path.stat().st_mtime_ns, encoding)
         except OSError as error:
             raise InputError(f"{given}: cannot read the documents ({error.strerror}). Check the path.") from None
         if len(files) > MAX_FILES:
@@ -68,7 +67,7 @@ def _walk(root: Path) -> Iterator[Path]:
 
 def read_prose(file: File) -> Iterator[Document]:
     """A document for each section, so that a long handbook can give several hits."""
-    pieces = ["", *_HEADING.split(_text(file.path))]
+    pieces = ["", *_HEADING.split(_text(file))]
     for number, (heading, body) in enumerate(zip(pieces[::2], pieces[1::2], strict=True)):
         if text := f"{heading}{body}".strip():
             yield Document(f"\0{file.path}\0{number}", text, heading.strip() or file.path.stem, {"file": file.name})
@@ -88,65 +87,42 @@ def read_descriptions(file: File) -> list[Description]:
     return found
 
 
-def _text(path: Path, start_only: bool = False) -> str:
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(2**14 if start_only else MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the file ({error.strerror}). Check its permissions.") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: the file is over the limit of {MAX_BYTES >> 20} MB. Split it.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding, "replace" if start_only else "strict")
-        except UnicodeDecodeError:
-            continue
-        if start_only or "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path}: this is not text, or its encoding is unknown. Save it again as UTF-8.")
-
-
-def _header(text: str) -> tuple[int, str, list[str]] | None:
-    """Its line, its delimiter and its fields. A title may stand above it."""
-    for number, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
-        for delimiter in ",;\t|":
-            fields = [_HEADERS.get(re.sub(r"[\W_]", "", cell).lower(), "") for cell in line.split(delimiter)]
-            if {"table", "description"} <= set(fields):
-                return number, delimiter, fields
-    return None
+def _text(file: File) -> str:
+    text = read_text(file.path, encoding=file.encoding, limit=MAX_BYTES)
+    if "\0" in text:
+        raise InputError(f"{file.path}: this is not text (it holds NUL bytes). Copy or save it again.")
+    return text
 
 
 def _from_csv(file: File) -> Iterator[Description]:
-    if not (header := _header(_text(file.path, start_only=True))):
-        return
-    above, delimiter, fields = header
-    lines = islice(io.StringIO(_text(file.path)), above + 1, None)
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = above + 2
+    notes: list[str] = []
+    rows = read_csv(file.path, encoding=file.encoding, note=notes.append)
     try:
-        for cells in rows:
-            row = {field: cell.strip() for field, cell in zip(fields, cells, strict=False)}
-            if any(cell.strip() for cell in cells[len(fields) :]):
-                raise InputError(
-                    f"{file.path}, line {line}: more cells than the header. Put the description in quotes."
-                )
-            if text := row.get("description"):
-                if not row.get("table"):
-                    raise InputError(f"{file.path}, line {line}: a description with no table. Name it on every row.")
-                yield Description(
-                    ".".join(filter(None, (row.get("schema"), row["table"]))), row.get("column", ""), text
-                )
-            line = above + rows.line_num + 2
-    except csv.Error as error:
-        raise InputError(f"{file.path}, line {line}: not valid CSV ({error}). Check the quotes.") from None
+        _, header = next(rows, (0, []))
+    except InputError as error:
+        if file.asked_for:
+            raise
+        print(f"Left out {error}", file=sys.stderr)
+        return
+    fields = [_HEADERS.get(re.sub(r"[\W_]", "", name).lower(), "") for name in header]
+    if not {"table", "description"} <= set(fields):
+        return
+    if file.path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{file.path}: the file is over the limit of {MAX_BYTES >> 20} MB. Split it.")
+    for line, cells in rows:
+        row = {field: cell.strip() for field, cell in zip(fields, cells, strict=True)}
+        if text := row["description"]:
+            if not row["table"]:
+                raise InputError(f"{file.path}, line {line}: a description with no table. Name it on every row.")
+            yield Description(".".join(filter(None, (row.get("schema"), row["table"]))), row.get("column", ""), text)
+    sys.stderr.writelines(f"{note}\n" for note in notes)
 
 
 def _from_yaml(file: File) -> Iterator[Description]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
-    text = _text(file.path)
+    text = _text(file)
     if not file.asked_for and not re.search(r"^(models|sources|seeds|snapshots) *:", text, re.MULTILINE):
         return
     try:

@@ -88,9 +88,11 @@ class Catalogue:
         return set(terms(text, self._retrieval.stem))
 
 
-def open_catalogue(database: Database, documents: Sequence[str] = (), retrieval: Retrieval = DEFAULTS) -> Catalogue:
+def open_catalogue(
+    database: Database, documents: Sequence[str] = (), retrieval: Retrieval = DEFAULTS, encoding: str | None = None
+) -> Catalogue:
     """Reads the documents, so that a bad one is refused now. Values are read, and the index built, on first search."""
-    files = find_files([documents] if isinstance(documents, str) else documents)
+    files = find_files([documents] if isinstance(documents, str) else documents, encoding)
     return _catalogue(database, _contents(database, files), retrieval)
 
 

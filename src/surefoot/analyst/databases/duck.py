@@ -46,7 +46,7 @@ class DuckDB(Engine):
     name = "DuckDB"
     grammar = "duckdb"
 
-    def __init__(self, kinds: Mapping[Path, str]) -> None:
+    def __init__(self, kinds: Mapping[Path, str], encoding: str | None) -> None:
         self.label = ", ".join(map(str, kinds))
         scratch = Path(tempfile.mkdtemp(prefix="surefoot-duckdb-"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
@@ -56,7 +56,7 @@ class DuckDB(Engine):
         flat = [path for path in kinds if path not in attached]
         names = stems(attached, ("memory", "main", "system", "temp")) + stems(flat)
         for path, name in zip(attached + flat, names, strict=True):
-            self._add(path, kinds[path], name, scratch)
+            self._add(path, kinds[path], name, scratch, encoding)
         if attached and len(kinds) == 1:
             self._home = names[0]
         keywords = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
@@ -65,7 +65,7 @@ class DuckDB(Engine):
         self._root.execute(f"SET allowed_paths = [{', '.join(map(_literal, parquet))}]")
         self._root.execute("SET enable_external_access = false; SET lock_configuration = true")
 
-    def _add(self, path: Path, kind: str, name: str, scratch: Path) -> None:
+    def _add(self, path: Path, kind: str, name: str, scratch: Path, encoding: str | None) -> None:
         try:
             if kind == "duckdb":
                 self._root.execute(f"ATTACH {_literal(str(path))} AS {quoted(name)} (TYPE duckdb, READ_ONLY)")
@@ -73,7 +73,7 @@ class DuckDB(Engine):
                 source = f"read_parquet({_literal(glob.escape(str(path)))}, hive_partitioning = false)"
                 self._root.execute(f"CREATE VIEW {quoted(name)} AS FROM {source}")
             else:
-                self.warnings += tuple(load_csv(self._root, path, name, scratch))
+                self.warnings += tuple(load_csv(self._root, path, name, scratch, encoding))
         except duckdb.Error as error:
             raise surefoot.InputError(
                 f"{path} cannot be read: {_brief(error)}. Check that it is whole, and not open in another program."

@@ -23,8 +23,11 @@ _KEPT_OPEN = 32
 _opening = threading.Lock()
 
 
-def connect(targets: str | Sequence[str]) -> Database:
-    """Open a URL, or one or more files as one database. `$NAME` stands for the value of that environment variable."""
+def connect(targets: str | Sequence[str], encoding: str | None = None) -> Database:
+    """Open a URL, or one or more files as one database. `$NAME` stands for the value of that environment variable.
+
+    `encoding` is that of the CSV files.
+    """
     given = [targets] if isinstance(targets, str | os.PathLike) else targets
     if not isinstance(given, Sequence) or not given or not all(isinstance(one, str | os.PathLike) for one in given):
         raise surefoot.InputError(f"Name a database: a file, a list of files, or a URL like {EXAMPLE}")
@@ -34,14 +37,14 @@ def connect(targets: str | Sequence[str]) -> Database:
     # A file that was replaced or changed is opened anew.
     stats = [place.stat() for place in places if isinstance(place, Path)]
     with _opening:
-        return _open(places, tuple((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats))
+        return _open(places, encoding, tuple((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats))
 
 
 @lru_cache(maxsize=_KEPT_OPEN)
-def _open(places: "tuple[Path | URL, ...]", versions: object) -> Database:
+def _open(places: "tuple[Path | URL, ...]", encoding: str | None, versions: object) -> Database:
     files = [place for place in places if isinstance(place, Path)]
     if isinstance(first := places[0], Path) and len(files) == len(places):
-        return Database(_files(files))
+        return Database(_files(files, encoding))
     if isinstance(first, Path) or len(places) > 1:
         raise surefoot.InputError("A database server cannot be combined with other databases. Give its URL alone.")
     return Database(_server(first))
@@ -94,7 +97,7 @@ def _kind(path: Path) -> str:
     )
 
 
-def _files(paths: list[Path]) -> Engine:
+def _files(paths: list[Path], encoding: str | None) -> Engine:
     kinds = {path: _kind(path) for path in paths}
     sqlite = [path for path in paths if kinds[path] == "sqlite"]
     if sqlite == paths:
@@ -107,7 +110,7 @@ def _files(paths: list[Path]) -> Engine:
         raise needs_extra(f"Reading {paths[0]}")
     from surefoot.analyst.databases.duck import DuckDB
 
-    return DuckDB(kinds)
+    return DuckDB(kinds, encoding)
 
 
 def _server(url: "URL") -> Engine:

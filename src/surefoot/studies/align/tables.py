@@ -25,9 +25,11 @@ _EXCERPT = 500
 
 
 class _LabelTable:
-    def __init__(self, path: Path, mapping: Sequence[tuple[str, str]], fields: Sequence[str]) -> None:
+    def __init__(
+        self, path: Path, mapping: Sequence[tuple[str, str]], fields: Sequence[str], encoding: str | None
+    ) -> None:
         self.notes: list[str] = []
-        self.rows = list(read_rows(path, self.notes.append))
+        self.rows = list(read_rows(path, self.notes.append, encoding))
         if not self.rows:
             raise InputError(f"{path}: there are no rows. Give a row to each labelled output.")
         self._path = path
@@ -109,9 +111,11 @@ def _merge(into: dict[str, bool], votes: dict[str, bool], row: Row, name: str) -
             )
 
 
-def align_table(path: Path, mapping: Sequence[tuple[str, str]], *, random: bool, by_model: bool) -> Alignment:
+def align_table(
+    path: Path, mapping: Sequence[tuple[str, str]], *, random: bool, by_model: bool, encoding: str | None = None
+) -> Alignment:
     """A row is an output, unless rows share an `id`. One with a verdict and no label still counts in the rate."""
-    table = _LabelTable(path, mapping, ("human", "judge", "task", "id", "labeller", "output", "reason"))
+    table = _LabelTable(path, mapping, ("human", "judge", "task", "id", "labeller", "output", "reason"), encoding)
     table.require("human", "judge")
     if table.columns["judge"][0] in table.columns["human"]:
         raise InputError(f"{path}: human and judge are the same column. Map each to its own.")
@@ -143,10 +147,17 @@ def align_table(path: Path, mapping: Sequence[tuple[str, str]], *, random: bool,
 
 
 def read_labels(
-    subject: JudgedRun, path: Path, mapping: Sequence[tuple[str, str]], labeller: str, *, random: bool, by_model: bool
+    subject: JudgedRun,
+    path: Path,
+    mapping: Sequence[tuple[str, str]],
+    labeller: str,
+    *,
+    random: bool,
+    by_model: bool,
+    encoding: str | None = None,
 ) -> tuple[list[Label], list[str]]:
     """The table's labels that are not stored yet, and notes. One bad row refuses the whole table."""
-    table = _LabelTable(path, mapping, ("human", "task", "repeat", "condition", "labeller", "note"))
+    table = _LabelTable(path, mapping, ("human", "task", "repeat", "condition", "labeller", "note"), encoding)
     table.require("human", "task")
     trials: dict[tuple[str, str], dict[str, TrialKey]] = defaultdict(dict)
     for key in subject.outputs:

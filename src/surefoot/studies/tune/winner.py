@@ -106,7 +106,7 @@ def _winning_text(suite: Suite, config: Config) -> str:
     yaml.Constructor, yaml.preserve_quotes, yaml.width = AsWritten, True, 10_000
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(_Scalar, lambda representer, scalar: scalar.node)
-    text = read_text(suite.path, MAX_YAML_BYTES)
+    text = read_text(suite.path, limit=MAX_YAML_BYTES)
     tree = next(filter(None, yaml.load_all(text.partition("\n")[2] if text.startswith(MARK) else text)))
     if isinstance(tree["agent"], str):
         tree["agent"] = {"python": tree["agent"]}

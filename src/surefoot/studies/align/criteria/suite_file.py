@@ -37,7 +37,7 @@ def write_checks(path: Path, target: Path, kept: Mapping[str, Spec], dropped: Co
     gone = {index for index, spec in enumerate(old) if _name(spec) in {PREFIX + name for name in (*kept, *dropped)}}
     new = [{kind: {"name": PREFIX + name} | spec[kind]} for name, spec in kept.items() for kind in spec]
     wanted = dict(suite.document.value) | {"graders": [s for i, s in enumerate(old) if i not in gone] + new}
-    text = _with_graders(read_text(path, MAX_YAML_BYTES).replace("\r\n", "\n"), wanted["graders"], gone, new)
+    text = _with_graders(read_text(path, limit=MAX_YAML_BYTES).replace("\r\n", "\n"), wanted["graders"], gone, new)
     if any("judge" in spec for spec in new) and suite.settings.judge != judge:
         if suite.settings.judge:
             raise InputError(f"{path} now names another judge than {judge}. Run the command again to try that one.")
