@@ -2,6 +2,9 @@
 
 Another process does it, at the lowest priority: a thread would take turns with requests for the interpreter's lock.
 No request waits for it. A page that is not ready, or that failed here, is worked out when asked for, like any other.
+
+It is a plain subprocess. A ProcessPoolExecutor's worker would import the user's files in place of standard modules,
+outlive a server that is killed, and hold up Ctrl-C until its page is done.
 """
 
 import asyncio

@@ -41,7 +41,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class View:
-    """`work` and its values must pickle, since ahead.py has another process do it."""
+    """`work` and its values must pickle, since precompute.py has another process do it."""
 
     name: Hashable
     work: Callable[[Reader, list[Run]], Values]

@@ -2,6 +2,7 @@
 
 The parser merges the occurrences of a message field that is not repeated. So under a copy of OTLP's schema in which
 no message is repeated and the ids are, a request is checked as strictly, and comes out as one span with all the ids.
+An ordinary parse and a loop take half as long again, and this check stands before every acknowledgement.
 """
 
 from typing import Any
