@@ -194,8 +194,8 @@ class AgentCall:
         elif isinstance(value, Reply):
             value = value.text
         if isinstance(value, Answer):
-            return AgentResult(output=plain(value.output), confidence=plain(value.confidence))
-        return AgentResult(output=plain(value))
+            return AgentResult(output=plain(value.output, consume=True), confidence=plain(value.confidence))
+        return AgentResult(output=plain(value, consume=True))
 
     def _snapshot(self) -> Any:
         state = self._trial.state

@@ -38,7 +38,7 @@ async def tool_loop(
                     raise BadCall("The call was cut short by the limit on tokens. Make a shorter one.")
                 if isinstance(result := await _call(request, tools), Answer):
                     return result
-                text, failed = render(plain(result)), False
+                text, failed = render(plain(result, consume=True)), False
             except BadCall as error:
                 on_bad_call(request, str(error))
                 text, failed = str(error), True

@@ -2,24 +2,34 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from enum import Enum
+from itertools import islice
+from sqlite3 import Row
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
 MAX_DEPTH = 100
+MAX_ITEMS = 100_000  # read from an iterator, which may never end
 MASK = "***"
 _IN_A_URL = re.compile(r"^([\w+]+://[^/:@]*:).*(?=@)|([?&]\w*(?:password|pwd|secret|token)=)[^&]+", re.I | re.S)
+_COLLECTIONS = {deque, type({}.keys()), type({}.values()), type({}.items())}
 _INT_LIMIT = 10**4000  # Python refuses to print or parse much longer integers
 
 
-def plain(value: Any) -> Any:
-    """A deep copy made only of JSON types. What has no JSON form becomes text."""
-    return _plain(value, ())
+def plain(value: Any, consume: bool = False) -> Any:
+    """A deep copy made only of JSON types. What has no JSON form becomes text.
+
+    Reading an iterator uses it up, so it becomes a list only with `consume`, for values that no other code will read.
+    msgspec.to_builtins cannot do this job: it keeps NaN, lone surrogates and huge integers, and fails on a cycle.
+    """
+    return value if type(value) is str and value.isascii() else _plain(value, (), consume)
 
 
-def _plain(value: Any, parents: tuple[int, ...]) -> Any:
+def _plain(value: Any, parents: tuple[int, ...], consume: bool) -> Any:
     kind = type(value)
     if kind is str:
         return value if value.isascii() else value.encode(errors="replace").decode()
@@ -34,21 +44,23 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
     inside = (*parents, id(value))
     if kind is dict or (kind is not list and isinstance(value, Mapping)):
         return {
-            key if type(key) is str and key.isascii() else as_text(_plain(key, inside)): _plain(item, inside)
+            key if type(key) is str and key.isascii() else as_text(_plain(key, inside, consume)): _plain(
+                item, inside, consume
+            )
             for key, item in list(value.items())
         }
-    if isinstance(value, list | tuple):
-        return [_plain(item, inside) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted((_plain(item, inside) for item in value), key=as_text)
-    return _plain(_simplify(value), inside)
+    if kind is list or isinstance(value, (list, tuple)):
+        return [_plain(item, inside, consume) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted((_plain(item, inside, consume) for item in value), key=as_text)
+    return _plain(_simplify(value, consume), inside, consume)
 
 
-def _simplify(value: Any) -> Any:
+def _simplify(value: Any, consume: bool) -> Any:
     """One step from an object towards JSON."""
     if isinstance(value, Enum):
         return value.value
-    if isinstance(value, bytes | bytearray):
+    if isinstance(value, (bytes, bytearray)):
         return value.decode(errors="replace")
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
@@ -56,6 +68,15 @@ def _simplify(value: Any) -> Any:
         for method in ("model_dump", "tolist", "to_dict"):  # pydantic, numpy, pandas
             if callable(getattr(value, method, None)):
                 return getattr(value, method)()
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Row):
+        return dict(zip(value.keys(), value, strict=True))
+    if type(value) in _COLLECTIONS:
+        return list(value)
+    if consume and isinstance(value, Iterator):
+        items = list(islice(value, MAX_ITEMS + 1))
+        return items if len(items) <= MAX_ITEMS else [*items[:-1], "(and more)"]
     for base in (str, int, float):
         if isinstance(value, base):
             return base(value)
@@ -65,7 +86,10 @@ def _simplify(value: Any) -> Any:
         or getattr(value, "__slots__", ())
     )
     public = {name: getattr(value, name, None) for name in fields if not name.startswith("_")}
-    return public if public and not callable(value) else str(value)
+    if public and not callable(value):
+        return public
+    text = str(value)  # an address in it would make equal trials differ
+    return f"(an unread {type(value).__name__})" if isinstance(value, Iterator) and " at 0x" in text else text
 
 
 def as_text(value: Any) -> str:

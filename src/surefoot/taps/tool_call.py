@@ -1,5 +1,6 @@
 """One tool call passing the tap: recorded, and disturbed as the trial's condition says."""
 
+from inspect import isawaitable
 from typing import Any
 
 from msgspec.structs import replace
@@ -45,9 +46,15 @@ class ToolUse:
         """The call ended in something that cannot soundly be disturbed."""
         self._end(False, result=result)
 
+    def settled(self, result: Any) -> Any:
+        """A result for a model as plain data, so that its iterators are read once, as part of the tool's call."""
+        is_data = self.for_model and not isinstance(result, Answer) and not isawaitable(result)
+        return plain(result, consume=True) if is_data else result
+
     def returned(self, result: Any) -> Any:
         """What the agent gets in place of `result`. Raises the error of a fault that loses the reply."""
-        true, final = plain(result), isinstance(result, Answer)  # an answer is not shown to anyone
+        true = result if self.for_model and type(result) in (dict, list) else plain(result)  # `settled` made it plain
+        final = isinstance(result, Answer)  # an answer is not shown to anyone
         if self._fault:
             kind = KINDS[self._fault.kind]
             if kind.error:

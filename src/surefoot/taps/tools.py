@@ -69,7 +69,7 @@ class _Tapped:
         use.start()
         token = _in_tool.set(True)
         try:
-            result = self.function(*args, **kwargs)
+            result = use.settled(self.function(*args, **kwargs))
         except BaseException as error:
             use.failed(error)
             raise
@@ -84,7 +84,7 @@ class _Tapped:
         use.start()
         token = _in_tool.set(True)
         try:
-            result = await self.function(*args, **kwargs)
+            result = use.settled(await self.function(*args, **kwargs))
         except BaseException as error:
             use.failed(error)
             raise
