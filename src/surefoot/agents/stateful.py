@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from surefoot.agents.base import Agent
 from surefoot.agents.loader import Loader
-from surefoot.agents.program import AgentCall, Program, ProgramSource
+from surefoot.agents.python import AgentCall, Program, ProgramSource
 from surefoot.agents.result import AgentResult
 from surefoot.agents.turns import NextTurn
 from surefoot.errors import describe
@@ -23,7 +23,7 @@ _CLOSE_SECONDS = 5.0  # for a trial that was stopped
 
 
 class Stateful:
-    """Each state has a thread and an event loop of its own, so that one that blocks does not delay other trials."""
+    """Wraps an agent in the state. Each state has its own thread and loop, so one that blocks delays no other."""
 
     def __init__(self, agent: Agent, state: Any, load: Loader) -> None:
         self._agent = agent
