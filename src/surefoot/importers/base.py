@@ -27,7 +27,7 @@ class ImportOptions(Struct, frozen=True):
 
 
 class LogFile:
-    """A file that is being imported."""
+    """A file to import."""
 
     def __init__(self, path: Path, encoding: str | None = None, note: Note = print_note) -> None:
         self.path, self._given, self._note = path, encoding, note
