@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from surefoot.api.tune import tune
     from surefoot.conditions.tool_faults import ToolError
     from surefoot.errors import InputError, ModelError, SurefootError
+    from surefoot.files.delimited import read_csv
+    from surefoot.files.text import read_text
     from surefoot.models.wire import Reply
     from surefoot.records import Answer, Grade, Message, Profile, Record, Task
     from surefoot.runner.progress import Plan
@@ -73,6 +75,8 @@ _HOMES = {
     "studies.tune.result": ("TuneResult",),
     "conditions.tool_faults": ("ToolError",),
     "errors": ("InputError", "ModelError", "SurefootError"),
+    "files.delimited": ("read_csv",),
+    "files.text": ("read_text",),
     "models.wire": ("Reply",),
     "records": ("Answer", "Grade", "Message", "Profile", "Record", "Task"),
     "runner.recording": ("Recording",),
@@ -88,8 +92,8 @@ __all__ = [
     "InputError", "LabelRequest", "Leaderboard", "Message", "Model", "ModelError", "Needs", "PassRateTest", "Plan",
     "Profile", "Record", "Recording", "Reply", "RunList", "SurefootError", "Task", "ToolError", "Trial", "TuneResult",
     "align", "audit", "compare", "criteria", "current", "explain", "export", "gate", "html_report", "import_logs",
-    "leaderboard", "load_profile", "load_records", "plan", "regrade", "run", "run_sandboxed", "runs", "step", "tool",
-    "tune",
+    "leaderboard", "load_profile", "load_records", "plan", "read_csv", "read_text", "regrade", "run", "run_sandboxed",
+    "runs", "step", "tool", "tune",
 ]  # fmt: skip
 
 

@@ -23,6 +23,7 @@ def align(
     *,
     map: Mapping[str, str | list[str]] | None = None,
     labels: FilePath = None,
+    encoding: str | None = None,
     random: bool = False,
     ask: Labeller | None = None,
     label: int | None = None,
@@ -46,7 +47,7 @@ def align(
             raise InputError("--label, --balanced, --labels, --criterion and --user need a run. Leave them out.")
         if not path.exists():
             raise InputError(f"{path}: there is no such file. For labels of a stored run, pass --labels FILE.")
-        return align_table(path, mapping, random=random, by_model=by_model)
+        return align_table(path, mapping, random=random, by_model=by_model, encoding=encoding)
     if random and not labels:
         raise InputError("--random describes a table. Pass --labels FILE, or leave it out: --label is random.")
     if (label or balanced) and ask is None:
@@ -55,7 +56,9 @@ def align(
         run, user = opened.find(name), user or login()
         judged = JudgedRun(opened, run, default_criterion(run) if criterion is None else criterion)
         if labels:
-            new, notes = read_labels(judged, Path(labels), mapping, user, random=random, by_model=by_model)
+            new, notes = read_labels(
+                judged, Path(labels), mapping, user, random=random, by_model=by_model, encoding=encoding
+            )
             judged.labels.add(*new)
             observer.note("\n".join([*notes, f"New labels stored: {len(new):,}."]))
         unlabelled = not standing(judged.history())

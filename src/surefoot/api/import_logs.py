@@ -26,6 +26,7 @@ def import_logs(
     errors: Literal["auto", "failed", "unscored"] = "auto",
     threshold: float = 1.0,
     scorer: str | None = None,
+    encoding: str | None = None,
     html: FilePath = None,
     markdown: FilePath = None,
     store: FilePath = None,
@@ -39,7 +40,7 @@ def import_logs(
     if not files or errors not in ("auto", "failed", "unscored"):
         raise InputError('name a file or folder to import, and let errors be "auto", "failed" or "unscored".')
     mapping = {field: (own,) if isinstance(own, str) else tuple(own) for field, own in (map or {}).items()}
-    options = ImportOptions(mapping, tuple(pairs_of(where)), errors, float(threshold), scorer)
+    options = ImportOptions(mapping, tuple(pairs_of(where)), errors, float(threshold), scorer, encoding)
     shown = time.monotonic()
 
     def read(path: Path, trials: int) -> None:

@@ -30,6 +30,7 @@ def command(
     criterion: Annotated[
         str | None, typer.Option(metavar="NAME", help="The grader, rule or criterion. Default: the outcome.")
     ] = None,
+    encoding: flags.Encoding = None,
     user: flags.User = None,
     by_model: flags.ByModel = False,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="Disagreements to print.")] = 5,
@@ -44,6 +45,7 @@ def command(
     found = surefoot.align(
         source, map=common.grouped(map, "--map"), labels=labels, random=random, ask=ask if asking else None,
         label=label, balanced=balanced, criterion=criterion, user=user, by_model=by_model, store=store,
+        encoding=encoding,
     )  # fmt: skip
     if found.ungraded and not json:  # every figure would be blank
         common.say(found.warnings[0])

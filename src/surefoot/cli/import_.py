@@ -31,6 +31,7 @@ def command(
     ] = "auto",
     threshold: Annotated[float, typer.Option(metavar="SCORE", help="The score at which a trial passes.")] = 1.0,
     scorer: Annotated[str | None, typer.Option(metavar="NAME", help="Which score counts, of a log's several.")] = None,
+    encoding: flags.Encoding = None,
     full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
@@ -45,7 +46,7 @@ def command(
 
     imported = surefoot.import_logs(
         paths, name=name, format=format, map=common.grouped(map, "--map"), where=common.grouped(where, "--where"),
-        errors=errors, threshold=threshold, scorer=scorer, html=html, markdown=markdown, store=store,
+        errors=errors, threshold=threshold, scorer=scorer, encoding=encoding, html=html, markdown=markdown, store=store,
     )  # fmt: skip
     done = "Imported" if imported.new else "Nothing was added, since this was imported before:"
     sizes = [f"{profile.name} ({count(profile.trials.total, 'trial')})" for profile in imported.runs]
