@@ -45,7 +45,7 @@ def test_an_agent_is_rarely_called_different_from_itself(tasks, repeats):
 
 
 def test_a_planted_drop_is_caught_and_covered_and_the_plan_for_it_holds():
-    need = simulation["plan"](simulation["Assumed"](accuracy=0.5, tasks=150), (), (0.1,)).claims[0]
+    need = simulation["needs_of"](simulation["Assumed"](accuracy=0.5, tasks=150), (), (0.1,)).claims[0]
     caught, covered = simulation["caught_and_covered"](100, 150, (need.repeats,) * 2, simulation["outright"], 0.1)
     assert caught >= 0.72 and covered >= 0.92
 
