@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Load = Callable[[Any], Callable[..., Any]]  # imports `file.py:name` or `module:name`, from beside a suite
 CALL_SECONDS = 5.0
+IN_A_FILE = 'Put a plugin in a file, and name it as "file.py:Name".'
 IF_A_PLUGIN = "If it is a plugin's, install that package here."
 
 
@@ -118,6 +119,8 @@ def _find(registry: Registry[T], name: str, load: Load | None) -> T:
         is_check = inspect.isfunction(cls) and registry.noun in ("grader", "rule")
         remedy = f'For a function, write "python: {reference}".' if is_check else "Make it one."
         raise OptionError(f"{title} is not a subclass of surefoot.extend.{base.__name__}. {remedy}")
+    if cls.__module__ == "__main__":
+        raise OptionError(f"{title} is in a notebook or script, where workers cannot find it. {IN_A_FILE}")
     plugin = Plugin(title, reference, cls, base)
     for method in registry.required:
         if not plugin.defines(method):

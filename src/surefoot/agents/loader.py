@@ -32,10 +32,10 @@ class Loader:
 
     def is_shared(self) -> bool:
         """Whether what it has loaded may have variables in common with other code in this process."""
-        return self.shared or self._caller_has_modules
+        return self.shared or self.caller_has_modules
 
     @cached_property
-    def _caller_has_modules(self) -> bool:
+    def caller_has_modules(self) -> bool:
         return any(_is_users(name, (self.folder,)) for name in self._callers & sys.modules.keys())
 
     def __call__(self, reference: Any) -> Callable[..., Any]:

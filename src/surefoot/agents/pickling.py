@@ -1,5 +1,6 @@
 """Sending an agent that was written in a notebook or a script to a worker, with the objects that it uses."""
 
+import ast
 import asyncio
 import inspect
 import io
@@ -7,10 +8,12 @@ import os
 import sys
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import Context, ContextVar
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,15 +26,24 @@ from surefoot.taps.gateway import Router
 
 _SDK_CLIENTS = {"openai": ("OpenAI", "AsyncOpenAI"), "anthropic": ("Anthropic", "AsyncAnthropic")}
 _OPTIONS = ("api_key", "auth_token", "organization", "project", "timeout", "max_retries")
+_CACHED = type(lru_cache(len))
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 
 
 def pickle_program(source: Any, routing: Router) -> tuple[bytes, list[str]]:
     """A `ProgramSource` as a worker loads it, and warnings. Raises OptionError with the variable at fault."""
     try:
-        return _AgentPickler(routing).dumps(source)
+        sent = (pickler := _AgentPickler(routing)).dumps(source)
     except Exception as error:
         cause = describe(error)
+    else:
+        for changed in (key for module in sorted(pickler.imported) for key in _changed_since_import(module)):
+            raise OptionError(
+                f"{changed} is not here as it is in its file, and a worker would use the file's. Edit the file and "
+                "reload the module, or pass the value to the agent as a param.",
+                "agent",
+            )
+        return sent
     for function, name, value in _variables([source.agent, source.state], set()):
         try:
             _AgentPickler(routing).dumps(value)
@@ -49,23 +61,51 @@ def pickle_program(source: Any, routing: Router) -> tuple[bytes, list[str]]:
     raise OptionError(f"the agent cannot be sent to a worker ({cause}). Put it in a file.", "agent")
 
 
+def variables_of(function: Any) -> dict[str, Any]:
+    """The globals that a function uses, and the variables that it closes over."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    used = {
+        name: function.__globals__[name] for code in codes for name in code.co_names if name in function.__globals__
+    }
+    with suppress(ValueError):  # a cell that is still empty
+        used |= inspect.getclosurevars(function).nonlocals
+    return used
+
+
+def is_users_module(name: Any) -> bool:
+    """Whether it is the notebook or script itself, or a file that is no part of an installed package."""
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    installed = "-packages" in file or str(name).partition(".")[0] in (*sys.stdlib_module_names, "surefoot")
+    return name == "__main__" or (file.endswith(".py") and not installed)
+
+
+def _changed_since_import(name: str) -> Iterator[str]:
+    """A module's constants and functions that are not as its file has them. A worker would import the file."""
+    held = vars(sys.modules[name])
+    with suppress(OSError, SyntaxError):
+        tree = ast.parse(Path(held["__file__"]).read_bytes())
+        stores = Counter(n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        for node in tree.body:
+            match node:
+                case ast.Assign([ast.Name(key)], ast.Constant(value)) | ast.AnnAssign(
+                    ast.Name(key), _, ast.Constant(value)
+                ):
+                    if stores[key] == 1 and repr(held.get(key, value)) != repr(value):
+                        yield f"{name}.{key}"
+                case ast.FunctionDef(key) | ast.AsyncFunctionDef(key):
+                    if getattr(held.get(key), "__module__", None) == "__main__":
+                        yield f"{name}.{key}"
+
+
 def _variables(values: list[Any], seen: set[Any]) -> Iterator[tuple[Callable[..., Any], str, Any]]:
     """Those that the functions among these use, and then those of the functions that they call."""
     for value in values:
         function = inspect.unwrap(value.func if isinstance(value, partial) else value) if callable(value) else None
         if inspect.isfunction(function) and function not in seen:
             seen.add(function)
-            codes = [function.__code__]
-            for code in codes:
-                codes += filter(inspect.iscode, code.co_consts)
-            used = {
-                name: function.__globals__[name]
-                for code in codes
-                for name in code.co_names
-                if name in function.__globals__
-            }
-            with suppress(ValueError):  # a cell that is still empty
-                used |= inspect.getclosurevars(function).nonlocals
+            used = variables_of(function)
             yield from ((function, name, each) for name, each in used.items())
             yield from _variables(
                 [each for each in used.values() if getattr(each, "__module__", "") == function.__module__], seen
@@ -79,6 +119,7 @@ class _AgentPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._buffer = io.BytesIO()
         super().__init__(self._buffer)
         self._routing = routing
+        self.imported: set[str] = set()  # the user's modules that the worker will import afresh
         self._warnings: dict[str, None] = {}
         self._owners: dict[int, Any] = {}  # SDK clients, by the id of their HTTP client
         urls = (url for known in KNOWN.values() for url in (known.base_url, *map(os.environ.get, known.url_variables)))
@@ -89,6 +130,11 @@ class _AgentPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._buffer.getvalue(), list(self._warnings)
 
     def reducer_override(self, value: Any) -> Any:
+        if inspect.ismodule(value) or inspect.isfunction(value) or inspect.isclass(value):
+            module = value.__name__ if inspect.ismodule(value) else value.__module__
+            self.imported |= {module} if module != "__main__" and is_users_module(module) else set()
+        elif isinstance(value, _CACHED) and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if (sdk := _sdk_of(value)) is not None:
             return self._client(sdk, value)
         if id(value) in self._owners:
@@ -163,6 +209,10 @@ def _sdk_of(value: Any) -> str | None:
     """The package, if this is a client of OpenAI's or Anthropic's SDK. Neither is imported to tell."""
     bases = (cls.__module__.partition(".")[0] for cls in type(value).__mro__ if cls.__name__ == "BaseClient")
     return next((package for package in bases if package in _SDK_CLIENTS), None)
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
 
 
 def _rebuilt(cls: type, path: str, make_http: Callable[[], Any], options: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from surefoot.api.common import FilePath, RunName, login, name_of, pairs_of, watching
+from surefoot.api.common import FilePath, RunName, checked, login, name_of, pairs_of, watching
 from surefoot.errors import InputError, require_counts
 from surefoot.store import Store
 from surefoot.store.labels import standing
@@ -18,6 +18,7 @@ _FIRST_SAMPLE = 50
 _TABLES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml", ".gz")
 
 
+@checked
 def align(
     source: RunName | Path = "latest",
     *,

@@ -1,11 +1,16 @@
 """What the API's functions share: naming runs, showing progress, and dry runs."""
 
 import getpass
-from collections.abc import Callable, Iterator, Mapping
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import wraps
+from numbers import Real
+from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
+from types import UnionType
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, Union, cast, get_args, get_origin, overload
 
 from surefoot.errors import InputError, Unfinished
 from surefoot.records import Profile
@@ -23,8 +28,6 @@ RunName = str | Profile | ListedRun | StoredRun  # an id, a name, "latest", or a
 
 
 def name_of(run: RunName) -> str:
-    if not isinstance(run, RunName):
-        raise InputError(f"expected a run's id, its name or its profile, not a {type(run).__name__}.")
     return run if isinstance(run, str) else run.run.id if isinstance(run, StoredRun) else run.run
 
 
@@ -54,6 +57,32 @@ def watching(progress: bool, dry_run: bool = False) -> Iterator[Observer]:
             raise
 
 
+def checked(function: Callable[P, R_co]) -> Callable[P, R_co]:
+    """Refuse an argument of the wrong kind by its name, as the command line does, and not with a traceback."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R_co:
+        for name, value in signature.bind(*args, **kwargs).arguments.items():
+            if not _fits(value, hint := signature.parameters[name].annotation):
+                wanted = re.sub(r"\w+\.| \| (None|[\w.]*(Listed|Stored)Run)", "", inspect.formatannotation(hint))
+                raise InputError(f"{function.__name__}(): {name} takes {wanted}, not {type(value).__name__}.")
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    kind, inner = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, UnionType):
+        return any(_fits(value, each) for each in inner)
+    if kind is Literal:
+        return value in inner
+    if kind is Sequence:
+        return hasattr(value, "__len__") and not isinstance(value, Mapping) and all(_fits(v, inner[0]) for v in value)
+    return isinstance(value, {float: Real, Path: PathLike}.get(kind, kind))
+
+
 class Plannable(Protocol[P, R_co]):
     @overload
     def __call__(self, *args: Any, dry_run: Literal[True], **kwargs: Any) -> Plan: ...
@@ -67,7 +96,7 @@ def plannable(function: Callable[P, R_co]) -> Plannable[P, R_co]:
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
-            return function(*args, **kwargs)
+            return checked(function)(*args, **kwargs)
         except Planned as planned:
             return planned.plan
 

@@ -1,12 +1,13 @@
 """`compare`."""
 
-from surefoot.api.common import FilePath, RunName, reading
+from surefoot.api.common import FilePath, RunName, checked, reading
 from surefoot.api.saving import save_views
 from surefoot.errors import InputError
 from surefoot.studies.compare.compare import compare_runs
 from surefoot.studies.compare.result import Comparison
 
 
+@checked
 def compare(
     old: RunName,
     new: RunName = "latest",

@@ -75,12 +75,13 @@ async def _look_closer(
 ) -> Explanation:
     """The judge's labels and then the replays, within one budget."""
     if observer.dry_run:
-        plan: Plan | None = await plan_of(replayer.run) if replayer else None
-        if labeller and (labels := labeller.plan(found)) and plan:
-            providers, warnings = plan.providers + labels.providers, plan.warnings + labels.warnings
-            plan = replace(plan, to_label=labels.to_label, providers=providers, warnings=warnings)
-        nothing = Plan(name=found.name, tasks=0, trials=0, providers=["no model"], budget=0)
-        observer.planned(plan or (labels if labeller else nothing))
+        plans: list[Plan] = [await plan_of(replayer.run)] if replayer else []
+        plans += [labeller.plan(found)] if labeller else []
+        plans = plans or [Plan(name=found.name, tasks=0, trials=0, providers=["no model"], budget=0)]
+        providers, warnings = (
+            [text for plan in plans for text in getattr(plan, key)] for key in ("providers", "warnings")
+        )
+        observer.planned(replace(plans[0], to_label=plans[-1].to_label, providers=providers, warnings=warnings))
 
     def labelled(done: int, total: int) -> None:
         if done % _LABELS_A_LINE == 0:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from surefoot.api.common import FilePath, RunName, name_of
+from surefoot.api.common import FilePath, RunName, checked, name_of
 from surefoot.api.saving import writing
 from surefoot.errors import InputError, suggest
 from surefoot.report.export import WRITERS, trial_rows
@@ -12,6 +12,7 @@ from surefoot.store import Store
 from surefoot.studies.run_list import ExportedRun
 
 
+@checked
 def export(run: RunName, output: Path | str, *, format: str | None = None, store: FilePath = None) -> ExportedRun:
     """Write a run's trials to a file, as "jsonl" or "csv". By default the file's ending decides."""
     format = format_of(Path(output), format)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from surefoot.api.common import FilePath, pairs_of, reading, watching
+from surefoot.api.common import FilePath, checked, pairs_of, reading, watching
 from surefoot.api.report import leaderboard
 from surefoot.api.saving import save_views
 from surefoot.errors import InputError
@@ -16,6 +16,7 @@ from surefoot.studies.run_list import ImportedRuns
 _SECONDS_BETWEEN_LINES = 5
 
 
+@checked
 def import_logs(
     paths: Path | str | Sequence[Path | str],
     *,
@@ -37,8 +38,8 @@ def import_logs(
     `map` gives a table's column for each field, as `{"task": "case"}`. `where` keeps only rows with those values.
     """
     files = [Path(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
-    if not files or errors not in ("auto", "failed", "unscored"):
-        raise InputError('name a file or folder to import, and let errors be "auto", "failed" or "unscored".')
+    if not files:
+        raise InputError("name a file or folder to import.")
     mapping = {field: (own,) if isinstance(own, str) else tuple(own) for field, own in (map or {}).items()}
     options = ImportOptions(mapping, tuple(pairs_of(where)), errors, float(threshold), scorer, encoding)
     shown = time.monotonic()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from surefoot.api.common import FilePath, RunName, name_of
+from surefoot.api.common import FilePath, RunName, checked, name_of
 from surefoot.errors import InputError, require_counts
 from surefoot.store import Store
 from surefoot.studies.plan import Needs, assumptions, needs_of
@@ -11,6 +11,7 @@ from surefoot.studies.stored import read_run
 _SMALLEST = 1e-9
 
 
+@checked
 def plan(
     run: RunName | None = None,
     *,

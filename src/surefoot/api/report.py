@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from surefoot.api.common import FilePath, RunName, name_of, reading
+from surefoot.api.common import FilePath, RunName, checked, name_of, reading
 from surefoot.api.saving import save_views
 from surefoot.errors import InputError
 from surefoot.records import Profile, Record
@@ -23,6 +23,7 @@ from surefoot.studies.stored import StoredRun
 Rates = Mapping[str, Sequence[float]]  # for each model: input, output and perhaps cached, in dollars a million tokens
 
 
+@checked
 def load_profile(
     run: RunName = "latest",
     *,
@@ -44,6 +45,7 @@ def load_profile(
         return profile
 
 
+@checked
 def leaderboard(
     runs: Sequence[RunName],
     *,
@@ -80,18 +82,21 @@ def _profiles(
     return runs, [replace(each.profile, by=own) for each, own in zip(runs, slice_runs(runs, by), strict=True)]
 
 
+@checked
 def load_records(run: RunName = "latest", *, store: FilePath = None) -> Iterator[Record]:
     """A stored run's trials, with their transcripts."""
     with Store(store, create=False) as opened:
         yield from opened.records(opened.find(name_of(run)))
 
 
+@checked
 def html_report(run: RunName = "latest", *, store: FilePath = None) -> str:
     """A stored run's report, as one page that needs no network."""
     with reading(store, run) as [stored]:
         return views.page(stored.profile, stored)
 
 
+@checked
 def runs(*, all: bool = False, store: FilePath = None) -> RunList:
     """The stored runs, newest first. With `all`, the candidates of searches too."""
     with Store(store, create=False) as opened:

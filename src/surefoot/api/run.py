@@ -29,7 +29,7 @@ def run(
     concurrency: int | None = None,
     budget: float | None = None,
     seed: int | None = None,
-    resume: str | bool = False,
+    resume: RunName | bool = False,
     cluster: str | None = None,
     dry_run: bool = False,
     html: FilePath = None,

@@ -12,7 +12,7 @@ from surefoot.files.options import convert
 from surefoot.graders.base import Check, Grader, Load, Rule
 from surefoot.graders.command import CommandGrader
 from surefoot.graders.plugin import PluginRule, plugin_grader, plugin_method
-from surefoot.plugins import IF_A_PLUGIN, Plugin, Registry
+from surefoot.plugins import IF_A_PLUGIN, IN_A_FILE, Plugin, Registry
 
 # A new grader or rule is a class in this package, and a line here that says where: "module:Class".
 GRADERS = {
@@ -61,8 +61,7 @@ RULE_KINDS = Registry[str | Plugin]("rule", "surefoot.rules", RULES, RulePlugin,
 
 def parse_grader(spec: Any, load: Load) -> Grader:
     """A grader from its name, `{name: options}`, `{name: its main option}` or a function."""
-    if callable(spec):
-        spec = {"python": spec}
+    spec = _function_as_spec(spec)
     bare = isinstance(spec, str)
     if not bare and not (isinstance(spec, dict) and len(spec) == 1):
         raise OptionError(
@@ -87,8 +86,7 @@ def parse_grader(spec: Any, load: Load) -> Grader:
 
 def parse_rule(spec: Any, load: Load) -> Rule:
     """A rule from its keys, or from a function."""
-    if callable(spec):
-        spec = {"python": spec}
+    spec = _function_as_spec(spec)
     if not isinstance(spec, dict):
         raise OptionError('a rule is keys with values. Write, for example, "never_call: delete_account".')
     keys = [key for key in spec if key in RULES]
@@ -114,6 +112,12 @@ def parse_rule(spec: Any, load: Load) -> Rule:
         return convert({"name": key.rpartition(":")[2], "python": method} | common, PluginRule)
     rule: Rule = convert(spec, class_at(found)).prepared(load)
     return replace(rule, name=rule.name or rule.default_name())
+
+
+def _function_as_spec(spec: Any) -> Any:
+    if isinstance(spec, type) and issubclass(spec, GraderPlugin | RulePlugin):
+        raise OptionError(f"{spec.__name__} is a class. {IN_A_FILE} Or give a function of (task, record).")
+    return {"python": spec} if callable(spec) else spec
 
 
 def _keyed(key: str, options: Any, kind: Any) -> dict[str, Any]:

@@ -22,9 +22,11 @@ from surefoot.identity.changes import (
     with_outputs_of,
     without_outputs,
 )
+from surefoot.identity.in_memory import is_in_memory
 from surefoot.identity.surroundings import fingerprints
 
 __all__ = [
     "Changes", "Identity", "changes", "code_digest", "differences", "fingerprints", "foreign_imports",
-    "grading_changes", "identity_of", "is_as_imported", "task_changes", "with_outputs_of", "without_outputs",
+    "grading_changes", "identity_of", "is_as_imported", "is_in_memory", "task_changes",
+    "with_outputs_of", "without_outputs",
 ]  # fmt: skip

@@ -2,13 +2,10 @@
 
 import ast
 import hashlib
-import inspect
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +14,7 @@ from surefoot.agents.checkout import imported_from_elsewhere
 from surefoot.agents.loader import own_search_path
 from surefoot.conditions.faults import FAULT_KINDS
 from surefoot.graders.specs import GRADER_KINDS, RULE_KINDS
+from surefoot.identity.in_memory import definitions
 from surefoot.identity.sources import CODE, Sources, Statement, defined_by
 from surefoot.models.wire import WIRE_FORMATS
 from surefoot.plugins import Registry
@@ -130,32 +128,7 @@ class _Uses:
             else:
                 self.files |= sources.run_by(path for word in value.split()[:50] for path in sources.named(word))
         elif callable(value):
-            self._add_function(value)
-
-    def _add_function(self, function: Any) -> None:
-        """One that is given from Python, perhaps in a notebook, where only its compiled form is sure to be there."""
-        if isinstance(function, partial):
-            self._functions["(partial).py"] = _digest(
-                [self._functions.get("(partial).py"), _constants(function.keywords)]
-            )
-            function = function.func
-        function = inspect.unwrap(function)
-        name = f"{getattr(function, '__qualname__', '')}.py"
-        if not inspect.isfunction(function) or name in self._functions:
-            return
-        codes = [function.__code__]
-        for code in codes:
-            codes += filter(inspect.iscode, code.co_consts)
-        values = {used: function.__globals__.get(used) for code in codes for used in code.co_names}
-        with suppress(ValueError):  # a cell that is still empty
-            values |= inspect.getclosurevars(function).nonlocals
-        compiled = [(code.co_code, code.co_names, _constants(dict(enumerate(code.co_consts)))) for code in codes]
-        self._functions[name] = _digest(
-            [compiled, _constants(values), _constants(dict(enumerate(function.__defaults__ or ())))]
-        )
-        for helper in values.values():
-            if inspect.isfunction(helper) and helper.__module__ == function.__module__:
-                self._add_function(helper)
+            self._functions |= {name: _digest(parts) for name, parts in definitions(value).items()}
 
     def digests(self, ignored: set[Path], *, by_definition: bool) -> dict[str, str]:
         texts = defaultdict(list)
@@ -186,11 +159,6 @@ def _shape(node: ast.AST) -> str:
 
     fields = (field for each in ast.walk(node) for field in ast.iter_fields(each))
     return repr([(name, brief(value)) for name, value in fields if value not in (None, [])])
-
-
-def _constants(values: Mapping[Any, Any]) -> list[str]:
-    """What can be altered, such as a list that the function appends to, may differ though nothing was edited."""
-    return [repr(item) for item in values.items() if isinstance(item[1], str | bytes | int | float)]
 
 
 def _digest(parts: Iterable[Any]) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from surefoot.identity.changes import identity_of
+from surefoot.identity.in_memory import is_in_memory
 from surefoot.identity.sources import CODE, SKIPPED
 from surefoot.suite import Suite
 
@@ -28,10 +29,13 @@ _IMPORT_PATH = tuple(Path(entry).resolve() for entry in sys.path)  # before an a
 
 
 def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: False) -> tuple[str, str] | None:
-    """Of the settings and code, and of the files and variables that those name. None if there are too many files.
+    """Of the settings and code, and of the files and variables that those name. None if they could miss a change:
+    there are too many files, or some of the code is an object in this process.
 
     The agent may write to the files that it names, so the second is taken again when a gate ends.
     """
+    if is_in_memory(suite):
+        return None
     settings = {
         key: value
         for key, value in suite.described().items()

@@ -71,6 +71,8 @@ def _collapses(profile: Profile) -> Iterator[Alarm]:
 
 def _blind_spots(profile: Profile) -> Iterator[Alarm]:
     """The warnings have the reasons and the remedies."""
+    if lost := [name for name, own in profile.conditions.items() if own.trials.unscored == own.trials.total]:
+        yield Alarm(f"No trial under {' or '.join(lost)} could be scored.")
     if not profile.coverage.independent:
         yield Alarm("The repeats were not independent, so repeatability is unknown.")
     if unchecked := [one_line(unseen.rule, 60) for unseen in profile.coverage.unchecked_rules]:

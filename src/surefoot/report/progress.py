@@ -3,6 +3,7 @@
 import sys
 import time
 from collections import Counter
+from importlib.util import find_spec
 from typing import Any
 
 from rich.console import Console
@@ -82,7 +83,7 @@ class ProgressBar(Observer):
 
     def _draw(self, total: int, description: str) -> None:
         self.__exit__()  # a command may have several stages, each with its own bar
-        if self._console.is_terminal or self._console.is_jupyter:
+        if find_spec("ipywidgets") if self._console.is_jupyter else self._console.is_terminal:
             columns = BarColumn(bar_width=16), MofNCompleteColumn(), TextColumn("{task.description}")
             progress = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
             self._bar = progress, progress.add_task(description, total=total)

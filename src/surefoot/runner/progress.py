@@ -25,6 +25,10 @@ class Plan(Result, Struct, frozen=True, kw_only=True):
     notes: list[str] = []  # how the tasks were read
     warnings: list[str] = []
 
+    def __bool__(self) -> bool:
+        """So that a dry run of a gate is never taken for its pass."""
+        return False
+
 
 class Observer:
     """Hears how long work is going. This kind does nothing; `report/progress.py` has one that draws a bar."""

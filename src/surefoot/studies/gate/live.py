@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from surefoot.agents.checkout import checkout_of
 from surefoot.errors import InputError
 from surefoot.identity import changes, differences, fingerprints, foreign_imports, identity_of
+from surefoot.metrics.measure import some
 from surefoot.records import Condition, Run
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
@@ -34,6 +35,10 @@ _COST_UNSEEN = (
 )
 _NOT_A_SAMPLE = "A gate made this run, drawing tasks at random and stopping on the evidence, so its figures are biased."
 _GOING_ON = "It carries on from an earlier gate on the same code. If something unseen has changed, pass --fresh."
+_AS_IT_STANDS = (
+    "The old version is a function in this process, so it ran with its helpers and variables as they are now. A change "
+    "to those is in both versions, and only a gate against an earlier run would catch it."
+)
 _THE_SAME = "No difference was found between the two versions. Check that --against names the old one."
 
 
@@ -69,8 +74,14 @@ class Gate:
             remedy = regrade_first(old, new) if kind == "run" else "Give the old suite the new one's graders."
             require_same_grading(old, new, remedy)
         if isinstance(against, Suite) and old and against.folder.resolve() == suite.folder.resolve():
-            same = not (changes(old, new).agent or any(differences(old.settings, new.settings, tuple(new.settings))))
+            behaviour = tuple(key for key in new.settings if key not in ("name", "gate"))
+            same = not (changes(old, new).agent or any(differences(old.settings, new.settings, behaviour)))
             self._warnings += [_THE_SAME] * same
+            if callable(against.settings.agent.python):
+                _require_still_old(
+                    store, against, old, same and against.settings.agent.python is suite.settings.agent.python
+                )
+                self._warnings.append(_AS_IT_STANDS)
         if len({checkout_of(each.folder) for each in self._suites}) > 1:
             for each in self._suites:
                 for name, origin in foreign_imports(each).items():
@@ -203,6 +214,21 @@ class Gate:
             continued=bool(self._earlier),
             stopped=session.why_stopped(),
         )
+
+
+def _require_still_old(store: Store, suite: Suite, now: Run, is_the_new: bool) -> None:
+    """A notebook's old function calls a helper that was redefined for the new one, so both would run the change."""
+    name = f"{getattr(suite.settings.agent.python, '__qualname__', '')}.py"
+    code = now.identity["agent"].get(name)
+    runs = (run for run in store.runs() if run.source == "run" and run.identity.get("agent", {}).get(name) == code)
+    if code and (last := next(runs, None)) and (edited := changes(last, now).agent):
+        names = some([*dict.fromkeys(each.partition(".py")[0] for each in edited)])
+        raise InputError(
+            f"the old version is no longer as it was in run {last.id}: {names}, or what they use, changed. Pass that "
+            "run as against, or run the old version again if the change is meant to be in both."
+        )
+    if is_the_new:
+        raise InputError("both versions are the same function, as it is now. Pass a run of the old one as against.")
 
 
 def _new_run(suite: Suite, role: str) -> Run:

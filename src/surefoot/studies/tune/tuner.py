@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from surefoot.errors import InputError
-from surefoot.identity import fingerprints, identity_of
+from surefoot.identity import fingerprints, identity_of, is_in_memory
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
 from surefoot.runner.session import Session
@@ -104,7 +104,7 @@ class Tuner:
         lineage = _digest(code, suite.settings.seed, suite.overrides.model, self.design.holdout_tasks)
         earlier = (run.settings["candidate"]["identity"] for run in self._store.runs() if run.source == "tune")
         latest = next((identity for identity in earlier if identity.startswith(lineage)), lineage)
-        return f"{lineage}-{secrets.token_hex(4)}" if self._flags.fresh else latest
+        return f"{lineage}-{secrets.token_hex(4)}" if self._flags.fresh or is_in_memory(suite) else latest
 
     def _used_before(self) -> list[str]:
         earlier = [

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
-from surefoot.identity import changes, fingerprints, identity_of
+from surefoot.identity import changes, fingerprints, identity_of, is_in_memory
 from surefoot.records import Record, Run, TrialKey
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
@@ -112,7 +112,8 @@ class Replayer:
         """That of an earlier replay of the same run with the same code, or else a new one."""
         code = fingerprints(suite)
         identity = [self._run.run.id, code[0] if code else identity_of(suite)]
-        if earlier := next((run for run in self._store.runs() if run.settings.get("replay_of") == identity), None):
+        earlier = next((run for run in self._store.runs() if run.settings.get("replay_of") == identity), None)
+        if earlier and not is_in_memory(suite):
             return earlier
         run = new_run(suite, f"{self._run.run.name} (replay)")
         return replace(run, source="replay", settings=run.settings | {"replay_of": identity}, warnings=(_NOT_A_SAMPLE,))
