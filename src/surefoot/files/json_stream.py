@@ -42,17 +42,10 @@ def members(text: IO[str], name: Path | str) -> Iterator[tuple[str | None, str |
 
     If another document follows, the last item has no keys at all.
     """
-    reader, first = _Reader(text, name), True
-    reader.take("{")
-    while reader.peek() != "}":
-        if not first:
-            reader.take(",")
-        reader.expect('"')
-        outer, first = reader.value(), False
-        reader.take(":")
+    reader = _Reader(text, name)
+    for outer in _keys(reader, "{"):
         for piece in _walk(reader, [["*"]], (), None):
-            yield outer, piece.key, piece
-    reader.take("}")
+            yield str(outer), piece.key, piece
     if reader.peek():
         yield None, None, Piece("", None, None, reader.line())
 
@@ -66,19 +59,25 @@ def _walk(
         line = reader.line()
         yield Piece(".".join(path), key, reader.value(), line)
         return
+    for inner in _keys(reader, opener):
+        named = [pattern for pattern in deeper if pattern[depth] == inner]
+        wild = [] if named else [pattern for pattern in deeper if pattern[depth] == "*"]
+        yield from _walk(reader, named or wild, (*path, "*" if wild else str(inner)), inner)
+
+
+def _keys(reader: "_Reader", opener: str) -> Iterator[str | int]:
+    """Each key or index of the container that opens here. The caller reads its value before asking for the next."""
     closer, index = "]" if opener == "[" else "}", 0
     reader.take(opener)
     while reader.peek() != closer:
         if index:
             reader.take(",")
-        inner: str | int = index
+        key: str | int = index
         if opener == "{":
             reader.expect('"')
-            inner = reader.value()
+            key = reader.value()
             reader.take(":")
-        named = [pattern for pattern in deeper if pattern[depth] == inner]
-        wild = [] if named else [pattern for pattern in deeper if pattern[depth] == "*"]
-        yield from _walk(reader, named or wild, (*path, "*" if wild else str(inner)), inner)
+        yield key
         index += 1
     reader.take(closer)
 

@@ -1,7 +1,8 @@
 """Checking parsed settings against the struct that declares them, with errors that people can act on."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
@@ -31,15 +32,16 @@ def convert(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        raise _locate(value, inspect.type_info(kind), str(error).partition(" - at `")[0]) from None
+        raise _locate(value, kind, str(error).partition(" - at `")[0]) from None
 
 
-def _locate(value: Any, info: inspect.Type, message: str) -> OptionError:
+def _locate(value: Any, kind: Any, message: str) -> OptionError:
     """Walk down to the value at fault. msgspec's own path hides the keys of mappings."""
-    info = _branch(value, info)
-    children: list[tuple[str | int, Any, inspect.Type]] = []
+    kind = _branch(value, kind)
+    info, inner = inspect.type_info(kind), get_args(kind) or (Any,)
+    children: list[tuple[str | int, Any, Any]] = []
     if isinstance(info, inspect.StructType) and isinstance(value, dict):
-        fields = {field.encode_name: field for field in info.fields}
+        fields = {field.encode_name: field for field in msgspec.structs.fields(info.cls)}
         for key in value:
             if key not in fields and info.forbid_unknown_fields:
                 return OptionError(f'unknown key "{key}". {suggest(str(key), fields)}', key)
@@ -48,61 +50,34 @@ def _locate(value: Any, info: inspect.Type, message: str) -> OptionError:
                 return OptionError(f'"{key}" is missing. Add it.')
         children = [(key, item, fields[key].type) for key, item in value.items() if key in fields]
     elif isinstance(info, inspect.DictType) and isinstance(value, dict):
-        children = [(key, item, info.value_type) for key, item in value.items()]
+        children = [(key, item, inner[-1]) for key, item in value.items()]
     elif isinstance(info, inspect.CollectionType) and isinstance(value, list):
-        children = [(index, item, info.item_type) for index, item in enumerate(value)]
+        children = [(index, item, inner[0]) for index, item in enumerate(value)]
     elif isinstance(info, inspect.LiteralType):
         choices = [as_text(choice) for choice in info.values if choice is not None]
         if value is None:
             return OptionError(f"it has no value. Write one of {', '.join(choices)}, or remove it.")
         return OptionError(f'unknown value "{as_text(value)}". {suggest(as_text(value), choices)}')
-    for place, item, item_info in children:
-        if not _fits(item, item_info):
-            return _locate(item, item_info, message).under(place)
+    for place, item, item_kind in children:
+        if not _converts(item, item_kind):
+            return _locate(item, item_kind, message).under(place)
     return OptionError(_in_plain_words(message) + (" Give it a value, or remove it." if value is None else ""))
 
 
-def _branch(value: Any, info: inspect.Type) -> inspect.Type:
+def _branch(value: Any, kind: Any) -> Any:
     """The member of a union that a value of this shape was meant to be."""
-    if isinstance(info, inspect.Metadata):
-        return _branch(value, info.type)
-    if not isinstance(info, inspect.UnionType):
-        return info
+    if get_origin(kind) is Annotated:
+        return _branch(value, get_args(kind)[0])
+    if get_origin(kind) not in (Union, UnionType):
+        return kind
     shapes: dict[type, tuple[type, ...]] = {
         dict: (inspect.StructType, inspect.DictType),
         list: (inspect.CollectionType,),
         str: (inspect.LiteralType, inspect.StrType),
     }
-    members = [_branch(value, member) for member in info.types]
-    return next((member for member in members if isinstance(member, shapes.get(type(value), ()))), members[0])
-
-
-def _fits(value: Any, info: inspect.Type) -> bool:
-    if isinstance(info, inspect.Metadata):
-        return _fits(value, info.type)
-    match info:
-        case inspect.UnionType():
-            return any(_fits(value, member) for member in info.types)
-        case inspect.StructType():
-            return _converts(value, info.cls)
-        case inspect.DictType():
-            return isinstance(value, dict) and all(_fits(item, info.value_type) for item in value.values())
-        case inspect.CollectionType():
-            sized = isinstance(value, list | tuple) and len(value) >= (info.min_length or 0)
-            return sized and all(_fits(item, info.item_type) for item in value)
-        case inspect.LiteralType():
-            return value in info.values
-        case inspect.IntType() | inspect.FloatType():
-            bounds = msgspec.Meta(**{name: getattr(info, name) for name in ("gt", "ge", "lt", "le")})
-            number = int if isinstance(info, inspect.IntType) else float
-            return _converts(value, Annotated[number, bounds])
-        case inspect.StrType():
-            return isinstance(value, str) and len(value) >= (info.min_length or 0)
-        case inspect.BoolType():
-            return isinstance(value, bool)
-        case inspect.NoneType():
-            return value is None
-    return True
+    members = [_branch(value, member) for member in get_args(kind)]
+    fitting = shapes.get(type(value), ())
+    return next((member for member in members if isinstance(inspect.type_info(member), fitting)), members[0])
 
 
 def _converts(value: Any, kind: Any) -> bool:

@@ -1,7 +1,7 @@
 """The rows of a table file, each with its place for error messages."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,17 +96,18 @@ def _survey(path: Path, encoding: str) -> dict[str, str] | None:
     for outer, inner, piece in _members(path, encoding):
         if outer is None:
             return None
-        shape = "plain" if inner is None else _shape(isinstance(inner, int), [piece.value])
+        shape = "plain" if inner is None else _shape([piece.value] if isinstance(inner, int) else {inner: piece.value})
         if shapes.setdefault(outer, shape) != shape:
             shapes[outer] = "object" if isinstance(inner, str) else "list of rows"
     return shapes
 
 
-def _shape(is_list: bool, items: Iterable[Any]) -> str:
-    rows = [isinstance(item, dict) for item in items]
-    if is_list:
-        return "list of rows" if any(rows) else "list"
-    return "rows by id" if rows and all(rows) else "object"
+def _shape(value: Any) -> str:
+    if isinstance(value, list):
+        return "list of rows" if any(isinstance(item, dict) for item in value) else "list"
+    if isinstance(value, dict):
+        return "rows by id" if value and all(isinstance(item, dict) for item in value.values()) else "object"
+    return "plain"
 
 
 def _holder(shapes: dict[str, str], path: Path, note: Note) -> str | None:
@@ -136,14 +137,7 @@ def _yaml_rows(path: Path, encoding: str, note: Note) -> Iterator[Row]:
     document = read_yaml(path, encoding)
     value, place = document.value, tuple[str | int, ...]()
     if isinstance(value, dict):
-        shapes = {
-            key: _shape(True, item)
-            if isinstance(item, list)
-            else _shape(False, item.values())
-            if isinstance(item, dict)
-            else "plain"
-            for key, item in value.items()
-        }
+        shapes = {key: _shape(item) for key, item in value.items()}
         if (key := _holder(shapes, path, note)) is None:
             value = [value]
         elif key:
