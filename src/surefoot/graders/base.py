@@ -55,13 +55,19 @@ class Grader(Check, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = None  # the option that `{grader: value}` sets
     needs_output: ClassVar[bool] = True
+    needs_expected: ClassVar[bool] = True
 
     def check_machine(self) -> None:
         """Raises OptionError if it could not run here."""
 
     def check_task(self, task: Task) -> str | None:
         """What would keep this task from being graded, with the remedy."""
-        return NO_EXPECTED if task.expected is None else None
+        if task.expected is None:
+            return NO_EXPECTED if self.needs_expected else None
+        return self.check_expected(task)
+
+    def check_expected(self, task: Task) -> str | None:
+        """As `check_task`, for a task that has an expected value."""
 
     def decide(self, task: Task, record: Record) -> Verdict:
         raise NotImplementedError

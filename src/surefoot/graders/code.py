@@ -27,6 +27,7 @@ class CodeGrader(Grader, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "source"
     slow: ClassVar[bool] = True
+    needs_expected: ClassVar[bool] = False
 
     def prepared(self, load: Load) -> Self:
         try:
@@ -39,9 +40,6 @@ class CodeGrader(Grader, frozen=True, kw_only=True):
 
     def check_machine(self) -> None:
         require_sandbox('read it, move it to a file and use the "python" grader')
-
-    def check_task(self, task: Task) -> str | None:
-        return None
 
     async def verdict(self, task: Task, record: Record, judge: Judge | None) -> Verdict:
         [(passed, reason)] = await self.verdicts([(task, record)])

@@ -43,15 +43,13 @@ class CommandGrader(Grader, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "run"
     slow: ClassVar[bool] = True
+    needs_expected: ClassVar[bool] = False
 
     def prepared(self, load: Load) -> Self:
         try:
             return replace(self, run=split_command(self.run))
         except OptionError as error:
             raise error.under("run") from None
-
-    def check_task(self, task: Task) -> str | None:
-        return None
 
     def own_paths(self, home: Path) -> list[Path]:
         """What it uses from beside the suite."""
@@ -125,11 +123,12 @@ class CommandRunner:
         # Python looks for modules in the scratch folder, and not beside a script, where a model answer may lie.
         variables = dict(self._sandbox.variables if self._sandbox else os.environ)
         paths = os.pathsep.join(filter(None, [str(scratch), variables.get("PYTHONPATH")]))
+        fields = {name: getattr(task, name) for name in ("id", "input", "expected", "metadata", "files")}
         ended = await run_command(
             [self._program, *located(grader.run, self._named, in_scratch)],
             scratch,
             variables | {"PYTHONPATH": paths, "PYTHONSAFEPATH": "1", "SUREFOOT_TASK_ID": task.id},
-            msgspec.json.encode({"output": record.output, "state": record.state, "task": _task_fields(task)}),
+            msgspec.json.encode({"output": record.output, "state": record.state, "task": fields}),
             sandbox=self._sandbox,
             seconds=grader.seconds,
         )
@@ -147,7 +146,3 @@ class CommandRunner:
         file = scratch / found[1]
         own = [*self.grader.own_paths(self._home), *(scratch / name for name in self.grader.files)]
         return f"{found[3]} ({file.name}, line {found[2]})" if any(map(file.is_relative_to, own)) else None
-
-
-def _task_fields(task: Task) -> dict[str, Any]:
-    return {name: getattr(task, name) for name in ("id", "input", "expected", "metadata", "files")}

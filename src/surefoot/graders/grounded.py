@@ -4,7 +4,7 @@ import asyncio
 import re
 from bisect import bisect_left
 from decimal import Decimal, localcontext
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
@@ -33,8 +33,7 @@ class Grounded(Grader, frozen=True, kw_only=True):
 
     at_least: Annotated[int, Meta(ge=0)] = 1
 
-    def check_task(self, task: Task) -> str | None:
-        return None
+    needs_expected: ClassVar[bool] = False
 
     async def verdict(self, task: Task, record: Record, judge: Judge | None) -> Verdict:
         return await asyncio.to_thread(self.decide, task, record)  # tool results can run to megabytes

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import Meta
 
 from surefoot.graders.answers import ARITHMETIC, figures, leaves
-from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
+from surefoot.graders.base import Grader, Verdict, brief
 from surefoot.records import Record, Task
 from surefoot.records.secrets import head
 
@@ -22,9 +22,7 @@ class Number(Grader, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "tolerance"
 
-    def check_task(self, task: Task) -> str | None:
-        if task.expected is None:
-            return NO_EXPECTED
+    def check_expected(self, task: Task) -> str | None:
         if len(_numbers(task.expected)) != 1:
             return f'"expected" is {brief(task.expected)}, not one number. Write it like 1234.5, or use another grader.'
         return None

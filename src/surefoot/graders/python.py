@@ -43,14 +43,12 @@ class PythonGrader(Grader, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "function"
     slow: ClassVar[bool] = True
+    needs_expected: ClassVar[bool] = False
     needs_output: ClassVar[bool] = False
 
     def prepared(self, load: Load) -> Self:
         function = _loaded(self.function, load, "function")
         return replace(self, function=function, name=self.name or _name(function))
-
-    def check_task(self, task: Task) -> str | None:
-        return None
 
     async def verdict(self, task: Task, record: Record, judge: Judge | None) -> Verdict:
         return await _check(self.function, _verdict, task, record, self.seconds)
@@ -147,11 +145,10 @@ class _Functions:
         """A call as the other process takes it: of the function that it has imported, or else of a copy."""
         try:
             if reference is not None and not self._is_shared():
+                target: str | PluginMethod = reference
                 if isinstance(function, PluginMethod):
-                    return pickle.dumps(
-                        partial(_call, PluginMethod(reference, function.name, function.options), *arguments)
-                    )
-                return pickle.dumps(partial(_call, reference, *arguments))
+                    target = PluginMethod(reference, function.name, function.options)
+                return pickle.dumps(partial(_call, target, *arguments))
             if is_pure_matcher(function):
                 return _by_value(function, partial(_call, function, *arguments))
         except Exception as error:  # tasks given from Python can hold anything
@@ -211,11 +208,9 @@ def isolated(function: F, target: Any, load: Load) -> F:
 
 
 def _names(code: Any) -> set[str]:
-    return (
-        {*code.co_names, *(name for inner in code.co_consts for name in _names(inner))}
-        if inspect.iscode(code)
-        else set()
-    )
+    if not inspect.iscode(code):
+        return set()
+    return set(code.co_names).union(*map(_names, code.co_consts))
 
 
 def _name(function: Any) -> str:

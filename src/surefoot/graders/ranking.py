@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta
 
 from surefoot.graders.answers import as_number, read_json, written
-from surefoot.graders.base import NO_EXPECTED, Grader, Text, Verdict, brief, listed
+from surefoot.graders.base import Grader, Text, Verdict, brief, listed
 from surefoot.records import Record, Task, as_text
 
 
@@ -26,9 +26,7 @@ class Ranking(Grader, frozen=True, kw_only=True):
         """From the grades of the first k hits, and those of all relevant ids, highest first."""
         raise NotImplementedError
 
-    def check_task(self, task: Task) -> str | None:
-        if task.expected is None:
-            return NO_EXPECTED
+    def check_expected(self, task: Task) -> str | None:
         grades = _grades(task.expected)
         if grades is None:
             return '"expected" is not a list of ids, or ids with grades. Write it like ["a", "b"] or {"a": 2, "b": 1}.'

@@ -151,9 +151,8 @@ def _group(call: ToolCall, per: str | list[str]) -> str:
     if isinstance(per, list):
         given = arguments if isinstance(arguments, dict) else {}
         absent = [name for name in per if name not in given]
-        if (
-            absent and call.ran and call.error is None
-        ):  # most likely a misspelt name, which would lump all calls together
+        # Most likely a misspelt name, which would lump all calls together.
+        if absent and call.ran and call.error is None:
             raise NoVerdict(f'{call.name} was called without "{absent[0]}". Check the names under "per".')
         arguments = {name: given.get(name) for name in per}
     return json.dumps(_whole_numbers(arguments), sort_keys=True, ensure_ascii=False)

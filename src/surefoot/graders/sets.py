@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from surefoot.graders.answers import read_json, same, written
-from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
+from surefoot.graders.base import Grader, Verdict, brief
 from surefoot.records import Record, Task
 
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
@@ -16,9 +16,7 @@ class SameSet(Grader, frozen=True, kw_only=True):
 
     ignore_case: bool = False
 
-    def check_task(self, task: Task) -> str | None:
-        if task.expected is None:
-            return NO_EXPECTED
+    def check_expected(self, task: Task) -> str | None:
         if isinstance(task.expected, dict):
             return '"expected" has keys, and "set" compares lists. Make it a list, or use "json".'
         return None

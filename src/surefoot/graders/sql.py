@@ -10,7 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from surefoot.graders.answers import read_json, written
-from surefoot.graders.base import NO_EXPECTED, Grader, Judge, Load, NoVerdict, Verdict, listed
+from surefoot.graders.base import Grader, Judge, Load, NoVerdict, Verdict, listed
 from surefoot.graders.fences import code_blocks
 from surefoot.graders.queries import (
     DatabaseUnavailable,
@@ -50,9 +50,7 @@ class Sql(Grader, frozen=True, kw_only=True):
     def prepared(self, load: Load) -> Self:
         return replace(self, folder=str(Path(getattr(load, "folder", ""), self.folder)))
 
-    def check_task(self, task: Task) -> str | None:
-        if task.expected is None:
-            return NO_EXPECTED
+    def check_expected(self, task: Task) -> str | None:
         if not all(isinstance(query, str) for query in listed(written(task.expected))) or not _gold(task):
             return '"expected" holds no SQL. Make it a query, or a list of acceptable ones.'
         if (database := self._database(task)) is None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from surefoot.graders.answers import UNREADABLE, read_json, written
-from surefoot.graders.base import NO_EXPECTED, Grader, Verdict, brief
+from surefoot.graders.base import Grader, Verdict, brief
 from surefoot.records import Record, Task, plain
 
 
@@ -12,9 +12,7 @@ class Json(Grader, frozen=True, kw_only=True):
 
     extra_keys: bool = False
 
-    def check_task(self, task: Task) -> str | None:
-        if task.expected is None:
-            return NO_EXPECTED
+    def check_expected(self, task: Task) -> str | None:
         if read_json(written(task.expected)) is UNREADABLE:
             return f'"expected" is {brief(task.expected)}, which is not JSON. Correct it, or use "exact".'
         return None
