@@ -15,6 +15,7 @@ from surefoot.records import Message, Record, Task, Usage
 _VERSION = re.compile(r'"schema_version"\s*:\s*"ATIF')
 _IN_A_TRIAL = ("agent", "user-agent", "verifier", "artifacts", "steps")
 _CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_input_tokens", "cache_write_tokens")
+_TOTALS = ("total_prompt_tokens", "total_completion_tokens", "total_cost_usd", "total_cached_tokens")
 _CONTINUATION = re.compile(r"(.+)\.(cont-\d+|summarization-\d+-\w+)(\.json(?:\.gz)?)")
 
 
@@ -75,7 +76,7 @@ def trajectory(parts: Sequence[tuple[Path, dict[str, Any]]]) -> tuple[Record, tu
         output=transcript.output,
         started=min(times, default=None),
         seconds=max(times) - min(times) if len(times) > 1 else None,
-        usage=_usage(transcript.usage, totals if len(parts) == 1 else {}),
+        usage=with_totals(transcript.usage, *map(totals.get, _TOTALS)) if len(parts) == 1 else transcript.usage,
         tool_call_count=transcript.tool_call_count or (None if acted else 0),
         events=tuple(transcript.events),
     )
@@ -125,11 +126,6 @@ def _add(transcript: Transcript, step: dict[str, Any], model: str | None, starte
     transcript.reply(name, Message("assistant", text, requests), usage, at=time - started if time and started else None)
     for result in (step.get("observation") or {}).get("results") or ():
         transcript.result(result.get("source_call_id"), text_of(result.get("content")))
-
-
-def _usage(of_steps: Usage, final: dict[str, Any]) -> Usage:
-    names = ("total_prompt_tokens", "total_completion_tokens", "total_cost_usd", "total_cached_tokens")
-    return with_totals(of_steps, *(final.get(name) for name in names))
 
 
 def with_totals(usage: Usage, taken: Any, given: Any, cost: Any, cached: Any) -> Usage:

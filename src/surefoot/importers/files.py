@@ -14,7 +14,7 @@ from surefoot.files.archives import bare_name
 from surefoot.identity import is_as_imported
 from surefoot.importers.base import MISSHAPEN, ImportedTrial, Importer, ImportOptions, LogFacts, LogFile
 from surefoot.importers.collector import Collector
-from surefoot.importers.formats import IMPORTERS, TABLE, FormatFinder
+from surefoot.importers.formats import FORMATS, IMPORTERS, TABLE, FormatFinder
 from surefoot.importers.plugin import PluginImporter
 from surefoot.records import Run, as_text
 from surefoot.store import Store
@@ -35,12 +35,7 @@ def import_files(
     progress: Callable[[Path, int], None] = lambda path, trials: None,
 ) -> Imported:
     formats = FormatFinder()
-    if (
-        format is not None
-        and ":" not in format
-        and format not in IMPORTERS.built_in
-        and format not in IMPORTERS.names()
-    ):
+    if format is not None and ":" not in format and format not in FORMATS and format not in IMPORTERS.installed():
         raise InputError(f"--format {format} is unknown. {suggest(format, IMPORTERS.names())}")
     notes: list[str] = []
     chosen = format or (TABLE if options.mapping else None)
@@ -71,15 +66,11 @@ def import_files(
             runs = collector.finish()
         if not runs:
             raise InputError(f"{paths[0]}: no trial matches --where. Check the column and its values.")
-        runs = [replace(run, origin=origin, name=_name(run, name, len(runs))) for run in runs]
+        runs = [replace(run, origin=origin, name=name if name and len(runs) == 1 else run.name) for run in runs]
         with Store(folder) as store:
             store.adopt(staging, [run for run in runs if run.name not in intact])
             store.make_latest(runs := [intact.get(run.name, run) for run in runs])
     return Imported(runs, True, list(dict.fromkeys(notes)))
-
-
-def _name(run: Run, given: str | None, runs: int) -> str:
-    return given if given and runs == 1 else run.name
 
 
 def _read(

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -80,7 +81,9 @@ class Transcript:
 
     def tool(self, name: str, arguments: Any = None, result: Any = None, **fields: Any) -> None:
         """A tool call that the log lists whole. `fields` are others of ToolCall."""
-        self.events.append(ToolCall(name=name, arguments=_parsed(arguments), result=result, **fields))
+        if isinstance(named := parsed(arguments), dict):
+            arguments = named
+        self.events.append(ToolCall(name=name, arguments=arguments, result=result, **fields))
 
     @property
     def usage(self) -> Usage:
@@ -203,11 +206,9 @@ def _count(value: Any) -> int | None:
     return None if amount(value) is None else int(value)
 
 
-def _parsed(arguments: Any) -> Any:
-    if not isinstance(arguments, str):
-        return arguments
-    try:
-        value = json.loads(arguments)
-    except (ValueError, RecursionError):
-        return arguments
-    return value if isinstance(value, dict) else arguments
+def parsed(value: Any) -> Any:
+    """A list or an object that a log holds as JSON text. Any other value is as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value

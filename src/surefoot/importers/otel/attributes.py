@@ -1,6 +1,5 @@
 """What one span's attributes mean, in the GenAI and OpenInference conventions, old and new."""
 
-import json
 import math
 from functools import cache
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from surefoot.importers.otel.spans import Span
-from surefoot.importers.transcripts import chat_message, text_of, tool_request, used
+from surefoot.importers.transcripts import chat_message, parsed, text_of, tool_request, used
 from surefoot.records import Message, Usage, as_text
 
 _KINDS = {
@@ -47,16 +46,6 @@ def first(span: Span, *names: str) -> Any:
         if name in span.attributes and (value := span.attributes[name]) not in (None, "", "__REDACTED__"):
             return value
     return None
-
-
-def parsed(value: Any) -> Any:
-    """Structured values may arrive as JSON text."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            return value
-    return value
 
 
 def kind_of(span: Span) -> str | None:

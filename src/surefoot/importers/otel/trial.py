@@ -13,7 +13,6 @@ from surefoot.importers.otel.attributes import (
     finish_of,
     first,
     model_of,
-    parsed,
     reply_of,
     request_of,
     usage_of,
@@ -21,7 +20,7 @@ from surefoot.importers.otel.attributes import (
 from surefoot.importers.otel.spans import Span
 from surefoot.importers.otel.tree import Tree, step_name, tool_name
 from surefoot.importers.outcomes import LoggedEnding, ended
-from surefoot.importers.transcripts import Transcript
+from surefoot.importers.transcripts import Transcript, parsed
 from surefoot.records import Event, ModelCall, Record, Step, Task, Usage, as_text, total_usage
 
 # Not `gen_ai.task.id` or CrewAI's `task_id`, which are new on every run.

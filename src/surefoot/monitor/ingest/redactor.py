@@ -8,7 +8,7 @@ import regex
 from msgspec.structs import replace
 
 from surefoot.importers.otel import Span
-from surefoot.importers.otel.attributes import parsed
+from surefoot.importers.transcripts import parsed
 from surefoot.records import plain
 from surefoot.records.values import MAX_DEPTH
 
