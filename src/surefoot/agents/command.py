@@ -119,7 +119,7 @@ class CommandAgent:
         return ["The command left processes running when it exited. They were killed."] * self._left_running
 
     async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
-        async with self._gateway.door_for(tap) as trial_endpoint:
+        async with self._gateway.endpoint_for(tap) as trial_endpoint:
             return await take_turns(TurnInput(tap.live.spec.input), partial(self._turn, tap, trial_endpoint), talk)
 
     async def _turn(self, tap: ModelTap, trial_endpoint: TrialEndpoint, turn_input: TurnInput) -> AgentResult:

@@ -53,7 +53,7 @@ class HttpAgent:
         return []
 
     async def run(self, tap: ModelTap, task: Task, talk: NextTurn | None = None) -> AgentResult:
-        async with self._gateway.door_for(tap) as trial_endpoint:
+        async with self._gateway.endpoint_for(tap) as trial_endpoint:
             return await take_turns(TurnInput(tap.live.spec.input), partial(self._turn, tap, trial_endpoint), talk)
 
     async def _turn(self, tap: ModelTap, trial_endpoint: TrialEndpoint, turn_input: TurnInput) -> AgentResult:

@@ -45,7 +45,7 @@ def garbled(request: Request, response: Response) -> bool:
     response.status, response.headers, response.body = 200, _JSON, b'{"id": "\xef\xbf\xbd<html><body>Bad Gatew'
     response.error = ModelError(f"{request.endpoint.provider} sent a reply that is not valid JSON", "malformed")
     if request.json.get("stream"):
-        response.headers, response.body = _STREAM, request.wire.garbled_stream()
+        response.headers, response.body = _STREAM, request.wire.garbled_stream
     return True
 
 

@@ -1,6 +1,7 @@
 """What faults do to a tool's call: the errors that it raises, and the damage to its result."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 from surefoot.records import as_text, plain
@@ -14,21 +15,11 @@ class ToolError(Exception):
         self.status = status
 
 
-def timed_out() -> Exception:
-    # The same words whether or not the call took effect: a real caller cannot tell either.
-    return TimeoutError("the request timed out before a reply came")
-
-
-def rate_limited() -> Exception:
-    return ToolError("429 Too Many Requests: try again shortly", 429)
-
-
-def unavailable() -> Exception:
-    return ToolError("503 Service Unavailable", 503)
-
-
-def disconnected() -> Exception:
-    return ConnectionError("the connection was lost")
+# A timeout has the same words whether or not the call took effect: a real caller cannot tell either.
+timed_out = partial(TimeoutError, "the request timed out before a reply came")
+rate_limited = partial(ToolError, "429 Too Many Requests: try again shortly", 429)
+unavailable = partial(ToolError, "503 Service Unavailable", 503)
+disconnected = partial(ConnectionError, "the connection was lost")
 
 
 def checked(damaged: Any) -> Any:

@@ -33,7 +33,7 @@ class Extras(Struct, frozen=True):
     reported: float | None = None  # dollars, as OpenRouter reports them
 
 
-_NONE = Extras()
+NO_EXTRAS = Extras()
 
 
 class Price(Options, frozen=True):
@@ -62,7 +62,7 @@ def read_extras(reply: Json) -> Extras:
     """From a reply in any format. A field of the wrong type counts as absent."""
     usage = _at(reply, "usage")
     if not reply or _is_ordinary(reply, usage):
-        return _NONE
+        return NO_EXTRAS
     iterations, items = _list(usage, "iterations"), _list(reply, "output")
     compactions = [part for part in iterations if _at(part, "type") == "compaction"]
     kinds = Counter(str(_at(part, "type")) for part in [*items, *iterations])

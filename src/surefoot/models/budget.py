@@ -26,26 +26,26 @@ class Budget:
         self._spending: set[Clock] = set()  # the trials in flight that have begun to spend
         self._held = 0.0
         self.in_flight = 0
-        self._dearest: dict[str, float] = {}
+        self._highest_cost: dict[str, float] = {}
         self._settled = asyncio.Event()
 
     def covers(self, more: float) -> bool:
         return self.dollars is None or self.spent + more <= self.dollars + _ROUNDING
 
     async def hold(self, model: str, least: float, guess: float, clock: Clock, in_trial: bool) -> float:
-        """Set aside what a call may cost: that of the dearest so far, and no less than its prompt's."""
-        if self.dollars is not None and self.in_flight and model not in self._dearest:
+        """Set aside what a call may cost: that of the most expensive so far, and no less than its prompt's."""
+        if self.dollars is not None and self.in_flight and model not in self._highest_cost:
             with clock.waiting(), suppress(TimeoutError):
                 async with asyncio.timeout(_FIRST_CALL_SECONDS):
-                    while self.in_flight and model not in self._dearest:
+                    while self.in_flight and model not in self._highest_cost:
                         await self._settled.wait()
         if in_trial and clock not in self._spending:
             await self._join(model, guess, clock)
-        while not self.covers(self._held + (amount := max(least, self._dearest.get(model, guess)))):
+        while not self.covers(self._held + (amount := max(least, self._highest_cost.get(model, guess)))):
             if self.in_flight:
                 with clock.waiting():
                     await self._settled.wait()
-            elif model not in self._dearest and self.covers(least + 2 * _ROUNDING):
+            elif model not in self._highest_cost and self.covers(least + 2 * _ROUNDING):
                 break  # a guess alone never stops a command
             else:
                 raise BudgetReached(self.dollars or 0)
@@ -69,7 +69,7 @@ class Budget:
     async def _join(self, model: str, guess: float, clock: Clock) -> None:
         """When money is short, a few whole trials are worth more than many begun."""
         while self._spending:
-            each = _GUESSED_CALLS * self._dearest[model] if model in self._dearest else guess
+            each = _GUESSED_CALLS * self._highest_cost[model] if model in self._highest_cost else guess
             if self.covers((len(self._spending) + 1) * (self.trial_cost or each)):
                 break
             with clock.waiting():
@@ -91,6 +91,6 @@ class Budget:
         self._held = self._held - held if self.in_flight else 0.0
         self.spent += held if cost is None else cost
         if cost:
-            self._dearest[model] = max(cost, self._dearest.get(model, 0.0))
+            self._highest_cost[model] = max(cost, self._highest_cost.get(model, 0.0))
         self._settled.set()
         self._settled.clear()

@@ -10,7 +10,7 @@ from surefoot.errors import ModelError
 from surefoot.models.failures import embedded_error
 from surefoot.models.providers import Endpoint
 from surefoot.models.wire import Json, Reply, Wire
-from surefoot.models.wire.base import MISSHAPEN
+from surefoot.models.wire.base import MISSHAPEN, parsed
 from surefoot.models.wire.sse import Splitter
 from surefoot.records import Usage
 
@@ -93,10 +93,7 @@ def text_relay(wire: Wire, on_text: Callable[[str], None] | None) -> Relay | Non
 
 
 def parse_object(data: bytes) -> Json | None:
-    try:
-        value = msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        return None
+    value = parsed(data)
     return value if isinstance(value, dict) else None
 
 

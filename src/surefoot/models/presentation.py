@@ -5,23 +5,11 @@ Small models that cannot make native calls can often write one plain line, so th
 
 import re
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from surefoot.models.tools import Tool
 from surefoot.models.wire import Reply, ToolSpec
 from surefoot.records import Message, ToolRequest, as_text
-
-
-class CallStyle(Protocol):
-    def instructions(self, tools: Mapping[str, Tool]) -> str: ...
-
-    def specs(self, tools: Mapping[str, Tool]) -> list[ToolSpec]: ...
-
-    def requests(self, reply: Reply, tools: Mapping[str, Tool]) -> tuple[ToolRequest, ...]: ...
-
-    def result(self, request: ToolRequest, text: str, failed: bool) -> Message: ...
-
-    def answer(self, reply: Reply) -> str: ...
 
 
 class NativeCalls:
@@ -107,5 +95,6 @@ def _nested(value: Any) -> str:
     return f" {as_text(value)}"
 
 
+CallStyle = NativeCalls | LineCalls
 CALL_STYLES: dict[str, CallStyle] = {"native": NativeCalls(), "lines": LineCalls()}
 RESULT_STYLES = {"json": as_text, "markdown": as_markdown}

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from surefoot.models.billing import Extras, Price, read_extras
+from surefoot.models.billing import NO_EXTRAS, Extras, Price, read_extras
 from surefoot.models.providers import LOCAL, Providers, full_name
 from surefoot.models.wire import Json
 from surefoot.records import Usage
@@ -20,7 +20,6 @@ __all__ = ["Bill", "Price", "Prices", "unknown_price"]
 _LISTED_AS = {"gemini": "google", "xai": "x-ai", "moonshot": "moonshotai", "bedrock": "aws"}
 _PRICED_BY_SUFFIX = ("ollama", "openrouter")  # such as ":cloud" or ":free", which a reply may leave out
 _ALWAYS_SEARCHES = re.compile(r"gpt-.*-search-(preview|api)")  # for a fee, which no reply reports
-_NO_EXTRAS = Extras()
 _BAND = 8192  # tokens
 
 
@@ -42,12 +41,10 @@ class Prices:
     def rates(self, provider: str, model: str) -> tuple[float, float] | None:
         """Dollars for one input token and for one output token, in a small call. None if no price is known."""
         if (provider, model) not in self._rates:
-            sent, made = (
-                self._look_up(provider, model, usage, _NO_EXTRAS) for usage in (Usage(1, 1000, 0), Usage(1, 0, 1000))
-            )
-            self._rates[provider, model] = (
-                (sent.dollars / 1000, made.dollars / 1000) if sent.whole and made.whole else None
-            )
+            sent = self._look_up(provider, model, Usage(1, 1000, 0), NO_EXTRAS)
+            made = self._look_up(provider, model, Usage(1, 0, 1000), NO_EXTRAS)
+            known = sent.whole and made.whole
+            self._rates[provider, model] = (sent.dollars / 1000, made.dollars / 1000) if known else None
         return self._rates[provider, model]
 
     def cost(self, provider: str, model: str, usage: Usage) -> float | None:
@@ -75,7 +72,7 @@ class Prices:
             return Bill(price.of(usage, extras), not left_out)
         if provider == LOCAL or (provider == "ollama" and self._ollama_runs_here(model)):
             return Bill(0.0, True)
-        if extras == _NO_EXTRAS and (
+        if extras == NO_EXTRAS and (
             flat := _flat_price(provider, model, (usage.input_tokens or 0) // _BAND, time.time() // 600)
         ):
             return Bill(flat.of(usage, extras), True)
@@ -114,7 +111,7 @@ def _flat_price(provider: str, model: str, band: int, period: float) -> Price | 
             Usage(1, size, 0, None, size),
             Usage(1, size, 0, None, 0, size),
         ]
-        costs = [cost for usage in probes if (cost := _listed(provider, model, usage, _NO_EXTRAS)) is not None]
+        costs = [cost for usage in probes if (cost := _listed(provider, model, usage, NO_EXTRAS)) is not None]
         if len(costs) < len(probes):
             return None
         costs[1] -= costs[0]

@@ -68,11 +68,9 @@ def _check(name: str, value: Any, kind: Any) -> Any:
     if kind is str and type(value) in (int, float):
         return str(value)
     try:
-        return (
-            kind.model_validate(value)
-            if hasattr(kind, "model_validate")
-            else msgspec.convert(value, kind, strict=False)
-        )
+        if hasattr(kind, "model_validate"):
+            return kind.model_validate(value)
+        return msgspec.convert(value, kind, strict=False)
     except ValueError as error:
         raise BadCall(f'"{name}" is wrong: {error}') from None
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, ModelError, suggest
@@ -15,6 +14,7 @@ from surefoot.models.query import Query
 from surefoot.models.sync_bridge import OnText, now_or_awaitable, pause
 from surefoot.models.tools import Tool
 from surefoot.models.wire import Reply, ToolSpec, Turn
+from surefoot.models.wire.base import parsed
 from surefoot.models.wire.chat import read_message
 from surefoot.records import Answer, Message, ToolCall, ToolRequest, as_text, plain
 from surefoot.taps.channel import RunnerChannel, current_channel, current_steps, running_trial
@@ -151,10 +151,7 @@ def _as_message(turn: Turn) -> Message:
 
 def _record_bad_call(offered: Mapping[str, Tool], request: ToolRequest, error: str) -> None:
     if channel := current_channel():
-        try:
-            arguments = plain(msgspec.json.decode(request.arguments))
-        except (ValueError, RecursionError):
-            arguments = request.arguments
+        arguments = plain(parsed(request.arguments))
         # A model that trips on renamed parameters has been touched by the condition, though no tool ran.
         parameters = offered[request.name].parameters if request.name in offered else {}
         renamed = any(shown != parameter.name for shown, parameter in parameters.items())

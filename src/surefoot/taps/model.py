@@ -77,10 +77,8 @@ class ModelTap:
         """An outage of another endpoint, such as embeddings, is no more the agent's doing than the model's."""
         request = [Message(path, str(hash(body)))]
         self._failed = [entry for entry in self._failed if entry[0] != request]
-        if status >= 400 and (error := status_error(status, reply, endpoint.provider)).kind not in (
-            "rejected",
-            "access",
-        ):
+        error = status_error(status, reply, endpoint.provider) if status >= 400 else None
+        if error and error.kind not in ("rejected", "access"):
             self._failed.append((request, error))
 
     async def ask(self, query: Query, step: tuple[str, ...], on_text: OnText | None) -> Reply:

@@ -62,7 +62,7 @@ class Playback:
     def __init__(self, script: Script, live: LiveTrial) -> None:
         self._script = script
         self._live = live
-        self._likeness = RequestMatcher(script.cues)
+        self._matcher = RequestMatcher(script.cues)
         # Sub-agents that work side by side may ask in another order, so any call that is left may be the next.
         self._left = [exchange for exchange in exchanges(script.calls) if can_be_served(exchange.call)]
         self._served: list[tuple[Json, Json]] = []
@@ -101,14 +101,14 @@ class Playback:
 
     def _take(self, messages: list[Message], tools: tuple[str, ...]) -> RecordedCall | None:
         for at, exchange in enumerate(self._left):
-            if {*exchange.call.tools} == {*tools} and self._likeness.same(exchange.request, messages):
+            if {*exchange.call.tools} == {*tools} and self._matcher.same(exchange.request, messages):
                 return self._left.pop(at)
         return None
 
     def _serve(self, exchange: RecordedCall, request: Request, response: Response) -> None:
         call = exchange.call
         if call.reply is not None:
-            said = MadeReply(self._likeness.updated(call.reply), call.finish, call.usage)
+            said = MadeReply(self._matcher.updated(call.reply), call.finish, call.usage)
             self._served.append((request.json, self._write(request, response, said, f"replay{exchange.step}")))
             self._live.replayed += call.usage
         elif refusal := _REJECTED.fullmatch(call.error or ""):

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from surefoot.conditions.environment import Reshaper
+from surefoot.models.wire.base import parsed
 from surefoot.records import Message, ModelCall, ToolCall, ToolRequest, plain
 from surefoot.taps.live import LiveTrial
 
@@ -64,7 +65,7 @@ class Traffic:
         return None
 
     def _record(self, asked: _Asked, result: Message | None, reshaper: Reshaper | None) -> None:
-        live, arguments = self._live, _parsed(asked.request.arguments)
+        live, arguments = self._live, plain(parsed(asked.request.arguments or "{}"))
         others = self._meanwhile(asked)
         fitting = [(fit, -at) for at, (_, call) in enumerate(others) if (fit := self._fit(asked, arguments, call))]
         if fitting:
@@ -115,13 +116,6 @@ class Traffic:
         if any(other.request.name == call.name for other in self._waiting):
             return 0
         return 2 * name.endswith(call.name) + same
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return plain(msgspec.json.decode(text or "{}"))
-    except (ValueError, RecursionError):
-        return text
 
 
 def reshape_text(text: str, reshaper: Reshaper) -> str:

@@ -197,7 +197,7 @@ def test_the_sdk_reads_a_reply_that_we_write_as_it_reads_the_providers(wire, sdk
 
 
 def test_the_sdk_raises_on_a_garbled_stream(wire, sdk):
-    with serving(wire.garbled_stream()) as url, pytest.raises(json.JSONDecodeError):
+    with serving(wire.garbled_stream) as url, pytest.raises(json.JSONDecodeError):
         sdk(url, True)
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from hashlib import sha256
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import huggingface_hub as hub
 from filelock import FileLock, Timeout
 from huggingface_hub import errors as hub_errors
 
-from surefoot.errors import InputError, SurefootError, describe
+from surefoot.errors import InputError, describe
 from surefoot.models.local import convert
 from surefoot.models.local.names import HubModel, pick_gguf
 
@@ -42,18 +42,13 @@ def fetch(model: HubModel) -> Path:
     return target.readlink() if target.is_symlink() else target
 
 
-@contextmanager
-def _locked(target: Path) -> Iterator[None]:
+def _locked(target: Path) -> AbstractContextManager[object]:
     lock = FileLock(target.with_suffix(".lock"))
     try:
-        lock.acquire(timeout=0)
+        return lock.acquire(timeout=0)
     except Timeout:
         print("Waiting for another Surefoot process that is fetching the same model", file=sys.stderr)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        return lock.acquire()
 
 
 def _make(model: HubModel, target: Path) -> None:
@@ -96,8 +91,6 @@ def _weights(model: HubModel, files: list[str]) -> list[str]:
 def _hub_errors(repository: str) -> Iterator[None]:
     try:
         yield
-    except SurefootError:
-        raise
     except hub_errors.GatedRepoError as error:
         raise InputError(f"{repository} is gated. Accept its terms on Hugging Face, and set HF_TOKEN.") from error
     except Exception as error:  # the hub's client lets through the errors of whichever HTTP library it uses

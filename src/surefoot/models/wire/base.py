@@ -58,6 +58,7 @@ class Wire(Protocol):
     name: str
     family: str  # whose clients speak it: "openai" or "anthropic"
     path: str
+    garbled_stream: bytes  # an event whose JSON stops half way, on which clients raise
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
@@ -107,9 +108,6 @@ class Wire(Protocol):
     def self_contained(self, request: Json, written: Sequence[tuple[Json, Json]]) -> Json | None:
         """A request that does not count on the provider to know these requests and our replies, or None if none can."""
 
-    def garbled_stream(self) -> bytes:
-        """An event whose JSON stops half way, on which clients raise."""
-
 
 MISSHAPEN = (KeyError, IndexError, TypeError, AttributeError, ValueError)
 
@@ -152,12 +150,12 @@ def with_limit(options: Json, name: str) -> Json:
     return {name if key in spellings else key: v for key, v in options.items() if v is not None or key not in spellings}
 
 
-def parsed(arguments: str) -> Any:
-    """Arguments that the token limit cut short stay text, so that no tool is run on a part of them."""
+def parsed(text: str | bytes) -> Any:
+    """Its JSON, or else the text. So arguments that the token limit cut short stay text, and no tool is run on them."""
     try:
-        return msgspec.json.decode(arguments)
+        return msgspec.json.decode(text)
     except (ValueError, RecursionError):
-        return arguments
+        return text
 
 
 def named_events(events: Iterable[Json]) -> bytes:

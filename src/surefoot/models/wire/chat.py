@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from surefoot.errors import ModelErrorKind
 from surefoot.models.wire.base import (
     NOTHING_SAID,
+    UNMETERED,
     Json,
     MadeReply,
     Reply,
@@ -26,24 +28,32 @@ _ECHOED = ("role", "content", "tool_calls", "reasoning_content", "reasoning_deta
 _NOT_JOINED = frozenset({"role", "type", "index", "id", "format"})
 
 
-class Chat:
-    name = "chat"
+class OpenAIWire:
+    """What OpenAI's two formats have in common."""
+
     family = "openai"
-    path = "/chat/completions"
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
+    def error_body(self, kind: ModelErrorKind, message: str) -> tuple[int, Json]:
+        status, family, code = {
+            "rate_limit": (429, "requests", "rate_limit_exceeded"),
+            "timeout": (504, "server_error", "timeout"),
+            "rejected": (400, "invalid_request_error", None),
+        }.get(kind, (500, "server_error", None))
+        return status, {"error": {"message": message, "type": family, "param": None, "code": code}}
+
+
+class Chat(OpenAIWire):
+    name = "chat"
+    path = "/chat/completions"
+    garbled_stream = b'data: {"object": "chat.completion.chunk", "choices": [{"ind\n\n'
+
     def build(self, model: str, turns: Sequence[Turn], tools: Sequence[ToolSpec], stream: bool) -> Json:
         request: Json = {"model": model, "messages": [self._write(turn) for turn in turns]}
         if tools:
-            request["tools"] = [
-                {
-                    "type": "function",
-                    "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-                }
-                for t in tools
-            ]
+            request["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
         if stream:
             request |= {"stream": True, "stream_options": {"include_usage": True}}
         return request
@@ -120,9 +130,6 @@ class Chat:
                 call.pop("index", None)
         return body | {"object": "chat.completion", "choices": [choices[index] for index in sorted(choices)]}
 
-    def error_body(self, kind: ModelErrorKind, message: str) -> tuple[int, Json]:
-        return openai_error(kind, message)
-
     def empty_reply(self, request: Json) -> Json | None:
         return self.write_reply(request, NOTHING_SAID, "empty")
 
@@ -158,9 +165,6 @@ class Chat:
             chunks.append(head | {"choices": [], "usage": usage})
         return b"".join(b"data: %s\n\n" % data for data in [*map(msgspec.json.encode, chunks), b"[DONE]"])
 
-    def garbled_stream(self) -> bytes:
-        return b'data: {"object": "chat.completion.chunk", "choices": [{"ind\n\n'
-
 
 def _is_client_tool(tool: Json) -> bool:
     return bool(tool.get("function") or tool.get("custom"))
@@ -185,13 +189,11 @@ def _read_call(call: Json) -> ToolRequest:
 
 def _usage(usage: Json) -> Usage:
     sent, made = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    if not isinstance(sent, int) or not isinstance(made, int):
+        return UNMETERED
     details = usage.get("prompt_tokens_details") or {}
     reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-    if (
-        isinstance(sent, int)
-        and isinstance(made, int)
-        and (extra := (usage.get("total_tokens") or 0) - sent - made) > 0
-    ):
+    if (extra := (usage.get("total_tokens") or 0) - sent - made) > 0:
         # Gemini and xAI bill reasoning as output, but count it only in the total.
         made, reasoning = made + extra, reasoning or extra
     # DeepSeek has a name of its own, and some others leave the count out of the details.
@@ -225,12 +227,3 @@ def _join_item(items: list[Any], item: Any) -> None:
             return
     items.append({})
     _join(items[-1], item)
-
-
-def openai_error(kind: ModelErrorKind, message: str) -> tuple[int, Json]:
-    status, family, code = {
-        "rate_limit": (429, "requests", "rate_limit_exceeded"),
-        "timeout": (504, "server_error", "timeout"),
-        "rejected": (400, "invalid_request_error", None),
-    }.get(kind, (500, "server_error", None))
-    return status, {"error": {"message": message, "type": family, "param": None, "code": code}}

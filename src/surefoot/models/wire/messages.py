@@ -45,6 +45,7 @@ class Messages:
     name = "messages"
     family = "anthropic"
     path = "/messages"
+    garbled_stream = b'event: message_start\ndata: {"type": "message_start", "message": {"i\n\n'
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
@@ -92,15 +93,12 @@ class Messages:
         elif choice and "function" in choice:
             options["tool_choice"] = {"type": "tool", "name": choice["function"]["name"]}
         if options.pop("parallel_tool_calls", True) is False and choice != "none":
-            options["tool_choice"] = (options.get("tool_choice") or {"type": "auto"}) | {
-                "disable_parallel_tool_use": True
-            }
+            chosen = options.get("tool_choice") or {"type": "auto"}
+            options["tool_choice"] = chosen | {"disable_parallel_tool_use": True}
         config = {"effort": effort} if (effort := options.pop("reasoning_effort", None)) else {}
         if "json_schema" in (options.get("response_format") or {}):
-            config["format"] = {
-                "type": "json_schema",
-                "schema": options.pop("response_format")["json_schema"]["schema"],
-            }
+            schema = options.pop("response_format")["json_schema"]["schema"]
+            config["format"] = {"type": "json_schema", "schema": schema}
         return options | ({"output_config": config | options.get("output_config", {})} if config else {})
 
     def read_messages(self, request: Json) -> list[Message]:
@@ -159,9 +157,8 @@ class Messages:
                 case "message_delta":  # its counts are running totals
                     body |= event["delta"] | {"usage": (body.get("usage") or {}) | _stated(event.get("usage"))}
                 case "message_stop":
-                    return body | {
-                        "content": [*body["content"], *(_finished_block(blocks[index]) for index in sorted(blocks))]
-                    }
+                    streamed = [_finished_block(blocks[index]) for index in sorted(blocks)]
+                    return body | {"content": [*body["content"], *streamed]}
         return None
 
     def error_body(self, kind: ModelErrorKind, message: str) -> tuple[int, Json]:
@@ -205,9 +202,6 @@ class Messages:
     def self_contained(self, request: Json, written: Sequence[tuple[Json, Json]]) -> Json | None:
         return None if request.get("thread") else request
 
-    def garbled_stream(self) -> bytes:
-        return b'event: message_start\ndata: {"type": "message_start", "message": {"i\n\n'
-
 
 def _write_part(part: Json) -> Json:
     if part["type"] != "image_url":
@@ -219,13 +213,8 @@ def _write_part(part: Json) -> Json:
 
 
 def _write_call(call: ToolRequest) -> Json:
-    arguments = parsed(call.arguments)
-    return {
-        "type": "tool_use",
-        "id": call.id,
-        "name": call.name,
-        "input": arguments if isinstance(arguments, dict) else {},
-    }
+    given = parsed(call.arguments)
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": given if isinstance(given, dict) else {}}
 
 
 def _blocks(turn: Json) -> list[Json]:

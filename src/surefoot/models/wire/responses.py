@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from surefoot.errors import ModelErrorKind
+from msgspec.structs import asdict
+
 from surefoot.models.wire import responses_output
 from surefoot.models.wire.base import (
     NOTHING_SAID,
@@ -20,7 +21,7 @@ from surefoot.models.wire.base import (
     text_slots,
     with_limit,
 )
-from surefoot.models.wire.chat import openai_error, read_message
+from surefoot.models.wire.chat import OpenAIWire, read_message
 from surefoot.models.wire.responses_output import CALLS
 from surefoot.records import Message, ToolRequest, as_text
 
@@ -39,29 +40,17 @@ _UNREADABLE = ("item_reference", "compaction", "mcp_approval_response")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-class Responses:
+class Responses(OpenAIWire):
     name = "responses"
-    family = "openai"
     path = "/responses"
-
-    def headers(self, key: str | None) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"} if key else {}
+    garbled_stream = b'event: response.created\ndata: {"type": "response.created", "response": {"i\n\n'
 
     def build(self, model: str, turns: Sequence[Turn], tools: Sequence[ToolSpec], stream: bool) -> Json:
         items = [item for turn in turns for item in self._write(turn)]
         request: Json = {"model": model, "input": items, "store": False}
         if tools:
             # Left unsaid, `strict` may make every optional parameter required.
-            request["tools"] = [
-                {
-                    "type": "function",
-                    "name": t.name,
-                    "description": t.description,
-                    "parameters": t.parameters,
-                    "strict": False,
-                }
-                for t in tools
-            ]
+            request["tools"] = [{"type": "function", **asdict(tool), "strict": False} for tool in tools]
         return request | ({"stream": True} if stream else {})
 
     def _write(self, turn: Turn) -> list[Json]:
@@ -86,9 +75,8 @@ class Responses:
         if effort := options.pop("reasoning_effort", None):
             options["reasoning"] = {"effort": effort} | options.get("reasoning", {})
         if shape := options.pop("response_format", None):
-            options["text"] = {"format": {"type": shape["type"]} | shape.get("json_schema", {})} | options.get(
-                "text", {}
-            )
+            format = {"type": shape["type"]} | shape.get("json_schema", {})
+            options["text"] = {"format": format} | options.get("text", {})
         if isinstance(choice := options.get("tool_choice"), dict) and "function" in choice:
             options["tool_choice"] = {"type": "function", "name": choice["function"]["name"]}
         return options
@@ -161,9 +149,6 @@ class Responses:
         done = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
         return body | {"output": body.get("output") or done}
 
-    def error_body(self, kind: ModelErrorKind, message: str) -> tuple[int, Json]:
-        return openai_error(kind, message)
-
     def empty_reply(self, request: Json) -> Json | None:
         # A client may name a stored response in its next request, and the provider has never heard of ours.
         refers = any(_kind(item) == "item_reference" for item in _items(request))
@@ -191,9 +176,6 @@ class Responses:
         items = [_without_id(ours[item["id"]]) if item.get("id") in ours else item for item in items]
         rest = {key: value for key, value in request.items() if key != "previous_response_id"}
         return rest | {"input": items} | ({"previous_response_id": previous} if previous else {})
-
-    def garbled_stream(self) -> bytes:
-        return b'event: response.created\ndata: {"type": "response.created", "response": {"i\n\n'
 
 
 def _write_part(part: Json) -> Json:

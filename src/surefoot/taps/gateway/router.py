@@ -66,9 +66,8 @@ class Router:
         self._homes = homes
         self._routes: dict[tuple[str, str | None], Route] = {}
         self._others: dict[str, Router] = {}
-        self._adopted: dict[
-            str, tuple[str, Endpoint]
-        ] = {}  # by name in the gateway's path: the kind of client, and where
+        # By name in the gateway's path: the kind of client, and where its calls go.
+        self._adopted: dict[str, tuple[str, Endpoint]] = {}
 
     def forcing(self, model: str | None) -> "Router":
         """As if `--model` had named this one."""

@@ -53,15 +53,15 @@ class TrialEndpoint:
                 await asyncio.wait(calls)
 
     def close(self) -> None:
-        self._gateway.doors.pop(self.token, None)
+        self._gateway.endpoints.pop(self.token, None)
 
 
 class Gateway:
     def __init__(self, routing: Router) -> None:
         self.routing = routing
         self.port = 0
-        self.doors: dict[str, TrialEndpoint] = {}
-        self.services: dict[str, Service] = {}  # by the first part of the path after a endpoint's address
+        self.endpoints: dict[str, TrialEndpoint] = {}
+        self.services: dict[str, Service] = {}  # by the first part of the path after an endpoint's address
         self.extra_variables: dict[str, str] = {}  # each is set to that path under the endpoint's address
         self._forwarder = Forwarder(routing)
         self._runner: web.AppRunner | None = None
@@ -92,12 +92,12 @@ class Gateway:
 
     def trial_endpoint(self) -> TrialEndpoint:
         trial_endpoint = TrialEndpoint(self)
-        self.doors[trial_endpoint.token] = trial_endpoint
+        self.endpoints[trial_endpoint.token] = trial_endpoint
         return trial_endpoint
 
     @asynccontextmanager
-    async def door_for(self, tap: ModelTap) -> AsyncIterator[TrialEndpoint]:
-        """A endpoint for this one trial."""
+    async def endpoint_for(self, tap: ModelTap) -> AsyncIterator[TrialEndpoint]:
+        """An endpoint for this one trial."""
         with closing(self.trial_endpoint()) as trial_endpoint:
             async with trial_endpoint.open(tap):
                 yield trial_endpoint
@@ -108,9 +108,9 @@ class Gateway:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         path = request.rel_url.raw_path.lstrip("/")
         token, _, rest = path.partition("/")
-        trial_endpoint = self.doors.get(token)
+        trial_endpoint = self.endpoints.get(token)
         if trial_endpoint is None:
-            trial_endpoint, rest = self.doors.get(request.headers.get(TRIAL_HEADER, "")), path
+            trial_endpoint, rest = self.endpoints.get(request.headers.get(TRIAL_HEADER, "")), path
         if trial_endpoint is None:
             return refusal(404, f"no trial has this address. Use the trial's own, or pass on its {TRIAL_HEADER} header")
         name, _, below = rest.partition("/")

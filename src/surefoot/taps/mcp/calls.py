@@ -36,12 +36,12 @@ class McpTrial:
 @dataclass(frozen=True)
 class _OpenCall:
     use: ToolUse
-    scene: McpTrial
+    trial: McpTrial
     request: Json
 
 
 class McpCalls:
-    """A `scope` is whatever request ids are unique within. `scene` is None outside a trial."""
+    """A `scope` is whatever request ids are unique within. `trial` is None outside a trial."""
 
     def __init__(self, listed: set[str]) -> None:
         """The name of each tool that the server lists is added to `listed`."""
@@ -50,20 +50,20 @@ class McpCalls:
         self._listings: set[Hashable] = set()
         self._open: dict[tuple[Hashable, Any], _OpenCall] = {}
         self._awaiting_input: list[tuple[Any, _OpenCall]] = []
-        self._scene: McpTrial | None = None
+        self._trial: McpTrial | None = None
         self._sought: set[str] = set()
         self._cursor: Any = None
         self._pages = 0
 
-    def listing(self, message: Json, scope: Hashable, scene: McpTrial | None) -> Json | None:
+    def listing(self, message: Json, scope: Hashable, trial: McpTrial | None) -> Json | None:
         """A request to make of the server before this call, if its tool has not been listed. Ask until there is none.
 
         Otherwise whether a tool counts as writing would depend on what the client had happened to list or cache.
         """
         name = _tool_called(message)
-        if scene is None or name is None or name in self._tools:
+        if trial is None or name is None or name in self._tools:
             return None
-        self._enter(scene)
+        self._enter(trial)
         if name not in self._sought:
             self._sought.add(name)
             self._cursor, self._pages = None, 0
@@ -77,7 +77,7 @@ class McpCalls:
         self._listings.add((scope, own))
         return {"jsonrpc": "2.0", "id": own, "method": "tools/list", "params": params}
 
-    def sent(self, message: Json, scope: Hashable, scene: McpTrial | None) -> bytes | None:
+    def sent(self, message: Json, scope: Hashable, trial: McpTrial | None) -> bytes | None:
         """From the client. Gives the reply if the server is not to have it."""
         method, params = message.get("method"), part(message, "params")
         if method == "tools/list":
@@ -85,30 +85,30 @@ class McpCalls:
         elif method == "notifications/cancelled":
             self.abandon(scope, id_of(params, "requestId"), "the client cancelled the call")
         name = _tool_called(message)
-        if name is None or scene is None:
+        if name is None or trial is None:
             return None
-        self._enter(scene)
-        if scene.live.stopped.done():
+        self._enter(trial)
+        if trial.live.stopped.done():
             return _failure(message, "the trial has been stopped")
         use = self._continued(params)
         if use is None:
             writes = part(self._tools.get(name, {}), "annotations").get("readOnlyHint") is not True
-            use = ToolUse(scene.channel, name, plain(params.get("arguments") or {}), writes, (), shielded=False)
+            use = ToolUse(trial.channel, name, plain(params.get("arguments") or {}), writes, (), shielded=False)
             try:
                 use.start()
             except Exception as fault:
                 return _failure(message, describe(fault))
-        self._open[scope, id_of(message)] = _OpenCall(use, scene, message)
+        self._open[scope, id_of(message)] = _OpenCall(use, trial, message)
         return None
 
-    def received(self, message: Json, scope: Hashable, scene: McpTrial | None) -> bytes | None:
+    def received(self, message: Json, scope: Hashable, trial: McpTrial | None) -> bytes | None:
         """From the server. Gives what the client is to have in its place, if anything."""
         key, result = (scope, answered(message)), part(message, "result")
         if key[1] is not None and key in self._listings:
             self._listings.discard(key)
             self._learn(result)
         call = self._open.pop(key, None)
-        if call is None or call.scene is not scene:
+        if call is None or call.trial is not trial:
             return None
         kind = result.get("resultType", "complete")
         if "error" in message:
@@ -126,16 +126,16 @@ class McpCalls:
     def abandon(self, scope: Hashable, request_id: Any, why: str) -> None:
         self._listings.discard((scope, request_id))
         call = self._open.pop((scope, request_id), None)
-        if call is not None and call.scene.live.seconds is None:
+        if call is not None and call.trial.live.seconds is None:
             call.use.failed(why)
 
     def close(self, why: str) -> None:
         for scope, request_id in list(self._open):
             self.abandon(scope, request_id, why)
 
-    def _enter(self, scene: McpTrial) -> None:
-        if scene is not self._scene:
-            self._scene = scene
+    def _enter(self, trial: McpTrial) -> None:
+        if trial is not self._trial:
+            self._trial = trial
             self._open.clear()
             self._awaiting_input.clear()
             self._sought.clear()
@@ -163,7 +163,7 @@ class McpCalls:
     def _disturbed(self, call: _OpenCall, message: Json) -> bytes | None:
         schema = self._tools.get(call.request["params"]["name"], {}).get("outputSchema")
         result = ToolResult(message["result"], schema if isinstance(schema, dict) else None)
-        reshaper, true = call.scene.channel.reshaper, result.value
+        reshaper, true = call.trial.channel.reshaper, result.value
         call.use.keeps_shape = not (reshaper and result.may_reshape(reshaper))
         try:
             shown = call.use.returned(true)

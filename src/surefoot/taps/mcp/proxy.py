@@ -34,14 +34,14 @@ class ProxiedRequest:
         session: aiohttp.ClientSession,
         url: str,
         calls: McpCalls,
-        scene: Callable[[], McpTrial | None],
+        trial: Callable[[], McpTrial | None],
     ) -> None:
         self._incoming = incoming
         self._session = session
         self._url = URL(url).extend_query(incoming.query) if incoming.query else URL(url)
         self._calls = calls
-        self._scene = scene
-        self._began_in = scene()
+        self._trial = trial
+        self._began_in = trial()
         # Without a session, two clients may use the same id at once, and a reply comes only on its own request.
         self._scope: Hashable = incoming.headers.get("Mcp-Session-Id") or object()
         self._resumable = False
@@ -51,11 +51,11 @@ class ProxiedRequest:
         message = parse(body)
         if message.get("method") == "tools/call":
             async with turn:  # calls made side by side all wait for one listing
-                while listing := self._calls.listing(message, self._scope, self._scene()):
+                while listing := self._calls.listing(message, self._scope, self._trial()):
                     await self._list(listing)
-            if self._scene() is not self._began_in or self._gone():
+            if self._trial() is not self._began_in or self._gone():
                 return refusal(409, "the call was given up before it was sent")
-        if (reply := self._calls.sent(message, self._scope, self._scene())) is not None:
+        if (reply := self._calls.sent(message, self._scope, self._trial())) is not None:
             return web.Response(body=reply, content_type="application/json")
         relay = asyncio.create_task(self._relay(body))
         try:
@@ -128,7 +128,7 @@ class ProxiedRequest:
 
     def _instead(self, data: bytes) -> bytes | None:
         """A fault is not delivered to a client that has left."""
-        return None if self._gone() else self._calls.received(parse(data), self._scope, self._scene())
+        return None if self._gone() else self._calls.received(parse(data), self._scope, self._trial())
 
     def _stop(self, ending: Ending, what: str) -> web.Response:
         problem = f"the MCP server at {self._url.host}:{self._url.port} {what}"

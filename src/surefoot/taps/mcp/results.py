@@ -4,9 +4,8 @@ from typing import Any
 
 from surefoot.conditions.environment import Reshaper
 from surefoot.records import as_text
+from surefoot.taps.mcp.messages import Json
 from surefoot.taps.traffic import reshape_text
-
-Json = dict[str, Any]
 
 
 class ToolResult:

@@ -20,7 +20,7 @@ class _EndpointState:
     def __init__(self, listed: set[str]) -> None:
         self.servers: defaultdict[str, McpCalls] = defaultdict(partial(McpCalls, listed))
         self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.scene: McpTrial | None = None
+        self.trial: McpTrial | None = None
 
 
 class McpTap:
@@ -29,34 +29,34 @@ class McpTap:
         self.listed: set[str] = set()  # the tools that any server has listed
         self._urls = urls
         self._session = session
-        self._doors: WeakKeyDictionary[TrialEndpoint, _EndpointState] = WeakKeyDictionary()
+        self._states: WeakKeyDictionary[TrialEndpoint, _EndpointState] = WeakKeyDictionary()
 
     def join(self, gateway: Gateway) -> None:
         gateway.services |= {SERVICE: partial(_guarded, self._stdio), "mcp": partial(_guarded, self._http)}
         gateway.extra_variables |= {variable: f"mcp/{variable}" for variable in self._urls}
 
     def _at(self, trial_endpoint: TrialEndpoint) -> _EndpointState:
-        return self._doors.setdefault(trial_endpoint, _EndpointState(self.listed))
+        return self._states.setdefault(trial_endpoint, _EndpointState(self.listed))
 
-    def _scene(self, trial_endpoint: TrialEndpoint) -> McpTrial | None:
+    def _trial(self, trial_endpoint: TrialEndpoint) -> McpTrial | None:
         """None between trials, and while the state is set up or closed: those calls are not the agent's."""
         tap, here = trial_endpoint.tap, self._at(trial_endpoint)
         if tap is None or not tap.live.begun or tap.live.seconds is not None:
             return None
-        if here.scene is None or here.scene.live is not tap.live:
-            here.scene = McpTrial.of(tap)
-        return here.scene
+        if here.trial is None or here.trial.live is not tap.live:
+            here.trial = McpTrial.of(tap)
+        return here.trial
 
     async def _stdio(self, request: web.Request, trial_endpoint: TrialEndpoint, rest: str) -> web.StreamResponse:
         wrapper, _, what = rest.partition("/")
         message, servers = parse(await request.read()), self._at(trial_endpoint).servers
-        calls, scene, reply = servers[wrapper], self._scene(trial_endpoint), None
+        calls, trial, reply = servers[wrapper], self._trial(trial_endpoint), None
         if what == "sent":
-            if listing := calls.listing(message, None, scene):
+            if listing := calls.listing(message, None, trial):
                 return web.Response(status=ASK_SERVER_FIRST, body=encode(listing))
-            reply = calls.sent(message, None, scene)
+            reply = calls.sent(message, None, trial)
         elif what == "received":
-            reply = calls.received(message, None, scene)
+            reply = calls.received(message, None, trial)
         else:
             servers.pop(wrapper).close("the server ended without a reply")
         return web.Response(status=204 if reply is None else GIVE_CLIENT, body=reply)
@@ -65,8 +65,8 @@ class McpTap:
         variable, here = rest.removesuffix("/"), self._at(trial_endpoint)
         if variable not in self._urls:
             return refusal(404, "agent.mcp names no such server. Use the variable's value as it is, with no path added")
-        calls, scene = here.servers[variable], partial(self._scene, trial_endpoint)
-        return await ProxiedRequest(request, self._session(), self._urls[variable], calls, scene).serve(
+        calls, trial = here.servers[variable], partial(self._trial, trial_endpoint)
+        return await ProxiedRequest(request, self._session(), self._urls[variable], calls, trial).serve(
             here.turns[variable]
         )
 
