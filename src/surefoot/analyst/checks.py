@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 import surefoot
+from surefoot.analyst.catalogue.names import folded
 from surefoot.analyst.databases import QueryError, Rows, connect
 
 _NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)(?: (?:orders?|customers?|products?|units?))?")
@@ -33,7 +34,7 @@ def found_tables(task: surefoot.Task, record: surefoot.Record) -> surefoot.Grade
     """Search gave all the tables of some gold query. The score is the share of them, for the best such query."""
     results = [record.output, *(call.result for call in record.tool_calls)]
     hits = [hit for result in results if isinstance(result, list) for hit in result if isinstance(hit, dict)]
-    found = [_parts(hit["table"]) for hit in hits if "table" in hit and "columns" in hit]
+    found = [folded(hit["table"]) for hit in hits if "table" in hit and "columns" in hit]
     best: tuple[float, list[str]] | None = None
     for query in _gold(task):
         needed = _tables(query, task.metadata.get("db"))
@@ -100,11 +101,6 @@ def _tables(query: str, database: str | None) -> set[tuple[str, ...]]:
     own = {cte.alias.casefold() for cte in tree.find_all(sqlglot.exp.CTE)}
     tables = [table for table in tree.find_all(sqlglot.exp.Table) if table.name and table.name.casefold() not in own]
     return {tuple(part.casefold() for part in (table.db or database, table.name) if part) for table in tables}
-
-
-def _parts(name: str) -> tuple[str, ...]:
-    parts = re.findall(r'"((?:[^"]|"")*)"|([^."]+)', name.casefold())
-    return tuple(quoted.replace('""', '"') or bare for quoted, bare in parts)
 
 
 def _same_table(a: tuple[str, ...], b: tuple[str, ...]) -> bool:

@@ -90,9 +90,7 @@ def run_sandboxed(
         remove(root)
     if ended.how in ("unstarted", "stopped"):
         raise Unfinished(f"the sandboxed command {ended.reason}.")
-    limit: Literal["time", "output"] | None = (
-        "time" if ended.how == "time" else "output" if ended.how == "output" else None
-    )
+    limit = None if ended.how == "exited" else ended.how
     return Execution(ended.code, ended.stdout.decode(errors="replace"), ended.log, limit, ended.reason)
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,17 +16,9 @@ _BATCH = 64
 _CANDIDATES = 1000
 
 
-class VectorStore(Protocol):
-    """Holds the vectors of one list of keys, and refers to them by their indexes in it."""
-
-    def missing(self) -> list[int]: ...
-
-    def add(self, places: Sequence[int], vectors: Vectors) -> None: ...
-
-    def nearest(self, query: Vectors, most: int) -> tuple[NDArray[np.intp], Vectors]: ...
-
-
 class InMemory:
+    """Holds the vectors of one list of texts by their places in it, as `InPostgres` does."""
+
     def __init__(self, count: int) -> None:
         self._rows = np.zeros((count, 0), np.float32)
 
@@ -52,7 +43,7 @@ class Dense:
         self._texts = sorted({chunk.whole for chunk in chunks.items} - {""}, key=lambda text: (len(text), text))
         places = {text: place for place, text in enumerate(self._texts)}
         self._places = np.array([places.get(chunk.whole, len(places)) for chunk in chunks.items], np.intp)
-        self._store: VectorStore = InPostgres(url, [*map(embedder.key, self._texts)]) if url else InMemory(len(places))
+        self._store = InPostgres(url, [*map(embedder.key, self._texts)]) if url else InMemory(len(places))
         self._waiting = self._store.missing()
         self._progress = Progress("Embedding passages", len(self._texts))
         self._lock = threading.Lock()

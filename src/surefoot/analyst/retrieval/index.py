@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from surefoot import Model
 from surefoot.analyst.retrieval import model_steps
 from surefoot.analyst.retrieval.chunks import corpus_of
-from surefoot.analyst.retrieval.reranking import order_by_cross_encoder
+from surefoot.analyst.retrieval.reranking import cross_encoder
 from surefoot.analyst.retrieval.types import BY_MODEL, DEFAULTS, Document, Hit, Retrieval
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class Index:
             if levers.rerank == BY_MODEL:
                 order = await model_steps.order_by_model(query, passages, model)
             else:
-                order = await asyncio.to_thread(order_by_cross_encoder, query, passages, levers.rerank)
+                encoder = await asyncio.to_thread(cross_encoder, levers.rerank)
+                order = await asyncio.to_thread(encoder.order, query, passages)
             found[: len(order)] = [found[place] for place in order]
             found = [(id, 1 / rank, chunk) for rank, (id, _, chunk) in enumerate(found, 1)]
         return [Hit(id, score, chunk.text) for id, score, chunk in found[: levers.top_k]]

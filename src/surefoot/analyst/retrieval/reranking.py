@@ -32,8 +32,4 @@ class CrossEncoder:
             return sorted(range(len(pairs)), key=lambda place: -self._scores[pairs[place]])
 
 
-_cross_encoder = kept(2)(CrossEncoder)
-
-
-def order_by_cross_encoder(query: str, passages: Sequence[str], name: str) -> list[int]:
-    return _cross_encoder(name).order(query, passages)
+cross_encoder = kept(2)(CrossEncoder)
