@@ -1,7 +1,7 @@
 import pytest
 
 from surefoot.errors import OptionError
-from surefoot.files.options import convert
+from surefoot.files.options import Options, convert
 from surefoot.monitor.options import MonitorOptions
 
 
