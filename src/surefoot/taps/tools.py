@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 from weakref import WeakSet
 
@@ -162,7 +162,13 @@ def as_model_tool(function: Callable[..., Any]) -> Tool:
         tapped = _Tapped(function, described.name, True, inspect.signature(function))
     elif wrapper is not getattr(function, "__func__", function):
         # The user's own wrapper, such as a retry, stands around the tap, and must not be skipped.
-        return replace(described, call=function)
+        return Tool(described.name, described.description, described.parameters, described.definitions, function)
     owner = (function.__self__,) if wrapper is not None and inspect.ismethod(function) else ()
     call = tapped.call_async if inspect.iscoroutinefunction(tapped.function) else tapped.call
-    return replace(described, parameters=parameters, call=lambda **kwargs: call(owner, kwargs, loop))
+    return Tool(
+        described.name,
+        described.description,
+        parameters,
+        described.definitions,
+        lambda **kwargs: call(owner, kwargs, loop),
+    )
