@@ -24,7 +24,7 @@ from surefoot.records import (
     Violation,
     summarise,
 )
-from surefoot.report.html import profile_html
+from surefoot.report.html.profile import profile_html
 
 
 @dataclass

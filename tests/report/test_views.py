@@ -14,20 +14,11 @@ from stored_runs import save, trials
 
 from surefoot.records import Metric, Violation
 from surefoot.report import views
-from surefoot.report.blocks import (
-    BlockGroup,
-    CodeBlock,
-    Fact,
-    Heading,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableRow,
-    Title,
-)
+from surefoot.report.blocks import BlockGroup, CodeBlock, Fact, Heading, Paragraph, Phrase, Title
 from surefoot.report.console import Console
 from surefoot.report.html.pages import render
 from surefoot.report.markdown import to_markdown
+from surefoot.report.tables import ResultTable, TableRow
 from surefoot.report.terminal import print_blocks
 from surefoot.runner.progress import Plan
 from surefoot.store import Store

@@ -5,16 +5,7 @@ from contextlib import nullcontext
 
 from msgspec.structs import replace
 
-from surefoot.api.common import (
-    FilePath,
-    RunName,
-    SuiteSource,
-    login,
-    name_of,
-    path_of,
-    plannable,
-    watching,
-)
+from surefoot.api.common import FilePath, RunName, SuiteSource, login, name_of, path_of, plannable, watching
 from surefoot.errors import InputError, SurefootError, Unfinished, require_counts
 from surefoot.runner.event_loop import one_loop
 from surefoot.runner.progress import Observer

@@ -11,6 +11,7 @@ import typer
 from surefoot.cli import common, flags
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
+from surefoot.report.text import command_line
 
 if TYPE_CHECKING:
     from surefoot.cli.ask_terminal import AskTerminal
@@ -104,7 +105,7 @@ def _sum_up(terminal: "AskTerminal", single: bool, json: bool, store: Path | Non
             file=sys.stderr if json else sys.stdout,
             flush=True,
         )
-        export = common.command_line("export", recording.name, store=store)
+        export = command_line("export", recording.name, store=store)
         common.say(f"Stored as the task {recording.id}, which `{export}` gives in full.")
     if json:
         about = {"run": recording.run, "task": recording.id, "model": session.model, "outcome": record.outcome}

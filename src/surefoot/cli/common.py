@@ -1,7 +1,6 @@
 """Output and parsing that commands share."""
 
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -146,7 +145,3 @@ def login() -> str:
     from surefoot.api.common import login
 
     return login()
-
-
-def command_line(*words: str, store: Path | None) -> str:
-    return shlex.join(["surefoot", *words, *(["--store", str(store)] if store else [])])

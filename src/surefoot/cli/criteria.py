@@ -12,6 +12,7 @@ from surefoot.cli import common, flags
 from surefoot.cli.labelling import ask
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
+from surefoot.report.text import command_line
 
 if TYPE_CHECKING:
     from surefoot.studies.align.criteria.result import Assessment
@@ -78,7 +79,7 @@ def command(
         if json and shown:
             common.print_json(shown[-1])
     if result.output:
-        regrade = common.command_line("regrade", result.run, "--suite", result.output, store=store)
+        regrade = command_line("regrade", result.run, "--suite", result.output, store=store)
         common.say(f"Wrote {result.output}. To apply it to this run: {regrade}")
     elif result.kept:
         common.say("The suite is unchanged. To put the kept checks in it, pass --write or --output FILE.")

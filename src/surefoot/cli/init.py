@@ -8,6 +8,7 @@ import typer
 
 from surefoot.cli import common, flags
 from surefoot.errors import InputError
+from surefoot.report.text import command_line
 
 _STARTER = Path(__file__).with_name("starter")
 _FILES = {"surefoot.yaml": "surefoot.yaml", "tasks.jsonl": "tasks.jsonl", "agent.py": "agent.py.txt"}
@@ -52,6 +53,6 @@ def command(
         texts["surefoot.yaml"] = texts["surefoot.yaml"].replace(name, free)
     for name, text in texts.items():
         common.write_file(folder / name, text)
-    common.say(f"Next: {common.command_line('run', *([str(folder)] if folder != Path() else []), store=store)}")
+    common.say(f"Next: {command_line('run', *([str(folder)] if folder != Path() else []), store=store)}")
     if json:
         common.print_json({"files": [str(folder / name) for name in texts]})

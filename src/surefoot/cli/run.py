@@ -12,6 +12,7 @@ import surefoot
 from surefoot.cli import common, flags
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
+from surefoot.report.text import command_line
 
 
 def command(
@@ -66,14 +67,14 @@ def show_run(
             profile = work(dry_run=dry_run, store=store)
     except (KeyboardInterrupt, Unfinished) as error:
         run = getattr(error, "run", None)
-        again = run and common.command_line(*resuming(run), store=store)
+        again = run and command_line(*resuming(run), store=store)
         if isinstance(error, Unfinished):
             raise Unfinished(f"{error}." + (f" To go on: {again}" if again else "")) from None
         common.say("Interrupted." + (f" Finished trials are stored; to go on: {again}" if again else ""))
         raise
     if dry_run:
         common.end_dry_run(profile, json)
-    step = common.show_profile(profile, json, full, store, common.command_line(*resuming(profile.run), store=store))
+    step = common.show_profile(profile, json, full, store, command_line(*resuming(profile.run), store=store))
     for warning in profile.warnings if json else ():
         common.say(f"Warning: {warning}")
     common.save(profile, store, html=html, markdown=markdown)

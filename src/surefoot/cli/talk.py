@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surefoot.cli import common, flags
-from surefoot.cli.common import command_line, say
+from surefoot.cli.common import say
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
+from surefoot.report.text import command_line
 
 if TYPE_CHECKING:
     from surefoot.runner.conversation.talk_session import TalkSession

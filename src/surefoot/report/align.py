@@ -2,18 +2,8 @@
 
 from surefoot.records import Metric
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    GAP,
-    BlockGroup,
-    Blocks,
-    Heading,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableRow,
-    Title,
-)
+from surefoot.report.blocks import GAP, BlockGroup, Blocks, Heading, Medium, Paragraph, Phrase, Title
+from surefoot.report.tables import ResultTable, TableRow
 from surefoot.report.text import one_line
 from surefoot.studies.align.alignment import Alignment
 

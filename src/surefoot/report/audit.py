@@ -3,17 +3,8 @@
 from typing import TYPE_CHECKING
 
 from surefoot.report import numbers, verifier
-from surefoot.report.blocks import (
-    GAP,
-    BlockGroup,
-    Blocks,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableColumn,
-    TableRow,
-)
+from surefoot.report.blocks import GAP, BlockGroup, Blocks, Medium, Paragraph, Phrase
+from surefoot.report.tables import ResultTable, TableColumn, TableRow
 from surefoot.report.text import one_line
 from surefoot.studies.audit.findings import Audit, AuditFinding
 

@@ -6,15 +6,11 @@ A result's module has a function `layout(result, medium)` that yields these bloc
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from surefoot.records import Metric
-from surefoot.report import numbers
 from surefoot.report.text import one_line, unrooted
-
-SIGNS = {"partial": "*", "inconclusive": "?"}  # for the terminal, where the words would not leave room for two columns
 
 
 class Phrase(Struct, frozen=True):
@@ -28,56 +24,21 @@ class Phrase(Struct, frozen=True):
 
 
 Line = str | Phrase | tuple[str | Phrase, ...]
+AnyLine = TypeVar("AnyLine", bound=Line)
 
 
-class MetricCell(Struct, frozen=True):
-    """A table's cell that holds a value with its interval and its cautions."""
-
-    metric: Metric
-    form: numbers.Format
-    bar: bool = False  # it lies from 0 to 1, so a page draws it too
-    quiet: bool = False  # it is not the row's main figure
-    difference: str = ""  # a difference with its unit, which stands in place of the value
+class Block(Struct, frozen=True):
+    """A part of a result's layout. Its kinds are below, but for `ResultTable`, which is in `tables.py`."""
 
 
-class TableColumn(Struct, frozen=True):
-    title: str
-    justify: Literal["left", "right"] = "left"
-    names: bool = False  # it names the row: a narrow terminal folds it first, and a phone gives it its own line
-    no_wrap: bool = False
-    min_width: int | None = None
-    style: str = ""
-
-
-class TableRow(Struct, frozen=True):
-    cells: Sequence[Line | MetricCell]
-    style: str = ""
-
-
-class ResultTable(Struct, frozen=True):
-    name: str  # for screen readers
-    columns: Sequence[str | TableColumn]
-    rows: Sequence[TableRow]
-    # The rest are for the terminal.
-    header: Literal["bold", "dim", "none"] = "bold"
-    padding: tuple[int, int] = (1, 1)  # left and right of a cell
-    pad_edge: bool = False
-    fold: bool = True  # a word too long for its column goes on to the next line, rather than ending in an ellipsis
-    narrowest: int = 0  # a narrower terminal wraps the lines, which is better than cutting a number
-
-    @property
-    def heads(self) -> list[TableColumn]:
-        return [TableColumn(column) if isinstance(column, str) else column for column in self.columns]
-
-
-class Title(Struct, frozen=True):
+class Title(Block, frozen=True):
     """Names the whole result."""
 
     text: Line
     note: Line = ""
 
 
-class Heading(Struct, frozen=True):
+class Heading(Block, frozen=True):
     """Begins a section. One with no text is left out of the terminal."""
 
     text: Line
@@ -88,7 +49,7 @@ class Heading(Struct, frozen=True):
     id: str = ""
 
 
-class Paragraph(Struct, frozen=True):
+class Paragraph(Block, frozen=True):
     text: Line
     lead: bool = False  # the main finding, which HTML sets large
     indent: int = 0  # it is a detail of the paragraph before
@@ -96,7 +57,7 @@ class Paragraph(Struct, frozen=True):
     wrap: Literal["words", "soft", "ragged"] = "words"
 
 
-class Fact(Struct, frozen=True):
+class Fact(Block, frozen=True):
     """Remarks under a short label, which the terminal sets in its margin. One with no remarks is left out."""
 
     label: str
@@ -108,7 +69,7 @@ class Fact(Struct, frozen=True):
         return [line for line in self.remarks if plain(line)]
 
 
-class CodeBlock(Struct, frozen=True):
+class CodeBlock(Block, frozen=True):
     """Text whose lines are kept."""
 
     text: str
@@ -116,28 +77,27 @@ class CodeBlock(Struct, frozen=True):
     caption: Line = ""  # not shown in the terminal
 
 
-class BlockGroup(Struct, frozen=True):
+class BlockGroup(Block, frozen=True):
     """Blocks that HTML sets together."""
 
-    blocks: "Sequence[Block]"
+    blocks: Sequence[Block]
     css: str = "card"
     summary: Line = ""  # they are folded away under this
     id: str = ""
 
 
-class Drawing(Struct, frozen=True):
+class Drawing(Block, frozen=True):
     """What only a page can show, such as a plot or a transcript. The template also sees the values of the page."""
 
     template: str
     values: Mapping[str, Any] = {}
 
 
-class Gap(Struct, frozen=True):
+class Gap(Block, frozen=True):
     """An empty line in the terminal."""
 
 
 GAP = Gap()
-Block = Title | Heading | Paragraph | ResultTable | Fact | CodeBlock | BlockGroup | Drawing | Gap
 Blocks = Iterator[Block]
 
 
@@ -174,7 +134,7 @@ class Medium(Struct, frozen=True):
         """How many items to list. A pull-request comment holds 65,536 characters."""
         return {"terminal": on_screen, "markdown": 20}.get(self.kind, 50)
 
-    def few(self, lines: Sequence[Line], on_screen: int | None = None) -> list[Line]:
+    def few(self, lines: Sequence[AnyLine], on_screen: int | None = None) -> list[AnyLine | str]:
         shown = lines[: self.most(on_screen)]
         return [*shown, *([f"and {len(lines) - len(shown):,} more"] if len(shown) < len(lines) else [])]
 
@@ -210,9 +170,3 @@ def phrases(line: Line) -> list[Phrase]:
 
 def plain(line: Line) -> str:
     return "".join(part.text for part in phrases(line))
-
-
-def signs(metric: Metric) -> Phrase:
-    """The cautions that follow a value in the terminal."""
-    found = "".join(sign for word, sign in SIGNS.items() if word in numbers.marks(metric))
-    return Phrase(found and f" {found}", "bold yellow")

@@ -6,17 +6,8 @@ from surefoot.metrics.caveats import CALLS_UNSEEN
 from surefoot.records import Condition, Metric, Profile, total_usage
 from surefoot.records.profile import Cause
 from surefoot.report import alarms, glossary, numbers, steering, wording
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Fact,
-    Line,
-    Medium,
-    Phrase,
-    ResultTable,
-    TableColumn,
-    TableRow,
-)
+from surefoot.report.blocks import GAP, Blocks, Fact, Line, Medium, Phrase
+from surefoot.report.tables import ResultTable, TableColumn, TableRow
 
 LISTED = 3  # alarms, causes and warnings, each
 _WHEN: dict[Condition, str] = {

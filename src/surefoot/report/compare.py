@@ -6,25 +6,9 @@ from typing import NamedTuple
 from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Metric
 from surefoot.records.profile import BrokenRule
-from surefoot.report import glossary, numbers, sheets, wording
-from surefoot.report.blocks import (
-    GAP,
-    Block,
-    BlockGroup,
-    Blocks,
-    Drawing,
-    Fact,
-    Heading,
-    Line,
-    Medium,
-    MetricCell,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableRow,
-    Title,
-    plain,
-)
+from surefoot.report import glossary, numbers, tables, wording
+from surefoot.report.blocks import GAP, BlockGroup, Blocks, Drawing, Fact, Heading, Medium, Paragraph, Phrase, Title
+from surefoot.report.tables import Cell, MetricCell, ResultTable, TableRow
 from surefoot.studies.compare.differences import EVENED, NARROWED
 from surefoot.studies.compare.result import ComparedRun, Comparison, TaskChange
 
@@ -87,7 +71,7 @@ def layout(comparison: Comparison, medium: Medium) -> Blocks:
     advice = [medium.clip(comparison.to_settle.advice, 600)] if comparison.to_settle else []
     warnings = medium.warnings(comparison.warnings)
     about = [
-        Fact("Rules", [f"no longer broken: {', '.join(map(plain, mended))}"] if mended else []),
+        Fact("Rules", [f"no longer broken: {', '.join(mended)}"] if mended else []),
         Fact("Setup", setup, "What differs in their configuration"),
         Fact("Next", advice, "What would settle it"),
     ]
@@ -120,29 +104,29 @@ def _opening(comparison: Comparison, medium: Medium) -> Blocks:
     yield Paragraph(Phrase(medium.clip(comparison.summary, 600), "" if medium.page else colour), lead=True)
     for title, side in (("Old", comparison.old), ("New", comparison.new)):
         run = Phrase(f"  run {medium.clip(side.run, 40)}: {extent(side)}", "dim")
-        name = sheets.name(side.name, "bold") if medium.terminal else medium.name(side.name, style="bold")
+        name = tables.name(side.name, "bold") if medium.terminal else medium.name(side.name, style="bold")
         yield Paragraph((f"{title}  " if medium.terminal else f"{title}: ", name, run))
-    broken = comparison.newly_broken_rules
-    shown = broken[: medium.most(_ON_SCREEN)]
-    blocks: list[Block] = []
+    if broken := comparison.newly_broken_rules:
+        yield BlockGroup(list(_newly_broken(broken, medium)), "card alert bad", id="rules")
+
+
+def _newly_broken(rules: Sequence[BrokenRule], medium: Medium) -> Blocks:
+    shown = rules[: medium.most(_ON_SCREEN)]
     for rule in shown:
         title = f"Newly broke rule {medium.clip(rule.rule, 60)} ({rule.severity})"
-        blocks.append(Paragraph((Phrase(title, "bold red"), f" {breaches(rule)}.")))
+        trials, tasks = numbers.count(rule.trials, "trial"), numbers.count(len(rule.tasks), "task")
+        yield Paragraph((Phrase(title, "bold red"), f" in {trials} of {tasks}: {wording.where_broken(rule)}."))
         if rule.example and not medium.terminal:
-            blocks.append(Paragraph(medium.code(rule.example, 600, "dim"), indent=2))
+            yield Paragraph(medium.code(rule.example, 600, "dim"), indent=2)
         if medium.page:
-            blocks.append(Drawing("compare/rule.html", {"rule": rule.rule}))
-    if rest := len(broken) - len(shown):
+            yield Drawing("compare/rule.html", {"rule": rule.rule})
+    if rest := len(rules) - len(shown):
         where = "--html" if medium.terminal else "--json"
-        blocks.append(
-            Paragraph(Phrase(f"Newly broke {numbers.count(rest, 'more rule')}; {where} lists them.", "bold red"))
-        )
-    if blocks:
-        yield BlockGroup(blocks, "card alert bad", id="rules")
+        yield Paragraph(Phrase(f"Newly broke {numbers.count(rest, 'more rule')}; {where} lists them.", "bold red"))
 
 
 def _table(shown: Sequence[ComparisonRow], medium: Medium) -> ResultTable:
-    def cells(row: ComparisonRow) -> list[Line | MetricCell]:
+    def cells(row: ComparisonRow) -> list[Cell]:
         tasks = "" if row.difference.n is None else f"{row.difference.n:,}"
         return [
             glossary.label(row.key),
@@ -161,9 +145,9 @@ def _tasks(group: TaskGroup, medium: Medium) -> Fact:
     changes = [] if group.name == "Flaky" else group.tasks
     if medium.terminal:
         named = medium.few([f"{medium.clip(change.task, 60)} ({passes(change)})" for change in changes], _ON_SCREEN)
-        return Fact(group.name, [tally(group) + (f": {', '.join(map(plain, named))}" if named else "")])
-    named = medium.few([(medium.name(change.task), f": {passes(change)} passed") for change in changes])
-    return Fact(group.name, [f"{tally(group)}.", *named], f"{group.name} tasks")
+        return Fact(group.name, [tally(group) + (f": {', '.join(named)}" if named else "")])
+    lines = medium.few([(medium.name(change.task), f": {passes(change)} passed") for change in changes])
+    return Fact(group.name, [f"{tally(group)}.", *lines], f"{group.name} tasks")
 
 
 def rows(comparison: Comparison, keys: Iterable[str]) -> list[ComparisonRow]:
@@ -177,14 +161,10 @@ def rows(comparison: Comparison, keys: Iterable[str]) -> list[ComparisonRow]:
     ]
 
 
-def pass_ks(comparison: Comparison) -> list[int]:
-    keys = (key for key, found in comparison.metrics.items() if key.startswith("pass^") and found.value is not None)
-    return sorted(k for key in keys if (k := int(key[5:])) > 1)
-
-
 def leading_rows(comparison: Comparison) -> list[ComparisonRow]:
     """The verdict's metric, the usual few, and any other that differs. Of pass^k, the last that most tasks reach."""
-    k = max(pass_ks(comparison), key=lambda k: (comparison.metrics[f"pass^{k}"].n or 0, k), default=None)
+    ks = glossary.pass_ks(comparison.metrics)
+    k = max(ks, key=lambda k: (comparison.metrics[f"pass^{k}"].n or 0, k), default=None)
     under = [key for key in ACCURACIES if any(row.measured for row in rows(comparison, [key]))]
     keys = [comparison.metric, "accuracy", *([f"pass^{k}"] if k else []), *under, "reliability"]
     differing = [key for key in comparison.also_differ if not key.startswith(("pass^", "pass@"))]
@@ -237,11 +217,6 @@ def tally(group: TaskGroup) -> str:
 
 def passes(change: TaskChange) -> str:
     return f"{change.old_passed:,}/{change.old_scored:,} → {change.new_passed:,}/{change.new_scored:,}"
-
-
-def breaches(rule: BrokenRule) -> str:
-    trials, tasks = numbers.count(rule.trials, "trial"), numbers.count(len(rule.tasks), "task")
-    return f"in {trials} of {tasks}: {wording.where_broken(rule)}"
 
 
 def extent(side: ComparedRun) -> str:

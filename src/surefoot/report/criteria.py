@@ -4,19 +4,8 @@ import textwrap
 from typing import Any
 
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    GAP,
-    BlockGroup,
-    Blocks,
-    CodeBlock,
-    Heading,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableRow,
-    Title,
-)
+from surefoot.report.blocks import GAP, BlockGroup, Blocks, CodeBlock, Heading, Medium, Paragraph, Phrase, Title
+from surefoot.report.tables import ResultTable, TableRow
 from surefoot.report.text import one_line, safe_text
 from surefoot.studies.align.criteria.result import AssessedCriterion, Assessment, CriteriaPlan, HeldOut
 

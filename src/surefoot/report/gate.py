@@ -4,16 +4,8 @@ import re
 from xml.etree import ElementTree
 
 from surefoot.report import glossary, numbers, wording
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableRow,
-    Title,
-)
+from surefoot.report.blocks import GAP, Blocks, Medium, Paragraph, Phrase, Title
+from surefoot.report.tables import ResultTable, TableRow
 from surefoot.report.text import one_line
 from surefoot.studies.gate.result import GateCheck, GateResult, VersionCounts
 

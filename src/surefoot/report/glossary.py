@@ -1,6 +1,6 @@
 """What each metric is called, what it means and how it is written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Metric, Profile
@@ -134,14 +134,14 @@ def acceptance(profile: Profile) -> list[tuple[int, Metric]]:
     return [(int(key.removeprefix(ACCEPTED_BY)), profile.metrics[key]) for key in keys]
 
 
-def pass_ks(profile: Profile) -> list[int]:
+def pass_ks(metrics: Mapping[str, Metric]) -> list[int]:
     """Each k above 1 for which pass^k was measured, in order."""
-    ks = (int(key[5:]) for key, found in profile.metrics.items() if key.startswith("pass^") and found.value is not None)
+    ks = (int(key[5:]) for key, found in metrics.items() if key.startswith("pass^") and found.value is not None)
     return sorted(k for k in ks if k > 1)
 
 
 def leading_keys(profile: Profile) -> list[str]:
     """Accuracy, reliability, and pass^k and pass@k at the largest k that every task reaches, if there is one."""
-    ks = pass_ks(profile)
+    ks = pass_ks(profile.metrics)
     k = max((k for k in ks if k <= profile.repeats[0]), default=min(ks, default=None))
     return ["accuracy", "reliability", *([f"pass^{k}", f"pass@{k}"] if k else [])]

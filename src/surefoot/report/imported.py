@@ -1,14 +1,7 @@
 """Lays out the runs that an import made."""
 
 from surefoot.report import alarms, profile
-from surefoot.report.blocks import (
-    GAP,
-    BlockGroup,
-    Blocks,
-    Medium,
-    Paragraph,
-    Phrase,
-)
+from surefoot.report.blocks import GAP, BlockGroup, Blocks, Medium, Paragraph, Phrase
 from surefoot.report.numbers import count
 from surefoot.studies.run_list import ImportedRuns
 

@@ -3,21 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from surefoot.report import alarms, glossary, numbers, sheets, taste
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Drawing,
-    Fact,
-    Heading,
-    Line,
-    Medium,
-    MetricCell,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    Title,
-)
+from surefoot.report import alarms, glossary, numbers, tables, taste
+from surefoot.report.blocks import GAP, Blocks, Drawing, Fact, Heading, Line, Medium, Paragraph, Phrase, Title
+from surefoot.report.profile import slices_layout
+from surefoot.report.tables import Cell, ResultTable
 from surefoot.report.text import one_line
 from surefoot.studies.leaderboard import Leaderboard
 
@@ -30,10 +19,10 @@ FRONTIER = "A run is on the frontier if no other is at least as cheap and as acc
 
 
 def layout(board: Leaderboard, medium: Medium) -> Blocks:
-    named = [(sheets.name(rank.name), profile.metrics) for rank, profile in board.rows]
+    named = [(tables.name(rank.name), profile.metrics) for rank, profile in board.rows]
     ranking, conversations = _ranking(board), _conversations(board)
-    dimensions = sheets.metric_sheet("Dimensions", "run", named, sheets.DIMENSIONS)
-    key = f"{sheets.legend([ranking, *dimensions, *conversations])} {_RANKING}"
+    dimensions = tables.metric_sheet("Dimensions", "run", named, tables.DIMENSIONS)
+    key = f"{tables.legend([ranking, *dimensions, *conversations])} {_RANKING}"
     warnings = medium.warnings(_warnings(board))
     yield Title("Leaderboard", _extent(board))
     yield from (Paragraph(Phrase(_verdict(board), "bold"), lead=True), GAP, ranking)
@@ -42,12 +31,12 @@ def layout(board: Leaderboard, medium: Medium) -> Blocks:
     if medium.page:
         yield Drawing("leaderboard/plots.html")
     yield Heading("", question="Dimensions", intro=_unmeasured(board), id="dimensions")
-    yield from sheets.spaced(dimensions)
+    yield from tables.spaced(dimensions)
     if conversations:
         order = "The fewest user turns come first. That order is not a test: "
         intro = order, Phrase("compare --metric user_turns", look="code"), " is."
         yield Heading("", question="How much steering does each take?", intro=intro, id="conversations")
-        yield from sheets.spaced(conversations)
+        yield from tables.spaced(conversations)
     if medium.terminal:
         yield from (GAP, Fact("n/a", [_unmeasured(board)]), warnings, Fact("Key", [key]))
     yield from taste.ranking_layout(board.preferences, medium)
@@ -57,11 +46,11 @@ def layout(board: Leaderboard, medium: Medium) -> Blocks:
         yield from _pairs(board, names, medium)
     for number, profile in enumerate(board.runs, 1):
         if profile.by:
-            yield from sheets.slices_layout(profile.by, names[profile.run], f"by-{number}")
+            yield from slices_layout(profile.by, names[profile.run], f"by-{number}")
 
 
 def headline(board: Leaderboard) -> str:
-    places = ", ".join(f"{sheets.place(rank.rank, rank.worst_rank)} {one_line(rank.name, 30)}" for rank in board.ranks)
+    places = ", ".join(f"{tables.place(rank.rank, rank.worst_rank)} {one_line(rank.name, 30)}" for rank in board.ranks)
     return f"{alarms.worst_of(board.runs)} {_verdict(board)} Ranks: {places}."
 
 
@@ -76,28 +65,28 @@ def _verdict(board: Leaderboard) -> str:
     if len(leaders) == 1 and leaders[0].worst_rank == 1:
         return f"The first of these {len(board.runs)} runs is clearly the most accurate."
     if len(leaders) > 1:
-        return f"{sheets.tie(len(leaders), len(board.runs))} for the best accuracy."
+        return f"{tables.tie(len(leaders), len(board.runs))} for the best accuracy."
     return "No run is clearly more accurate than all the others."
 
 
 def _ranking(board: Leaderboard) -> ResultTable:
-    keys = sheets.main_keys([profile.metrics for profile in board.runs], board.k)
+    keys = tables.main_keys([profile.metrics for profile in board.runs], board.k)
     priced = "cost_per_trial" in keys
-    rows: list[list[Line | MetricCell]] = []
+    rows: list[list[Cell]] = []
     for rank, profile in board.rows:
         total = "n/a" if profile.usage.cost is None else numbers.dollars(profile.usage.cost)
         bill = [total, {True: "yes", False: "no", None: "n/a"}[rank.on_frontier]] if priced else []
-        place = sheets.place(rank.rank, rank.worst_rank)
-        rows.append([place, sheets.name(rank.name), *sheets.cells(profile.metrics, keys), *bill])
-    return sheets.sheet("Ranking", ["rank", "run", *map(glossary.label, keys), *["spent", "frontier"] * priced], rows)
+        place = tables.place(rank.rank, rank.worst_rank)
+        rows.append([place, tables.name(rank.name), *tables.cells(profile.metrics, keys), *bill])
+    return tables.sheet("Ranking", ["rank", "run", *map(glossary.label, keys), *["spent", "frontier"] * priced], rows)
 
 
 def _conversations(board: Leaderboard) -> list[ResultTable]:
     """Tables of the runs that have conversations, with the fewest user turns first."""
-    runs = [(sheets.name(rank.name), profile.metrics) for rank, profile in board.rows if profile.conversations]
+    runs = [(tables.name(rank.name), profile.metrics) for rank, profile in board.rows if profile.conversations]
     runs.sort(key=lambda run: run[1]["user_turns"].value or math.inf)
     groups = {**glossary.CONVERSATIONS, "Acceptance": [k for k in _EARLY_TURNS if all(k in own for _, own in runs)]}
-    return [table for title, keys in groups.items() for table in sheets.metric_sheet(title, "run", runs, keys)]
+    return [table for title, keys in groups.items() for table in tables.metric_sheet(title, "run", runs, keys)]
 
 
 def _pairs(board: Leaderboard, names: Mapping[str, str], medium: Medium) -> Blocks:
@@ -105,8 +94,8 @@ def _pairs(board: Leaderboard, names: Mapping[str, str], medium: Medium) -> Bloc
     yield Heading("", question="Which differences are real?", intro=intro, id="pairs")
     rows: list[list[Line]] = [
         [
-            sheets.name(names[pair.first]),
-            sheets.name(names[pair.second]),
+            tables.name(names[pair.first]),
+            tables.name(names[pair.second]),
             f"{pair.tasks:,}",
             Phrase(numbers.points(pair.difference), link=("comparison", pair.second, pair.first)),
             "<0.001" if pair.adjusted_p < 0.001 else f"{pair.adjusted_p:.3f}",
@@ -114,7 +103,7 @@ def _pairs(board: Leaderboard, names: Mapping[str, str], medium: Medium) -> Bloc
         ]
         for pair in board.pairs[: medium.most(None)]
     ]
-    yield sheets.sheet("Pairs", ["run", "against", "tasks", "difference, points", "corrected p", "verdict"], rows)
+    yield tables.sheet("Pairs", ["run", "against", "tasks", "difference, points", "corrected p", "verdict"], rows)
     if rest := len(board.pairs) - len(rows):
         yield Paragraph(Phrase(f"{numbers.count(rest, 'more pair')} left out.", "dim"))
 
@@ -125,8 +114,8 @@ def _extent(board: Leaderboard) -> str:
 
 
 def _unmeasured(board: Leaderboard) -> str:
-    measured = sheets.measured([profile.metrics for profile in board.runs], sheets.DIMENSIONS)
-    absent = [key for key in sheets.DIMENSIONS if key not in measured]
+    measured = tables.measured([profile.metrics for profile in board.runs], tables.DIMENSIONS)
+    absent = [key for key in tables.DIMENSIONS if key not in measured]
     parts = [] if board.k else ["pass^k needs repeats in every run."]
     if absent:
         parts.append(f"No run has {', '.join(absent)}; a run's own report says how to measure each.")
@@ -138,7 +127,7 @@ def _warnings(board: Leaderboard) -> list[str]:
     runs: dict[str, list[str]] = {}
     for rank, profile in board.rows:
         for warning in profile.warnings:
-            runs.setdefault(warning, []).append(sheets.name(rank.name).text)
+            runs.setdefault(warning, []).append(tables.name(rank.name).text)
     own = [f"{'Every run' if len(n) == len(board.runs) else ', '.join(n)}: {text}" for text, n in runs.items()]
     return [*board.warnings, *own]
 

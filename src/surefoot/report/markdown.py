@@ -4,20 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    Block,
-    BlockGroup,
-    CodeBlock,
-    Fact,
-    Heading,
-    Line,
-    MetricCell,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    Title,
-    phrases,
-)
+from surefoot.report.blocks import Block, BlockGroup, CodeBlock, Fact, Heading, Line, Paragraph, Phrase, Title, phrases
+from surefoot.report.tables import Cell, MetricCell, ResultTable
 from surefoot.report.text import safe_text
 
 # What makes a word into markup, HTML, a link, a mention or an emoji. A backslash would not stop the last three.
@@ -68,7 +56,7 @@ def _table(table: ResultTable) -> str:
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def _cell(cell: Line | MetricCell) -> str:
+def _cell(cell: Cell) -> str:
     if not isinstance(cell, MetricCell):
         return _inline(cell)
     metric = cell.metric

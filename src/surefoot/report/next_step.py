@@ -1,18 +1,16 @@
 """What to do after reading a profile."""
 
-import shlex
+from functools import partial
 from pathlib import Path
 
 from surefoot.records import Profile
 from surefoot.report.numbers import count
+from surefoot.report.text import command_line
 
 
 def next_step(profile: Profile, store: Path | None, resume: str | None = None) -> str:
     """`resume` is the command that carries the work on, where that is not `run --resume`."""
-
-    def command(*words: str) -> str:
-        return shlex.join(["surefoot", *words, *(["--store", str(store)] if store else [])])
-
+    command = partial(command_line, store=store)
     resume = resume or (command("run", "--resume", profile.run) if profile.source == "run" else None)
     if resume and (profile.stopped or profile.resumable or profile.trials.total < (profile.planned or 0)):
         return f"Not finished. To go on: {resume}"

@@ -1,18 +1,8 @@
 """Lays out how many trials, dollars and hours it would take to show each claim."""
 
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Fact,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableColumn,
-    TableRow,
-    Title,
-)
+from surefoot.report.blocks import GAP, Blocks, Fact, Medium, Paragraph, Phrase, Title
+from surefoot.report.tables import ResultTable, TableColumn, TableRow
 from surefoot.studies.plan import Assumed, Need, Needs
 
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))

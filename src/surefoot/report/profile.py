@@ -7,22 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from surefoot.records import Profile
-from surefoot.report import alarms, brief, glossary, numbers, steering, wording
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Fact,
-    Heading,
-    Line,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableRow,
-    Title,
-    plain,
-    signs,
-)
+from surefoot.records.profile import Slices
+from surefoot.report import alarms, brief, glossary, numbers, steering, tables, taste, wording
+from surefoot.report.blocks import GAP, Blocks, Fact, Heading, Line, Medium, Paragraph, Phrase, Title, plain
+from surefoot.report.tables import Cell, ResultTable, TableRow, signs
 from surefoot.report.terminal import MARGIN
 from surefoot.report.text import one_line
 
@@ -44,13 +32,25 @@ def layout(profile: Profile, medium: Medium) -> Blocks:
     else:
         yield from _opening(profile, medium, brief.LISTED)
         yield from brief.layout(profile, medium)
-    if profile.tries or profile.by:
-        from surefoot.report import sheets, taste
-
-        yield from taste.tries_layout(taste.alone(profile.tries))
-        yield from sheets.slices_layout(profile.by) if profile.by else ()
+    yield from taste.tries_layout(taste.alone(profile.tries))
+    if profile.by:
+        yield from slices_layout(profile.by)
     if step := medium.options.next_step:
         yield Paragraph((Phrase("Next".ljust(MARGIN), "bold"), one_line(step, 1000)), wrap="soft")
+
+
+def slices_layout(by: Slices, run: str | None = None, id: str = "by") -> Blocks:
+    keys = tables.main_keys([part.metrics for part in by.slices], by.k)
+    named = [("(none)" if part.value is None else tables.name(part.value), part.metrics) for part in by.slices]
+    rows: list[list[Cell]] = []
+    for (label, metrics), part in zip(named, by.slices, strict=True):
+        unscored = f" ({part.trials.unscored:,} unscored)" if part.trials.unscored else ""
+        rows.append([label, f"{part.tasks:,}", f"{part.trials.total:,}{unscored}", *tables.cells(metrics, keys)])
+    shown = [tables.sheet("Slices", ["value", "tasks", "trials", *map(glossary.label, keys)], rows)]
+    shown += tables.metric_sheet("Dimensions of slices", "value", named, tables.DIMENSIONS)
+    title = (tables.name(run), " by ", tables.name(by.column)) if run else ("By ", tables.name(by.column))
+    yield Heading(title, intro="Tasks and baseline trials with each value.", id=id)
+    yield from (*tables.spaced(shown), GAP, Fact("Warning", by.warnings), Fact("Key", [tables.legend(shown)]))
 
 
 def _opening(profile: Profile, medium: Medium, on_screen: int) -> Blocks:
@@ -190,7 +190,7 @@ def _conversations(profile: Profile, medium: Medium) -> Blocks:
     if profile.conversations is None:
         return
     keys = steering.shown_keys(profile)
-    rows = [(glossary.label(key), steering.figure(profile, key), steering.counted(profile, key)) for key in keys]
+    rows = [(glossary.label(key), _estimate(profile, key), steering.counted(profile, key)) for key in keys]
     if not medium.terminal:
         yield Heading("Conversations", intro=f"{steering.closes(profile)} {steering.scope(profile)}")
         yield ResultTable("Conversations", ("metric", "value", "count"), [TableRow(row) for row in rows])
@@ -209,9 +209,13 @@ def _conditions(profile: Profile) -> Blocks:
         yield ResultTable("Conditions", wording.CONDITION_COLUMNS, [TableRow(row) for row in rows], padding=(0, 1))
 
 
+def _estimate(profile: Profile, key: str) -> str:
+    return numbers.estimate(profile.metrics[key], glossary.form(key))
+
+
 def _figures(profile: Profile, **names: str) -> str:
     keys = glossary.measured(profile, tuple(names))
-    return ", ".join(f"{names[key]} {numbers.estimate(profile.metrics[key], glossary.form(key))}" for key in keys)
+    return ", ".join(f"{names[key]} {_estimate(profile, key)}" for key in keys)
 
 
 def _remarks(remarks: Iterable[tuple[str, str]]) -> list[str]:

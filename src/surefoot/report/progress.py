@@ -1,4 +1,4 @@
-"""A command's plan and its progress, on stderr."""
+"""Shows a command's plan, which a dry run gives as its result, and then its progress on stderr."""
 
 import sys
 import time
@@ -11,6 +11,7 @@ from rich.text import Text
 
 from surefoot.records import Record, Run
 from surefoot.records.result import Result
+from surefoot.report.blocks import Blocks, Medium, Paragraph
 from surefoot.report.numbers import count, dollars, duration
 from surefoot.report.text import safe_text
 from surefoot.runner.progress import Observer, Plan
@@ -44,6 +45,15 @@ def plan_lines(plan: Any) -> list[str]:
     calls = f"Calls {'; '.join(plan.providers)}. {budget}" if plan.providers else "The suite names no model to call."
     warnings = [f"Warning: {warning}" for warning in plan.warnings]
     return [f"{plan.name}: {', '.join(parts)}.", *plan.notes, calls, *warnings]
+
+
+def layout(plan: Result, medium: Medium) -> Blocks:
+    for number, line in enumerate(plan_lines(plan)):
+        yield Paragraph(line, lead=not number, wrap="soft")
+
+
+def headline(plan: Result) -> str:
+    return plan_lines(plan)[0]
 
 
 class ProgressBar(Observer):

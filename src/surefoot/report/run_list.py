@@ -1,7 +1,8 @@
 """Lays out the list of stored runs."""
 
-from surefoot.report.blocks import GAP, Blocks, Medium, Paragraph, Phrase, ResultTable, TableColumn, TableRow
+from surefoot.report.blocks import GAP, Blocks, Medium, Paragraph, Phrase
 from surefoot.report.numbers import count
+from surefoot.report.tables import ResultTable, TableColumn, TableRow
 from surefoot.report.text import one_line
 from surefoot.studies.run_list import ListedRun, RunList
 

@@ -39,10 +39,6 @@ def shown_keys(profile: Profile) -> list[str]:
     return [*efficiency, *by_turn, *(key for keys in rest for key in keys)]
 
 
-def figure(profile: Profile, key: str) -> str:
-    return numbers.estimate(profile.metrics[key], glossary.form(key))
-
-
 def counted(profile: Profile, key: str) -> str:
     """The counts behind a share."""
     hits, chances = profile.conversations.counts.get(key, (0, 0)) if profile.conversations else (0, 0)

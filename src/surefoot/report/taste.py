@@ -4,18 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from surefoot.records.profile import Use
-from surefoot.report import numbers, sheets
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Fact,
-    Heading,
-    Line,
-    Medium,
-    MetricCell,
-    Paragraph,
-    Phrase,
-)
+from surefoot.report import numbers, tables
+from surefoot.report.blocks import GAP, Blocks, Fact, Heading, Medium, Paragraph, Phrase
+from surefoot.report.tables import Cell, MetricCell
 
 if TYPE_CHECKING:
     from surefoot.studies.preferences.ranking import Preferences
@@ -31,17 +22,17 @@ def ranking_layout(found: "Preferences | None", medium: Medium) -> Blocks:
     voters, tasks = numbers.count(len(found.voters), "voter"), numbers.count(found.tasks, "task")
     extent = f"{numbers.count(found.votes, 'vote')} by {voters} on {tasks}"
     grouped = any((own.group or 1) > 1 for own in found.ranks)
-    rows: list[list[Line | MetricCell]] = [
+    rows: list[list[Cell]] = [
         [
-            sheets.place(own.rank, own.worst_rank),
-            sheets.name(own.name),
+            tables.place(own.rank, own.worst_rank),
+            tables.name(own.name),
             *([str(own.group or "n/a")] if grouped else []),
             MetricCell(own.preferred, numbers.percent, bar=True),
             *(f"{votes:,}" for votes in (own.won, own.tied, own.lost)),
         ]
         for own in found.ranks
     ]
-    table = sheets.sheet("Preferences", ["rank", "run", *["group"] * grouped, "preferred", "won", "tied", "lost"], rows)
+    table = tables.sheet("Preferences", ["rank", "run", *["group"] * grouped, "preferred", "won", "tied", "lost"], rows)
     yield Heading("Preferences", extent, question="Which do people prefer?", id="preferences")
     yield from (Paragraph(Phrase(_verdict(found), "bold")), GAP, table, GAP)
     yield from (Fact("Warning", [medium.clip(text, 600) for text in found.warnings]), Fact("Key", [_legend(found)]))
@@ -50,17 +41,17 @@ def ranking_layout(found: "Preferences | None", medium: Medium) -> Blocks:
 def tries_layout(tried: Tried) -> Blocks:
     if not tried:
         return
-    rows: list[list[Line | MetricCell]] = [
+    rows: list[list[Cell]] = [
         [
-            sheets.name(f"{'' if run is None else f'{run}: '}{use.task}, repeat {use.repeat}"),
-            sheets.name(use.person),
+            tables.name(f"{'' if run is None else f'{run}: '}{use.task}, repeat {use.repeat}"),
+            tables.name(use.person),
             f"{use.items:,}",
             MetricCell(use.seconds, numbers.duration),
             MetricCell(use.accuracy, numbers.percent, bar=True),
         ]
         for run, use in tried
     ]
-    table = sheets.sheet("Tries", ["tool", "person", "items", "median an item", "accuracy"], rows)
+    table = tables.sheet("Tries", ["tool", "person", "items", "median an item", "accuracy"], rows)
     yield from (Heading("Test of use", id="use"), GAP, table, GAP)
     if presets := sum(use.preset for _, use in tried):
         labels = numbers.count(presets, "label")
@@ -78,7 +69,7 @@ def _verdict(found: "Preferences") -> str:
         return "The votes do not connect all of these runs."
     leaders = [own for own in ranked if own.rank == 1]
     if len(leaders) > 1:
-        return f"{sheets.tie(len(leaders), len(ranked))} for the most preferred."
+        return f"{tables.tie(len(leaders), len(ranked))} for the most preferred."
     if leaders[0].worst_rank == 1:
         return f"The first of these {len(ranked)} runs is clearly preferred."
     return "No run is clearly preferred to all the others."

@@ -7,25 +7,9 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from surefoot.report import numbers
-from surefoot.report.blocks import (
-    SIGNS,
-    Block,
-    BlockGroup,
-    CodeBlock,
-    Fact,
-    Gap,
-    Heading,
-    Line,
-    MetricCell,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    Title,
-    phrases,
-    plain,
-    signs,
-)
+from surefoot.report import blocks, numbers
+from surefoot.report.blocks import Block, Fact, Line, Paragraph, Phrase, phrases, plain
+from surefoot.report.tables import SIGNS, Cell, MetricCell, ResultTable, signs
 from surefoot.report.text import one_line, safe_text
 
 MARGIN = 9  # for the labels of facts
@@ -34,30 +18,30 @@ _NARROWEST = 20  # a column of names, or an indented paragraph
 _LABEL_STYLES = {"Causes": "bold yellow", "Warning": "bold yellow", "Key": "dim"}
 
 
-def print_blocks(blocks: Iterable[Block], console: Console) -> None:
-    blocks = list(blocks)
-    narrowest = max((block.narrowest for block in blocks if isinstance(block, ResultTable)), default=0)
+def print_blocks(layout: Iterable[Block], console: Console) -> None:
+    layout = list(layout)
+    narrowest = max((block.narrowest for block in layout if isinstance(block, ResultTable)), default=0)
     if console.width < narrowest:
         console.width = narrowest
-    for block in blocks:
+    for block in layout:
         match block:
-            case Gap():
+            case blocks.Gap():
                 console.print()
-            case Title() | Heading() if block.text:
-                if isinstance(block, Heading):
+            case blocks.Title() | blocks.Heading() if block.text:
+                if isinstance(block, blocks.Heading):
                     console.print()
                 note = plain(block.note)
                 space = " " if note.startswith("(") else "  "
                 console.print(_text((Phrase(plain(block.text), "bold"), Phrase(note and space + note, "dim"))))
             case Paragraph():
                 _paragraph(block, console)
-            case CodeBlock():
+            case blocks.CodeBlock():
                 console.print(_text(Phrase(block.text, block.style)))
             case ResultTable():
                 console.print(_table(block, console.width))
             case Fact():
                 _fact(block, console)
-            case BlockGroup():
+            case blocks.BlockGroup():
                 print_blocks(block.blocks, console)
 
 
@@ -132,7 +116,7 @@ def _table(table: ResultTable, width: int) -> Table:
     return drawn
 
 
-def _cell(cell: Line | MetricCell, gap: str) -> Text:
+def _cell(cell: Cell, gap: str) -> Text:
     if not isinstance(cell, MetricCell):
         return _text(cell)
     metric = cell.metric

@@ -2,7 +2,8 @@
 
 import json
 import re
-from pathlib import PurePath
+import shlex
+from pathlib import Path, PurePath
 from typing import Any
 
 # Control characters start terminal escape sequences or overwrite a line, direction overrides reorder what
@@ -32,6 +33,11 @@ def unrooted(text: str, suite: str | None) -> str:
     if folder.is_absolute() and folder.name:
         text = re.sub(rf"(?<![\w.-]){re.escape(str(folder))}(?![\w-])", "…", text)
     return text
+
+
+def command_line(*words: str, store: Path | None) -> str:
+    """A command to suggest, quoted for a shell."""
+    return shlex.join(["surefoot", *words, *(["--store", str(store)] if store else [])])
 
 
 def excerpt(value: Any, limit: int) -> str:

@@ -1,27 +1,14 @@
 """Lays out the result of a search by `tune`."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import Any
 
 from surefoot.records import Metric
 from surefoot.report import glossary, numbers, wording
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Drawing,
-    Fact,
-    Heading,
-    Medium,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableColumn,
-    TableRow,
-    Title,
-)
-from surefoot.report.text import one_line
+from surefoot.report.blocks import GAP, Blocks, Drawing, Fact, Heading, Medium, Paragraph, Phrase, Title
+from surefoot.report.tables import ResultTable, TableColumn, TableRow
+from surefoot.report.text import command_line, one_line
 from surefoot.studies.tune.outcome import Candidate, Config
 from surefoot.studies.tune.result import TuneResult
 
@@ -139,8 +126,7 @@ def next_steps(result: TuneResult, store: Path | None = None) -> list[tuple[str,
         steps.append(("Run the winning suite", ["run", result.output, *forced]))
     if result.best_run and result.default_run and result.best_run != result.default_run:
         steps.append(("Compare the two on the holdout", ["compare", result.default_run, result.best_run]))
-    elsewhere = ["--store", str(store)] if store else []
-    return [(what, shlex.join(["surefoot", *words, *elsewhere])) for what, words in steps]
+    return [(what, command_line(*words, store=store)) for what, words in steps]
 
 
 def layout(result: TuneResult, medium: Medium) -> Blocks:

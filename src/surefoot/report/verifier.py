@@ -1,26 +1,15 @@
 """Lays out a verifier's errors, and what retrying against it gives."""
 
-from typing import TYPE_CHECKING
-
 from surefoot.records import Metric
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    Blocks,
-    Fact,
-    Heading,
-    Medium,
-    ResultTable,
-    TableColumn,
-    TableRow,
-)
-
-if TYPE_CHECKING:
-    from surefoot.studies.audit.verifier import Verifier
+from surefoot.report.blocks import Blocks, Fact, Heading, Medium
+from surefoot.report.tables import ResultTable, TableColumn, TableRow
+from surefoot.studies.audit.verifier import Verifier
 
 _ALWAYS_SHOWN = (1, 2, 3, 4, 5, 10)
 
 
-def layout(result: "Verifier", medium: Medium) -> Blocks:
+def layout(result: Verifier, medium: Medium) -> Blocks:
     extent = f"{numbers.count(result.trials, 'baseline trial')} of {numbers.count(result.tasks, 'task')}"
     yield Heading(("Verifier ", medium.name(result.name)), extent)
     rows = []
@@ -48,7 +37,7 @@ def _error(verb: str, rate: Metric, what: str) -> str:
     return f"It {verb} {_share(rate)} of {what}."
 
 
-def _best(result: "Verifier") -> str:
+def _best(result: Verifier) -> str:
     best = numbers.count(result.best_attempts, "attempt") if result.best_attempts else "Not to answer at all"
     text = f"{best}, if a right answer earns 1 and a wrong one costs {result.wrong_cost:g} (--wrong-cost)."
     if close := result.not_worse:

@@ -8,6 +8,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from rich.console import Console
+
 from surefoot.records import Profile
 from surefoot.records.profile import Use
 from surefoot.records.result import Result
@@ -17,8 +19,6 @@ from surefoot.report.terminal import print_blocks
 from surefoot.report.text import one_line
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from surefoot.studies.stored import StoredRun
 
 __all__ = ["ViewOptions", "headline", "markdown", "notebook_html", "page", "show", "show_use"]
@@ -36,20 +36,20 @@ _MODULES = {
     "Needs": "plan",
     "RunList": "run_list",
     "ImportedRuns": "imported",
-    "Plan": "dry_run",
-    "AuditPlan": "dry_run",
-    "CriteriaPlan": "dry_run",
+    "Plan": "progress",
+    "AuditPlan": "progress",
+    "CriteriaPlan": "progress",
 }
 _FULL = ViewOptions(full=True)
 _HEADLINE_LENGTH = 180
 
 
-def show(result: Result, console: "Console", options: ViewOptions | None = None) -> None:
+def show(result: Result, console: Console, options: ViewOptions | None = None) -> None:
     medium = Medium("terminal", options or ViewOptions(), console.width)
     print_blocks(_module(result).layout(result, medium), console)
 
 
-def show_use(use: Use, console: "Console") -> None:
+def show_use(use: Use, console: Console) -> None:
     """Show one person's test of a tool that an agent built."""
     from surefoot.report.taste import tries_layout
 
@@ -66,21 +66,21 @@ def page(result: Result, *runs: "StoredRun") -> str:
     `runs` are those that a profile, a comparison or an explanation is about. Without them, its page has no plots
     or transcripts.
     """
-    from surefoot.report.html import compare, explain, leaderboard, tune
+    from surefoot.report.html import compare, leaderboard, profile, tune
     from surefoot.report.html.pages import render
 
     found: Any = result
     match type(result).__name__:
         case "Profile" if runs:
-            return explain.run_html(runs[0], found.by or None)
+            return profile.run_html(runs[0], found.by or None)
         case "Explanation" if runs:
-            return explain.explanation_html(found, runs[0])
+            return profile.run_html(runs[0], explanation=found)
         case "Comparison" if runs:
             return compare.comparison_html(found, *runs)
         case "Leaderboard":
-            return leaderboard.leaderboard_html(found)
+            return render("leaderboard.html", **leaderboard.leaderboard_values(found))
         case "TuneResult":
-            return tune.tune_html(found)
+            return render("tune.html", **tune.tune_values(found))
     return render("result.html", title=headline(result), layout=_module(result).layout(result, Medium("html", _FULL)))
 
 

@@ -15,12 +15,11 @@ from aiohttp import web
 
 from surefoot.errors import InputError, SurefootError
 from surefoot.monitor.ingest.outcomes import trace_named
+from surefoot.monitor.watch import gauges
 from surefoot.monitor.watch.checks import Checks, read_checks
-from surefoot.monitor.watch.gauges import families
 from surefoot.monitor.watch.overview import PERIODS, Overview, briefs, overview, why_bad
 from surefoot.monitor.watch.watcher import watch_store
 from surefoot.records import TrialKey, as_text
-from surefoot.report import prometheus
 from surefoot.report.html import monitor as view
 from surefoot.report.text import safe_text
 from surefoot.store import Store
@@ -106,8 +105,7 @@ async def _monitor_json(request: web.Request) -> web.Response:
 
 
 async def _metrics(request: web.Request) -> web.Response:
-    body = prometheus.exposition(await reading(request, families))
-    return web.Response(body=body, headers={"Content-Type": prometheus.CONTENT_TYPE})
+    return web.Response(body=await reading(request, gauges.exposition), headers={"Content-Type": gauges.CONTENT_TYPE})
 
 
 def _task_file(request: web.Request) -> Path:

@@ -3,7 +3,7 @@ import re
 from msgspec.structs import replace
 
 from surefoot.records import Record, Step, Summary, ToolCall, Violation
-from surefoot.report.html import profile_html
+from surefoot.report.html.profile import profile_html
 
 OPEN = ".dialog:popover-open"
 

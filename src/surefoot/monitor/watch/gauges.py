@@ -1,7 +1,5 @@
 """What /metrics exposes. Counters come from the detectors, which see each trace once, so they never fall."""
 
-from typing import Literal, NamedTuple
-
 from surefoot.monitor.watch.alerts import RULE, signals
 from surefoot.monitor.watch.judge import judge_usage
 from surefoot.monitor.watch.overview import briefs
@@ -9,14 +7,8 @@ from surefoot.stats.change import THRESHOLD, Detector
 from surefoot.store import Store
 from surefoot.store.watch import Watch
 
-
-class Family(NamedTuple):
-    name: str
-    kind: Literal["counter", "gauge"]
-    meaning: str
-    samples: list[tuple[dict[str, str], float]]
-
-
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _COUNTERS = {
     "traces_total": "Traces that have ended.",
     "outcomes_total": "Traces by the first outcome that they had.",
@@ -45,14 +37,14 @@ _GAUGES = {
 }
 
 
-def families(store: Store) -> list[Family]:
-    """What is unknown has no sample."""
-    found = {name: Family(f"surefoot_{name}", "counter", meaning, []) for name, meaning in _COUNTERS.items()}
-    found |= {name: Family(f"surefoot_{name}", "gauge", meaning, []) for name, meaning in _GAUGES.items()}
+def exposition(store: Store) -> bytes:
+    """In Prometheus's text format. What is unknown has no sample."""
+    samples: dict[str, list[str]] = {name: [] for name in _COUNTERS | _GAUGES}
 
     def put(name: str, value: float | None, **labels: str) -> None:
         if value is not None:
-            found[name].samples.append((labels, value))
+            pairs = ",".join(f'{label}="{text.translate(_ESCAPES)}"' for label, text in labels.items())
+            samples[name].append(f"surefoot_{name}{{{pairs}}} {value}" if pairs else f"surefoot_{name} {value}")
 
     watch = Watch(store)
     put("alerts_undelivered", len(watch.undelivered()))
@@ -78,4 +70,9 @@ def families(store: Store) -> list[Family]:
         for key, (name, _) in _FIGURES.items():
             for part in ("value", "low", "high"):
                 put(name, getattr(brief.metrics[key], part), service=brief.service, estimate=part)
-    return [family for family in found.values() if family.samples]
+    lines = []
+    for name, meaning in (_COUNTERS | _GAUGES).items():
+        if samples[name]:
+            kind = "counter" if name in _COUNTERS else "gauge"
+            lines += [f"# HELP surefoot_{name} {meaning}", f"# TYPE surefoot_{name} {kind}", *samples[name]]
+    return "".join(f"{line}\n" for line in lines).encode(errors="replace")

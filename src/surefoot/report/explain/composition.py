@@ -1,37 +1,20 @@
 """Lays out how the reliability of an agent's steps adds up, and whether longer trials fail more."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from surefoot.records import Metric
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    GAP,
-    BlockGroup,
-    Blocks,
-    Drawing,
-    Fact,
-    Heading,
-    Line,
-    Medium,
-    MetricCell,
-    Paragraph,
-    Phrase,
-    ResultTable,
-    TableColumn,
-    TableRow,
-)
+from surefoot.report.blocks import GAP, BlockGroup, Blocks, Drawing, Fact, Heading, Medium, Paragraph, Phrase
+from surefoot.report.tables import Cell, MetricCell, ResultTable, TableColumn, TableRow
 from surefoot.report.text import one_line
-
-if TYPE_CHECKING:
-    from surefoot.studies.explain.composition import Chain, Composition, StepResult
-    from surefoot.studies.explain.lengths import LengthBin, Lengths
+from surefoot.studies.explain.composition import Chain, Composition, StepResult
+from surefoot.studies.explain.lengths import LengthBin, Lengths
 
 _LISTED = 12
 _BAR = 20
 
 
-def layout(result: "Composition", medium: Medium) -> Blocks:
+def layout(result: Composition, medium: Medium) -> Blocks:
     lengths = result.lengths
     binned = lengths is not None and len(lengths.bins) > 1
     if medium.terminal and not (result.steps or binned):
@@ -51,12 +34,12 @@ def layout(result: "Composition", medium: Medium) -> Blocks:
         )
     if lengths:
         about = Fact("Length", [_about_length(lengths)], "Pass rate against length")
-        tables = [_lengths(lengths, medium)] if binned else []
-        yield BlockGroup([*tables, about] if medium.terminal else [about, *tables])
+        shown = [_lengths(lengths, medium)] if binned else []
+        yield BlockGroup([*shown, about] if medium.terminal else [about, *shown])
     yield Fact("Notes", result.notes)
 
 
-def _whole(chain: "Chain") -> list[str]:
+def _whole(chain: Chain) -> list[str]:
     if chain.steps == 1:
         return []
     lines = [
@@ -70,7 +53,7 @@ def _whole(chain: "Chain") -> list[str]:
     return lines
 
 
-def _recovery(chain: "Chain") -> list[str]:
+def _recovery(chain: Chain) -> list[str]:
     parts = []
     if chain.recovered.value is not None:
         parts.append(f"When a step erred, a trial still passed {_share(chain.recovered)} of the time.")
@@ -79,7 +62,7 @@ def _recovery(chain: "Chain") -> list[str]:
     return [" ".join(parts)]
 
 
-def _target(result: "Composition", chain: "Chain") -> list[str]:
+def _target(result: Composition, chain: Chain) -> list[str]:
     goal = f"{chain.target * 100:g}%"
     lines = []
     if chain.steps > 1:
@@ -97,7 +80,7 @@ def _target(result: "Composition", chain: "Chain") -> list[str]:
     return lines
 
 
-def _about_length(lengths: "Lengths") -> str:
+def _about_length(lengths: Lengths) -> str:
     if len(lengths.bins) == 1:
         only = lengths.bins[0]
         which = "Every" if only.shortest == only.longest else "Nearly every"
@@ -112,7 +95,7 @@ def _about_length(lengths: "Lengths") -> str:
     return f"Harder tasks take longer, so difficulty confounds this. {same_task}"
 
 
-def _span(found: "LengthBin", unit: str) -> str:
+def _span(found: LengthBin, unit: str) -> str:
     start = "" if found.shortest == found.longest else f"{found.shortest:,} to "
     return start + numbers.count(found.longest, unit)
 
@@ -127,7 +110,7 @@ def _needed(share: float) -> str:
     return f"{share * 100:.{places}f}%"
 
 
-def _flow(result: "Composition") -> ResultTable:
+def _flow(result: Composition) -> ResultTable:
     steps = result.steps if len(result.steps) <= _LISTED else [step for step in result.steps if step.in_chain]
     worst = {step.step for step in sorted(steps, key=lambda step: -step.errors)[:_LISTED]}
     rows = list(_rows([step for step in steps if step.step in worst]))
@@ -139,7 +122,7 @@ def _flow(result: "Composition") -> ResultTable:
     return ResultTable("Steps", columns, rows, header="dim", padding=(0, 2))
 
 
-def _rows(steps: list["StepResult"]) -> Iterator[TableRow]:
+def _rows(steps: list[StepResult]) -> Iterator[TableRow]:
     top = min((step.depth for step in steps if step.in_chain), default=0)
     for step in steps:
         indent = "│ " * (step.depth - top)
@@ -150,11 +133,11 @@ def _rows(steps: list["StepResult"]) -> Iterator[TableRow]:
         yield TableRow([name, _share(step.reliability), step.judged_by, errors, recovered])
 
 
-def _lengths(lengths: "Lengths", medium: Medium) -> ResultTable:
+def _lengths(lengths: Lengths, medium: Medium) -> ResultTable:
     rows = []
     for found in lengths.bins:
         filled = round(_BAR * (found.passed.value or 0))
-        passed: list[Line | MetricCell] = [MetricCell(found.passed, numbers.percent, bar=True), ""]
+        passed: list[Cell] = [MetricCell(found.passed, numbers.percent, bar=True), ""]
         if medium.terminal:
             passed = [_share(found.passed), ("█" * filled, Phrase("·" * (_BAR - filled), "dim"))]
         rows.append(TableRow([_span(found, lengths.unit), f"{found.trials:,}", *passed]))

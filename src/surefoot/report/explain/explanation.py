@@ -1,10 +1,6 @@
 """Lays out the parts of an explanation, one under another."""
 
-from surefoot.report.blocks import (
-    Blocks,
-    Medium,
-    Title,
-)
+from surefoot.report.blocks import Blocks, Medium, Title
 from surefoot.report.explain import blame, blame_text, composition, rare, replay
 from surefoot.studies.explain.result import Explanation
 

@@ -1,25 +1,15 @@
 """Lays out the failure rate that is estimated for rare faults."""
 
 import math
-from typing import TYPE_CHECKING
 
 from surefoot.report import numbers
-from surefoot.report.blocks import (
-    Blocks,
-    Drawing,
-    Fact,
-    Heading,
-    Medium,
-    ResultTable,
-    TableRow,
-)
+from surefoot.report.blocks import Blocks, Drawing, Fact, Heading, Medium
 from surefoot.report.explain.trials import trial_links
+from surefoot.report.tables import ResultTable, TableRow
+from surefoot.studies.explain.rare import RareFaults, Saving
 
-if TYPE_CHECKING:
-    from surefoot.studies.explain.rare import RareFaults, Saving
 
-
-def layout(result: "RareFaults", medium: Medium) -> Blocks:
+def layout(result: RareFaults, medium: Medium) -> Blocks:
     extent = f"from {numbers.count(result.trials, 'trial')}, at 0% and {result.injected_rate * 100:g}%"
     title = f"With faults on {result.real_rate * 100:g}% of calls"
     yield Heading(title, extent if medium.terminal else f"Estimated {extent}.", id="rare")
@@ -44,7 +34,7 @@ def layout(result: "RareFaults", medium: Medium) -> Blocks:
     yield from (Fact("Assumes", result.assumptions, "What it assumes"), Fact("Notes", result.notes))
 
 
-def _savings(result: "RareFaults") -> list[str]:
+def _savings(result: RareFaults) -> list[str]:
     total = _saving("the failure rate as a whole", result.saving_on_failure_rate)
     if not result.saving_on_failure_rate.gained:
         unseen = "" if result.without_faults.value else ", even where none was seen"
@@ -67,7 +57,7 @@ def small(share: float) -> str:
     return f"{share * 100:.{max(0, 1 - math.floor(math.log10(abs(share) * 100)))}f}%"
 
 
-def _saving(what: str, saving: "Saving") -> str:
+def _saving(what: str, saving: Saving) -> str:
     if saving.factor < 1.2:
         return f"Nothing is gained on {what}: as many trials at the real rate would do as well."
     plain = f"about {int(float(f'{saving.plain_trials:.2g}')):,} trials at the real rate"

@@ -1,18 +1,7 @@
 """Lays out what replaying failed trials showed."""
 
-from surefoot.report import numbers
-from surefoot.report.blocks import (
-    Block,
-    BlockGroup,
-    Blocks,
-    CodeBlock,
-    Drawing,
-    Heading,
-    Line,
-    Medium,
-    Paragraph,
-    Phrase,
-)
+from surefoot.report import numbers, wording
+from surefoot.report.blocks import BlockGroup, Blocks, CodeBlock, Drawing, Heading, Line, Medium, Paragraph, Phrase
 from surefoot.report.explain.trials import trial_links
 from surefoot.report.text import excerpt, one_line, safe_text
 from surefoot.studies.explain.replay.result import Replay, Replays
@@ -23,11 +12,8 @@ _LONG = 600
 
 
 def _extent(replays: Replays) -> str:
-    parts = [numbers.count(replays.trials, "trial")]
-    if replays.new_trials < replays.trials:
-        parts.append(f"{replays.new_trials:,} of them new")
-    parts.append("cost unknown" if replays.cost is None else numbers.dollars(replays.cost))
-    return f"{', '.join(parts)}; stored as run {replays.run}."
+    new = replays.new_trials if replays.new_trials < replays.trials else None
+    return f"{wording.study_bill(replays.trials, new, 0, replays.cost)}; stored as run {replays.run}."
 
 
 def _method(replays: Replays) -> str:
@@ -68,8 +54,12 @@ def _details(replay: Replay, medium: Medium) -> Blocks:
             other = "One that kept the rule" if replay.rule else "A pass"
             replies.append((f"{other} said{same_step}", culprit.instead or "nothing", ""))
         yield _quoted(medium, *replies)
-    if replay.points:
-        yield _points(replay, medium)
+    passed = "Kept the rule" if replay.rule else "Passed"
+    if replay.points and medium.page:
+        yield Drawing("explain/replay.html", {"replay": replay, "passed": passed})
+    elif replay.points:
+        counts = ", ".join(f"{point.kept}: {point.passed}/{point.trials}" for point in replay.points)
+        yield _detail(Phrase(f"{passed}, by replies kept: {counts}", "dim"))
     if departure := replay.departure:
         yield _detail(f"Unedited, it departs from the record at {one_line(departure.where)}.")
         yield _quoted(medium, ("Recorded", departure.recorded, ""), ("Replayed", departure.replayed, "yellow"))
@@ -92,11 +82,3 @@ def _quoted(medium: Medium, *quotes: tuple[str, str, str]) -> BlockGroup:
     if medium.terminal:
         return BlockGroup([_detail((Phrase(f"{label}: ", "dim"), one_line(text))) for label, text, _ in quotes])
     return BlockGroup([CodeBlock(excerpt(text, 2000), colour, label) for label, text, colour in quotes], "beside")
-
-
-def _points(replay: Replay, medium: Medium) -> Block:
-    passed = "Kept the rule" if replay.rule else "Passed"
-    if medium.page:
-        return Drawing("explain/replay.html", {"replay": replay, "passed": passed})
-    counts = ", ".join(f"{point.kept}: {point.passed}/{point.trials}" for point in replay.points)
-    return _detail(Phrase(f"{passed}, by replies kept: {counts}", "dim"))

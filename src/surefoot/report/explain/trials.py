@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from surefoot.report.blocks import (
-    Phrase,
-)
+from surefoot.report.blocks import Phrase
 from surefoot.report.text import one_line
 from surefoot.studies.explain.refs import TrialRef
 

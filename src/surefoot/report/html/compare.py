@@ -63,7 +63,7 @@ def telling_pairs(
 
 
 def _sections(comparison: Comparison) -> dict[str, list[compare.ComparisonRow]]:
-    ks = thinned(compare.pass_ks(comparison), _MAX_KS)
+    ks = thinned(glossary.pass_ks(comparison.metrics), _MAX_KS)
     dimensions = [key for name, parts in glossary.DIMENSIONS.items() for key in (name, *parts)]
     keys = {
         "Passing": ["accuracy", *(f"pass{sign}{k}" for sign in "^@" for k in ks)],

@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from surefoot.records import Metric
-from surefoot.report import leaderboard, numbers, sheets
-from surefoot.report.html.pages import render
-from surefoot.report.html.plots import new_figure
+from surefoot.report import leaderboard, numbers, tables
+from surefoot.report.html.plots import PERCENT, ROUND_STEPS, new_figure
 from surefoot.report.html.svg import FIRST, INK, inline_svg
 from surefoot.studies.leaderboard import Leaderboard
 
@@ -30,10 +29,6 @@ class _Point(NamedTuple):
     across: Metric
     up: Metric
     strong: bool
-
-
-def leaderboard_html(board: Leaderboard) -> str:
-    return render("leaderboard.html", **leaderboard_values(board))
 
 
 def leaderboard_values(board: Leaderboard) -> dict[str, Any]:
@@ -63,20 +58,18 @@ def _points(board: Leaderboard, x: str, y: str) -> list[_Point]:
 def _frontier_plot(board: Leaderboard) -> str | None:
     if leaderboard.is_free(board) or not (points := _points(board, "cost_per_trial", "accuracy")):
         return None
-    from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
-
     cheapest, highest = min(point.x for point in points), max(point.x for point in points)
     logarithmic = cheapest > 0 and highest > _LOG_PAST * cheapest
     figure, axes = new_figure("cost per trial" + (", on a log scale" if logarithmic else ""), "accuracy")
     if logarithmic:
         axes.set(xscale="log", xlim=(cheapest / 3, highest * 3))
-        axes.xaxis.set_minor_locator(NullLocator())
+        axes.minorticks_off()
     else:
         right = 1.35 * highest or 1.0
         axes.set_xlim(-0.02 * right, right)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda dollars, _: numbers.dollars(max(dollars, 0))))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.locator_params("x", nbins=5, steps=ROUND_STEPS)
+    axes.xaxis.set_major_formatter(lambda dollars, _: numbers.dollars(max(dollars, 0)))
+    axes.yaxis.set_major_formatter(PERCENT)
     # Steps, since nothing between two runs was measured: the best accuracy to be had at each cost.
     best = sorted((point.x, point.y) for point in points if point.strong)
     line = [best[0], *(corner for (_, y), after in pairwise(best) for corner in ((after[0], y), after))]
@@ -85,13 +78,11 @@ def _frontier_plot(board: Leaderboard) -> str | None:
 
 
 def _dimension_plot(board: Leaderboard, key: str) -> str:
-    from matplotlib.ticker import PercentFormatter
-
     points = _points(board, "accuracy", key)
     figure, axes = new_figure("accuracy", key)
     axes.set_xlim(*_range([point.across for point in points]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
+    axes.xaxis.set_major_formatter(PERCENT)
+    axes.locator_params("x", nbins=6, steps=ROUND_STEPS)
     axes.yaxis.set_major_formatter("{x:.2f}")
     return _scatter(figure, axes, points, "dimension", f"{key.capitalize()} against accuracy, with 95% intervals")
 
@@ -112,7 +103,7 @@ def _scatter(
     from matplotlib import rc_context
 
     axes.set_ylim(*_range([point.up for point in points]))
-    axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
+    axes.locator_params("y", nbins=6, steps=ROUND_STEPS)
     left, right = axes.get_xlim()
     for point in points:
         colour, across, up = FIRST if point.strong else INK, point.across, point.up
@@ -138,7 +129,7 @@ def _label(axes: "Axes", points: Sequence[_Point], line: Sequence[tuple[float, f
     dots = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in pixels([(point.x, point.y) for point in points])]
     path, taken = Path(pixels(line)) if len(line) > 1 else None, list(dots)
     for point, dot in zip(points, dots, strict=True):
-        text = "".join(filter(str.isprintable, sheets.name(point.name).text))
+        text = "".join(filter(str.isprintable, tables.name(point.name).text))
         text = text if len(text) <= _LABEL_LENGTH else f"{text[: _LABEL_LENGTH - 13]}…{text[-12:]}"
         label = axes.annotate(text, (point.x, point.y), (0, 0), textcoords="offset points", color=INK, fontsize=9)
         label.set(parse_math=False, in_layout=False, verticalalignment="center")

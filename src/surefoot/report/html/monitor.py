@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from surefoot.report import numbers
-from surefoot.report.html.plots import _columns, new_figure
+from surefoot.report.html.plots import ROUND_STEPS, columns_of, new_figure
 from surefoot.report.html.svg import FIRST, SECOND, inline_svg
 
 if TYPE_CHECKING:
@@ -42,13 +42,11 @@ def time_plot(overview: "Overview", key: str) -> str | None:
     points = [(point.start + overview.step / 2, point.metrics[key]) for point in overview.series]
     if all(metric.value is None for _, metric in points):
         return None
-    from matplotlib.ticker import FuncFormatter, MaxNLocator
-
     figure, axes = new_figure("", "")
     # Fixed margins line the plots up with each other, and take half the time to draw.
     figure.set_layout_engine("none")
     figure.set_size_inches(3.5, 1.75)
-    xs, values, lows, highs = _columns(points)
+    xs, values, lows, highs = columns_of(points)
     known = [end for _, metric in points for end in (metric.value, metric.low, metric.high) if end is not None]
     evaluated = overview.evaluation.metrics.get(key) if overview.evaluation else None
     if evaluated and evaluated.value is not None:
@@ -63,9 +61,9 @@ def time_plot(overview: "Overview", key: str) -> str | None:
     axes.vlines(xs, lows, ends, color=FIRST, alpha=0.25, linewidth=4)
     axes.plot(xs, values, color=FIRST, marker="o", markersize=2.5, linewidth=1.2)
     axes.set_ylim(bottom, top)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.locator_params("y", nbins=5, steps=ROUND_STEPS)
     tick = _EXACT.get(form, form)
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick(value) if value >= 0 else ""))
+    axes.yaxis.set_major_formatter(lambda value, _: tick(value) if value >= 0 else "")
     left = max(0.17, 0.026 * max(len(tick(value)) for value in axes.get_yticks() if 0 <= value <= top))
     axes.set_position((left, 0.14, 0.99 - left, 0.81))
     axes.set_xlim(overview.since, overview.until)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from surefoot.records import plain
-from surefoot.report import alarms, blocks, glossary, numbers, sheets, steering, taste, wording
+from surefoot.report import alarms, blocks, glossary, numbers, profile, steering, taste, wording
 from surefoot.report.html import displays
 from surefoot.report.text import excerpt, one_line, safe_text, unrooted
 
@@ -45,7 +45,7 @@ def shared_environment() -> "Environment":
         tune=tune,
         glossary=glossary,
         numbers=numbers,
-        sheets=sheets,
+        slices_layout=profile.slices_layout,
         steering=steering,
         taste=taste,
         wording=wording,
@@ -55,4 +55,5 @@ def shared_environment() -> "Environment":
     )
     environment.filters.update(line=one_line, excerpt=excerpt, unrooted=unrooted, plain=plain, grouped="{:,}".format)
     environment.filters.update(fields=displays.fields, safe_text=safe_text, kind=lambda value: type(value).__name__)
+    environment.globals["ui"] = environment.get_template("macros.html").module
     return environment

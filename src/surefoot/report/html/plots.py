@@ -13,15 +13,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+PERCENT = "{x:.0%}"  # the format of an axis of shares
+ROUND_STEPS = [1, 2, 5, 10]  # between ticks, times a power of ten
 _MAX_POINTS = 200
 _MAX_MARKERS = 25
 
 
 def repeats_plot(profile: Profile) -> str | None:
-    ks = [1, *thinned(glossary.pass_ks(profile), _MAX_POINTS)]
+    ks = [1, *thinned(glossary.pass_ks(profile.metrics), _MAX_POINTS)]
     if len(ks) == 1:
         return None
-    from matplotlib.ticker import MaxNLocator
 
     figure, axes = new_figure("k, the number of trials of a task", "chance", width=6)
     for prefix, meaning, colour, marker in (
@@ -30,7 +31,7 @@ def repeats_plot(profile: Profile) -> str | None:
     ):
         points = [(k, glossary.metric(profile, f"{prefix}{k}" if k > 1 else "accuracy")) for k in ks]
         _curve(axes, points, colour, marker, f"{prefix}k: {meaning}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.locator_params("x", nbins=10, steps=None, integer=True)
     figure.legend(loc="outside upper center", ncols=2, frameon=False, labelcolor=INK, fontsize=9)
     return inline_svg(figure, "repeats", "pass@k and pass^k against k, with 95% intervals")
 
@@ -38,12 +39,11 @@ def repeats_plot(profile: Profile) -> str | None:
 def acceptance_plot(profile: Profile) -> str | None:
     if not (points := glossary.acceptance(profile)):
         return None
-    from matplotlib.ticker import MaxNLocator
 
     figure, axes = new_figure("user turn", "accepted by then", width=6)
     draw = partial(_curve, marker="o") if len(points) > 1 else _whiskers
     draw(axes, points, FIRST)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.locator_params("x", nbins=10, steps=None, integer=True, min_n_ticks=1)
     return inline_svg(figure, "acceptance", "The share of conversations accepted by each turn, with 95% intervals")
 
 
@@ -71,17 +71,16 @@ def risk_plot(profile: Profile) -> str | None:
 
 def new_figure(x_label: str, y_label: str, *, width: float = 4.8, x_is_share: bool = False) -> tuple["Figure", "Axes"]:
     from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
 
     figure = Figure(figsize=(width, 3.3), layout="constrained")
     axes = figure.add_subplot()
     axes.set_xlabel(x_label, color=INK, fontsize=9)
     axes.set_ylabel(y_label, color=INK, fontsize=9)
     axes.set_ylim(-0.03, 1.03)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PERCENT)
     if x_is_share:
         axes.set_xlim(-0.03, 1.03)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(PERCENT)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelcolor=INK, labelsize=9)
     axes.grid(color=FAINT, linewidth=0.7)
@@ -89,20 +88,20 @@ def new_figure(x_label: str, y_label: str, *, width: float = 4.8, x_is_share: bo
     return figure, axes
 
 
-def _columns(points: Sequence[tuple[float, Metric]]) -> list[list[float]]:
+def columns_of(points: Sequence[tuple[float, Metric]]) -> list[list[float]]:
     """x, value, low and high. What is unknown is NaN, which matplotlib leaves undrawn."""
     rows = [(x, metric.value, metric.low, metric.high) for x, metric in points]
     return [[float("nan") if cell is None else cell for cell in column] for column in zip(*rows, strict=True)]
 
 
 def _curve(axes: "Axes", points: Sequence[tuple[float, Metric]], colour: str, marker: str, label: str = "") -> None:
-    xs, values, lows, highs = _columns(points)
+    xs, values, lows, highs = columns_of(points)
     axes.fill_between(xs, lows, highs, color=colour, alpha=0.15, linewidth=0)
     every = 1 + len(xs) // _MAX_MARKERS
     axes.plot(xs, values, color=colour, marker=marker, markersize=4.5, markevery=every, linewidth=1.6, label=label)
 
 
 def _whiskers(axes: "Axes", points: Sequence[tuple[float, Metric]], colour: str) -> None:
-    xs, values, lows, highs = _columns(points)
+    xs, values, lows, highs = columns_of(points)
     axes.vlines(xs, lows, highs, color=colour, alpha=0.35, linewidth=3)
     axes.plot(xs, values, color=colour, marker="o", markersize=5, linestyle="none")

@@ -11,11 +11,21 @@ from surefoot.report.html import plots
 from surefoot.report.html.grid import build_grid
 from surefoot.report.html.pages import render
 from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSCRIPT_BYTES, transcript_html
+from surefoot.studies.explain.explain import explain_run
 from surefoot.studies.explain.result import Explanation
-from surefoot.studies.stored import key_of
+from surefoot.studies.stored import StoredRun, key_of
 
+_MOST_EXPLAINED = 20_000  # trials: it takes reading every transcript, so a larger run waits to be asked
 _TABLE_POINTS = 12
 _PICTURES_SHARE = 8  # of the room that is left, so that screenshots give way before transcripts do
+
+
+def run_html(run: StoredRun, by: Slices | None = None, explanation: Explanation | None = None) -> str:
+    """A stored run's page. Given no explanation, it makes one if something went wrong."""
+    wrong = any(trial.outcome == "failed" or trial.violations for trial in run.trials)
+    if explanation is None and wrong and len(run.trials) <= _MOST_EXPLAINED:
+        explanation = explain_run(run)
+    return profile_html(run.profile, run.run, run.tasks, run.trials, run.record, by, explanation)
 
 
 def profile_html(
@@ -61,7 +71,7 @@ def profile_values(profile: Profile, run: Run, readable: Iterable[Summary]) -> d
         "run": run,
         "created": datetime.fromtimestamp(run.created, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         "examples": examples,
-        "ks": numbers.thinned(glossary.pass_ks(profile), _TABLE_POINTS),
+        "ks": numbers.thinned(glossary.pass_ks(profile.metrics), _TABLE_POINTS),
         "thresholds": numbers.thinned(profile.risk_coverage, _TABLE_POINTS),
         "repeats_plot": plots.repeats_plot(profile),
         "acceptance_plot": plots.acceptance_plot(profile),

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from surefoot.report import glossary, numbers, tune
-from surefoot.report.html.pages import render
-from surefoot.report.html.plots import new_figure
+from surefoot.report.html.plots import ROUND_STEPS, new_figure
 from surefoot.report.html.svg import FIRST, INK, SECOND, inline_svg
 from surefoot.studies.tune.outcome import Candidate
 from surefoot.studies.tune.result import TuneResult
@@ -13,10 +12,6 @@ from surefoot.studies.tune.result import TuneResult
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-
-def tune_html(result: TuneResult) -> str:
-    return render("tune.html", **tune_values(result))
 
 
 def tune_values(result: TuneResult) -> dict[str, Any]:
@@ -28,18 +23,14 @@ def tune_values(result: TuneResult) -> dict[str, Any]:
 
 
 def _figure(result: TuneResult, across: str, values: Sequence[float], in_dollars: bool) -> tuple["Figure", "Axes"]:
-    from matplotlib.ticker import FuncFormatter, MaxNLocator
-
     # A step's name is the user's text, which plots do not hold.
     figure, axes = new_figure(across, "objective" if ":" in result.objective else glossary.label(result.objective))
     margin = max(0.1 * (max(values) - min(values)), 0.03 * abs(values[0])) or 0.05  # or else the ticks read alike
     axes.set_ylim(min(values) - margin, max(values) + margin)
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: tune.amount(result, y) if y >= 0 else ""))
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=not in_dollars))
-    axes.xaxis.set_major_formatter(
-        FuncFormatter(lambda x, _: numbers.dollars(max(x, 0)) if in_dollars else f"{x:,.0f}")
-    )
+    axes.locator_params("y", nbins=5, steps=ROUND_STEPS)
+    axes.yaxis.set_major_formatter(lambda y, _: tune.amount(result, y) if y >= 0 else "")
+    axes.locator_params("x", nbins=5, steps=ROUND_STEPS, integer=not in_dollars)
+    axes.xaxis.set_major_formatter(lambda x, _: numbers.dollars(max(x, 0)) if in_dollars else f"{x:,.0f}")
     return figure, axes
 
 

@@ -1,26 +1,67 @@
-"""Tables of metrics with a row for each run or slice, and the layout of a run's slices."""
+"""The table block, and builders for tables of metrics that have a row for each run or slice."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
 
 from surefoot.records import Metric
-from surefoot.records.profile import Slices
-from surefoot.report import glossary, wording
-from surefoot.report.blocks import (
-    GAP,
-    Blocks,
-    Fact,
-    Heading,
-    Line,
-    MetricCell,
-    Phrase,
-    ResultTable,
-    TableColumn,
-    TableRow,
-)
+from surefoot.report import glossary, numbers, wording
+from surefoot.report.blocks import GAP, Block, Blocks, Line, Phrase
 from surefoot.report.text import one_line
 
 DIMENSIONS = (*glossary.DIMENSIONS, "reliability")
 _NAME_LENGTH = 60
+SIGNS = {"partial": "*", "inconclusive": "?"}  # for the terminal, where the words would not leave room for two columns
+
+
+class MetricCell(Struct, frozen=True):
+    """A table's cell that holds a value with its interval and its cautions."""
+
+    metric: Metric
+    form: numbers.Format
+    bar: bool = False  # it lies from 0 to 1, so a page draws it too
+    quiet: bool = False  # it is not the row's main figure
+    difference: str = ""  # a difference with its unit, which stands in place of the value
+
+
+Cell = Line | MetricCell
+
+
+class TableColumn(Struct, frozen=True):
+    title: str
+    justify: Literal["left", "right"] = "left"
+    names: bool = False  # it names the row: a narrow terminal folds it first, and a phone gives it its own line
+    no_wrap: bool = False
+    min_width: int | None = None
+    style: str = ""
+
+
+class TableRow(Struct, frozen=True):
+    cells: Sequence[Cell]
+    style: str = ""
+
+
+class ResultTable(Block, frozen=True):
+    name: str  # for screen readers
+    columns: Sequence[str | TableColumn]
+    rows: Sequence[TableRow]
+    # The rest are for the terminal.
+    header: Literal["bold", "dim", "none"] = "bold"
+    padding: tuple[int, int] = (1, 1)  # left and right of a cell
+    pad_edge: bool = False
+    fold: bool = True  # a word too long for its column goes on to the next line, rather than ending in an ellipsis
+    narrowest: int = 0  # a narrower terminal wraps the lines, which is better than cutting a number
+
+    @property
+    def heads(self) -> list[TableColumn]:
+        return [TableColumn(column) if isinstance(column, str) else column for column in self.columns]
+
+
+def signs(metric: Metric) -> Phrase:
+    """The cautions that follow a value in the terminal."""
+    found = "".join(sign for word, sign in SIGNS.items() if word in numbers.marks(metric))
+    return Phrase(found and f" {found}", "bold yellow")
 
 
 def name(text: str, style: str = "") -> Phrase:
@@ -39,7 +80,7 @@ def tie(tied: int, runs: int) -> str:
     return f"{who} are tied"
 
 
-def sheet(title: str, columns: Sequence[str], rows: Sequence[Sequence[Line | MetricCell]]) -> ResultTable:
+def sheet(title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> ResultTable:
     heads = [TableColumn(column, names=column in ("run", "against", "value", "tool")) for column in columns]
     dimmed = [TableRow([Phrase("n/a", "dim") if cell == "n/a" else cell for cell in row]) for row in rows]
     return ResultTable(title, heads, dimmed, padding=(0, 2))
@@ -76,17 +117,3 @@ def legend(tables: Sequence[ResultTable]) -> str:
 def spaced(tables: Sequence[ResultTable]) -> Blocks:
     for table in tables:
         yield from (GAP, table)
-
-
-def slices_layout(by: Slices, run: str | None = None, id: str = "by") -> Blocks:
-    keys = main_keys([part.metrics for part in by.slices], by.k)
-    named = [("(none)" if part.value is None else name(part.value), part.metrics) for part in by.slices]
-    rows: list[list[Line | MetricCell]] = []
-    for (label, metrics), part in zip(named, by.slices, strict=True):
-        unscored = f" ({part.trials.unscored:,} unscored)" if part.trials.unscored else ""
-        rows.append([label, f"{part.tasks:,}", f"{part.trials.total:,}{unscored}", *cells(metrics, keys)])
-    tables = [sheet("Slices", ["value", "tasks", "trials", *map(glossary.label, keys)], rows)]
-    tables += metric_sheet("Dimensions of slices", "value", named, DIMENSIONS)
-    title = (name(run), " by ", name(by.column)) if run else ("By ", name(by.column))
-    yield Heading(title, intro="Tasks and baseline trials with each value.", id=id)
-    yield from (*spaced(tables), GAP, Fact("Warning", by.warnings), Fact("Key", [legend(tables)]))
