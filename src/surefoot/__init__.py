@@ -3,7 +3,9 @@
 The names here are the public API. Each is imported on first use, so `import surefoot` does nothing.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -47,46 +49,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "api.align": ("align",),
-    "api.audit": ("audit",),
-    "api.compare": ("compare",),
-    "api.criteria": ("criteria",),
-    "api.explain": ("explain",),
-    "api.export": ("export",),
-    "api.gate": ("gate",),
-    "api.import_logs": ("import_logs",),
-    "api.plan": ("plan",),
-    "api.report": ("html_report", "leaderboard", "load_profile", "load_records", "runs"),
-    "api.run": ("regrade", "run"),
-    "api.tune": ("tune",),
-    "runner.progress": ("Plan",),
-    "studies.align.alignment": ("Alignment",),
-    "studies.align.queue": ("LabelRequest",),
-    "studies.align.criteria.result": ("Assessment",),
-    "studies.audit.findings": ("Audit",),
-    "studies.compare.result": ("Comparison",),
-    "studies.explain.result": ("Explanation",),
-    "studies.gate.pass_rate": ("PassRateTest",),
-    "studies.gate.result": ("GateResult",),
-    "studies.leaderboard": ("Leaderboard",),
-    "studies.plan": ("Needs",),
-    "studies.run_list": ("ImportedRuns", "RunList"),
-    "studies.tune.result": ("TuneResult",),
-    "conditions.tool_faults": ("ToolError",),
-    "errors": ("InputError", "ModelError", "SurefootError"),
-    "files.delimited": ("read_csv",),
-    "files.text": ("read_text",),
-    "models.wire": ("Reply",),
-    "records": ("Answer", "Grade", "Message", "Profile", "Record", "Task"),
-    "runner.recording": ("Recording",),
-    "sandbox.plain": ("run_sandboxed",),
-    "taps.channel": ("step",),
-    "taps.client": ("Model",),
-    "taps.tools": ("tool",),
-    "taps.trial": ("Trial", "current"),
-}
-
 __all__ = [
     "Alignment", "Answer", "Assessment", "Audit", "Comparison", "Explanation", "GateResult", "Grade", "ImportedRuns",
     "InputError", "LabelRequest", "Leaderboard", "Message", "Model", "ModelError", "Needs", "PassRateTest", "Plan",
@@ -98,11 +60,14 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            globals()[name] = value = getattr(import_module(f"surefoot.{home}"), name)
-            return value
-    raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
+    """Carry out the one import above that gives this name."""
+    if name not in __all__:
+        raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
+    source = Path(__file__).read_text(encoding="utf-8")
+    imports = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom))
+    [home] = (node.module for node in imports if node.module and any(alias.name == name for alias in node.names))
+    globals()[name] = value = getattr(import_module(home), name)
+    return value
 
 
 def __dir__() -> list[str]:
