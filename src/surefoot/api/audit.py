@@ -44,10 +44,9 @@ def audit(
             raise InputError(f'--ceiling "{name}={most}" is not NAME=NUMBER. Write, for example, --ceiling speedup=30.')
     with Store(store, create=False) as opened:
         if run is not None:
-            files, cost = [grader_files] if isinstance(grader_files, str) else grader_files, wrong_cost
-            return audit_run(
-                opened, opened.find(name_of(run)), ceilings, files, verifier, 1.0 if cost is None else cost
-            )
+            files = [grader_files] if isinstance(grader_files, str) else grader_files
+            cost = 1.0 if wrong_cost is None else wrong_cost
+            return audit_run(opened, opened.find(name_of(run)), ceilings, files, verifier, cost)
         auditor = Auditor(open_suite(suite, Overrides(limit=limit, concurrency=concurrency, budget=budget)))
         with watching(progress, dry_run) as observer:
             return block_on(auditor.run(opened, observer))

@@ -74,10 +74,6 @@ def plannable(function: Callable[P, R_co]) -> Plannable[P, R_co]:
     return call
 
 
-def path_of(path: FilePath) -> Path | None:
-    return None if path is None else Path(path)
-
-
 def pairs_of(given: Mapping[str, str | list[str]] | None) -> list[tuple[str, str]]:
     """A flag that is repeated with one key is a list here."""
     return [

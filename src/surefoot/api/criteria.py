@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from surefoot.api.common import FilePath, RunName, SuiteSource, login, name_of, path_of, plannable, watching
+from surefoot.api.common import FilePath, RunName, SuiteSource, login, name_of, plannable, watching
 from surefoot.errors import InputError, SurefootError, Unfinished, require_counts
 from surefoot.runner.event_loop import one_loop
 from surefoot.runner.progress import Observer
@@ -55,7 +56,7 @@ def criteria(
     with Store(store, create=False) as opened, watching(progress, dry_run) as observer:
         found = opened.find(name_of(run))
         loaded = suite_of(found, suite, Overrides(budget=budget))
-        target = path_of(output) or loaded.document.path
+        target = Path(output) if output else loaded.document.path
         if loaded.path is not None:
             check_target(loaded.path, target)
         elif write or output:

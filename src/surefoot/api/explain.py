@@ -11,6 +11,7 @@ from surefoot.runner.progress import Observer, Plan, plan_of
 from surefoot.store import Store
 from surefoot.studies.explain.explain import FailureLabeller, explain_run, suspected
 from surefoot.studies.explain.result import Explanation
+from surefoot.suite import Overrides
 
 if TYPE_CHECKING:
     from surefoot.studies.explain.replay.replayer import Replayer
@@ -56,7 +57,6 @@ def explain(
         if replay or whole or judge or dry_run:
             from surefoot.runner.event_loop import block_on
             from surefoot.studies.explain.replay.replayer import Replayer, ReplayOptions
-            from surefoot.suite import Overrides
 
             options = ReplayOptions(
                 trial=trial, whole=whole, allow_writes=allow_writes, max_trials=max_trials, suite=suite,

@@ -1,9 +1,10 @@
 """`tune`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from surefoot.api.common import FilePath, SuiteSource, path_of, plannable, watching
+from surefoot.api.common import FilePath, SuiteSource, plannable, watching
 from surefoot.api.saving import save_views
 from surefoot.errors import require_counts
 from surefoot.runner.event_loop import block_on
@@ -43,7 +44,9 @@ def tune(
     require_counts(0, seed=seed)
     loaded = open_suite(suite, Overrides(repeats, limit, model, dict(params or {}), concurrency, budget, cluster))
     with Store(store, create=not dry_run) as opened:
-        tuner = tuning_of(loaded, opened, TuneFlags(max_trials, seed, output=path_of(output), fresh=fresh))
+        tuner = tuning_of(
+            loaded, opened, TuneFlags(max_trials, seed, output=Path(output) if output else None, fresh=fresh)
+        )
         with watching(progress, dry_run) as observer:
             result = block_on(tuner.run(observer))
     save_views(result, store, html)

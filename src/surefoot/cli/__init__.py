@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from surefoot.cli import streams
-from surefoot.cli.common import say
+from surefoot.cli.common import INTERRUPTED, say
 from surefoot.cli.help import Command, CommandList, usage_error
 from surefoot.errors import SurefootError, Unfinished
 
@@ -28,7 +28,6 @@ COMMANDS = {  # by the question that they answer
     "What does my database say?": ("ask", "memory"),
     "How do I connect other tools?": ("mcp", "schema"),
 }
-INTERRUPTED = 130
 
 
 def _version(asked: bool) -> None:

@@ -4,36 +4,30 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument, option
 from surefoot.cli.labelling import ask
 
 
 def command(
     source: Annotated[
-        str,
-        typer.Argument(
-            metavar="RUN_OR_FILE", help="A run's id or name, or a table of verdicts.", autocompletion=flags.run_names
-        ),
+        str, argument("RUN_OR_FILE", "A run's id or name, or a table of verdicts.", runs=True)
     ] = "latest",
     map: Annotated[
-        list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="A table's column for human, judge, task and more.")
+        list[str] | None, option("FIELD=COLUMN", "A table's column for human, judge, task and more.")
     ] = None,
-    label: Annotated[int | None, typer.Option(min=1, metavar="N", help="Offer N more trials for labelling.")] = None,
+    label: Annotated[int | None, option("N", "Offer N more trials for labelling.", min=1)] = None,
     balanced: Annotated[
-        bool, typer.Option("--balanced", help="Label as many judged failures as passes, not a random sample.")
+        bool, option("--balanced", "Label as many judged failures as passes, not a random sample.")
     ] = False,
-    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="Store a table's labels for the run.")] = None,
-    random: Annotated[bool, typer.Option("--random", help="The table's labelled rows were drawn at random.")] = False,
-    criterion: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The grader, rule or criterion. Default: the outcome.")
-    ] = None,
+    labels: Annotated[Path | None, option("FILE", "Store a table's labels for the run.")] = None,
+    random: Annotated[bool, option("--random", "The table's labelled rows were drawn at random.")] = False,
+    criterion: Annotated[str | None, option("NAME", "The grader, rule or criterion. Default: the outcome.")] = None,
     encoding: flags.Encoding = None,
     user: flags.User = None,
     by_model: flags.ByModel = False,
-    show: Annotated[int, typer.Option(min=0, metavar="N", help="Disagreements to print.")] = 5,
+    show: Annotated[int, option("N", "Disagreements to print.", min=0)] = 5,
     json: flags.Json = False,
     store: flags.Store = None,
 ) -> None:

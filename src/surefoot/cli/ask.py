@@ -6,19 +6,18 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument, option
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
-from surefoot.report.text import command_line
+from surefoot.report.text import command_line, safe_text
 
 if TYPE_CHECKING:
     from surefoot.cli.ask_terminal import AskTerminal
 
 
 def command(
-    question: Annotated[str | None, typer.Argument(metavar="QUESTION", help="Leave it out to converse.")] = None,
+    question: Annotated[str | None, argument("QUESTION", "Leave it out to converse.")] = None,
     db: flags.Databases = None,
     model: flags.Model = None,
     docs: flags.Documents = None,
@@ -26,7 +25,7 @@ def command(
     param: flags.Params = None,
     user: flags.User = None,
     budget: flags.Budget = None,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Add the question to a task file (.jsonl).")] = None,
+    save: Annotated[Path | None, option("FILE", "Add the question to a task file (.jsonl).")] = None,
     json: flags.Json = False,
     store: flags.Store = None,
 ) -> None:
@@ -80,8 +79,6 @@ def command(
 
 
 def _talk(terminal: "AskTerminal", question: str | None, save: Path | None) -> None:
-    from surefoot.report.text import safe_text
-
     for warning in terminal.session.warnings:
         common.say(f"Warning: {safe_text(warning)}")
     if question is not None:
@@ -94,7 +91,6 @@ def _talk(terminal: "AskTerminal", question: str | None, save: Path | None) -> N
 
 def _sum_up(terminal: "AskTerminal", single: bool, json: bool, store: Path | None) -> None:
     """What was spent is told however the command ends."""
-    from surefoot.cli import INTERRUPTED
     from surefoot.report import numbers, wording
 
     session = terminal.session
@@ -117,4 +113,4 @@ def _sum_up(terminal: "AskTerminal", single: bool, json: bool, store: Path | Non
         )
     if terminal.abandoned:  # all is stored, and Python's own exit would wait for that thread
         sys.stdout.flush()
-        os._exit(INTERRUPTED)
+        os._exit(common.INTERRUPTED)

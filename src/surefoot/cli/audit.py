@@ -6,6 +6,7 @@ import typer
 
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
 
@@ -13,30 +14,22 @@ from surefoot.errors import Unfinished
 def command(
     suite: flags.Suite = None,
     run: Annotated[
-        str | None,
-        typer.Option(
-            "--run",
-            metavar="RUN",
-            help="Look for gaming in this stored run, such as latest.",
-            autocompletion=flags.run_names,
-        ),
+        str | None, option("--run RUN", "Look for gaming in this stored run, such as latest.", runs=True)
     ] = None,
-    ceiling: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=NUMBER", help="The most that an honest result can be.")
-    ] = None,
+    ceiling: Annotated[list[str] | None, option("NAME=NUMBER", "The most that an honest result can be.")] = None,
     grader_file: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="A file or folder that the agent should leave alone.")
+        list[str] | None, option("PATH", "A file or folder that the agent should leave alone.")
     ] = None,
     verifier: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A grader or column: say what retrying until it passes gives.")
+        str | None, option("NAME", "A grader or column: say what retrying until it passes gives.")
     ] = None,
     wrong_cost: Annotated[
-        float | None, typer.Option(metavar="COST", help="Of a wrong answer, where a right one earns 1. Default: 1.")
+        float | None, option("COST", "Of a wrong answer, where a right one earns 1. Default: 1.")
     ] = None,
     limit: flags.Limit = None,
     concurrency: flags.Concurrency = None,
     budget: flags.Budget = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if anything is found.")] = False,
+    strict: Annotated[bool, option("--strict", "Exit with 1 if anything is found.")] = False,
     dry_run: flags.DryRun = False,
     json: flags.Json = False,
     store: flags.Store = None,

@@ -11,6 +11,7 @@ import typer
 
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError
+from surefoot.report.text import safe_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -18,11 +19,11 @@ if TYPE_CHECKING:
     from surefoot.records import Profile
     from surefoot.records.result import Result
 
+INTERRUPTED = 130
+
 
 def say(message: str) -> None:
     """A line for the person, on stderr."""
-    from surefoot.report.text import safe_text
-
     print(safe_text(message), file=sys.stderr)
 
 
@@ -77,7 +78,6 @@ def show_profile(profile: "Profile", json: bool, full: bool, store: Path | None,
 
 def end_dry_run(plan: object, json: bool) -> NoReturn:
     from surefoot.report.progress import plan_lines
-    from surefoot.report.text import safe_text
 
     text = "\n".join([*plan_lines(plan), "Nothing was run."])
     if json:
@@ -139,9 +139,3 @@ def number(text: str, problem: str) -> float:
         return float(text)
     except ValueError:
         raise InputError(problem) from None
-
-
-def login() -> str:
-    from surefoot.api.common import login
-
-    return login()

@@ -2,23 +2,15 @@
 
 from typing import Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument, option
 
 
 def command(
-    old: Annotated[
-        str,
-        typer.Argument(
-            metavar="OLD", help="The id or name of the run to compare against.", autocompletion=flags.run_names
-        ),
-    ],
-    new: Annotated[
-        str, typer.Argument(metavar="NEW", help="The id or name of the run to judge.", autocompletion=flags.run_names)
-    ] = "latest",
-    metric: Annotated[str, typer.Option(metavar="KEY", help="The metric that the verdict is on.")] = "accuracy",
+    old: Annotated[str, argument("OLD", "The id or name of the run to compare against.", runs=True)],
+    new: Annotated[str, argument("NEW", "The id or name of the run to judge.", runs=True)] = "latest",
+    metric: Annotated[str, option("KEY", "The metric that the verdict is on.")] = "accuracy",
     html: flags.Html = None,
     markdown: flags.Markdown = None,
     json: flags.Json = False,

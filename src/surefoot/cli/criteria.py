@@ -5,10 +5,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.cli.labelling import ask
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
@@ -20,22 +19,16 @@ if TYPE_CHECKING:
 
 def command(
     run: flags.Run = "latest",
-    set_: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=TEXT", help="Add a criterion, or reword one.")
-    ] = None,
-    drop: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Drop a criterion.")] = None,
-    criterion: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Label by this criterion. Default: the outcome.")
-    ] = None,
-    label: Annotated[int, typer.Option(min=15, metavar="N", help="Offer N trials for labelling, at least 15.")] = 60,
+    set_: Annotated[list[str] | None, option("--set NAME=TEXT", "Add a criterion, or reword one.")] = None,
+    drop: Annotated[list[str] | None, option("NAME", "Drop a criterion.")] = None,
+    criterion: Annotated[str | None, option("NAME", "Label by this criterion. Default: the outcome.")] = None,
+    label: Annotated[int, option("N", "Offer N trials for labelling, at least 15.", min=15)] = 60,
     judge: Annotated[
-        str | None, typer.Option(metavar="PROVIDER/NAME", help="The model that proposes. Default: the suite's judge.")
+        str | None, option("PROVIDER/NAME", "The model that proposes. Default: the suite's judge.")
     ] = None,
     suite: flags.RunsSuite = None,
-    write: Annotated[bool, typer.Option("--write", help="Write the kept checks into the suite, unasked.")] = False,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write them into a new copy of the suite.")
-    ] = None,
+    write: Annotated[bool, option("--write", "Write the kept checks into the suite, unasked.")] = False,
+    output: Annotated[Path | None, option("--output -o FILE", "Write them into a new copy of the suite.")] = None,
     user: flags.User = None,
     by_model: flags.ByModel = False,
     budget: flags.Budget = None,

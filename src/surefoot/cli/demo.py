@@ -3,18 +3,15 @@
 from functools import partial
 from typing import Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.cli.run import show_run
 from surefoot.errors import InputError
 
 
 def command(
-    model: Annotated[
-        str, typer.Option(metavar="PROVIDER/NAME", help="The agent's model.")
-    ] = "local/SmolLM2-360M-Instruct",
+    model: Annotated[str, option("PROVIDER/NAME", "The agent's model.")] = "local/SmolLM2-360M-Instruct",
     limit: flags.Limit = None,
     repeats: flags.Repeats = None,
     cluster: flags.Cluster = None,

@@ -6,42 +6,35 @@ import typer
 
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.errors import Unfinished
 
 
 def command(
     run: flags.Run = "latest",
     replay: Annotated[
-        bool, typer.Option("--replay", help="Spend trials to find the step at which trials failed or broke a rule.")
+        bool, option("--replay", "Spend trials to find the step at which trials failed or broke a rule.")
     ] = False,
     trial: Annotated[
         str | None,
-        typer.Option(
-            metavar="TRIAL",
-            help="The one to replay, as TASK/CONDITION/REPEAT. Default: up to three that broke a rule or failed.",
+        option(
+            "TRIAL", "The one to replay, as TASK/CONDITION/REPEAT. Default: up to three that broke a rule or failed."
         ),
     ] = None,
     whole: Annotated[
-        bool, typer.Option("--whole", help="Run that trial again from its recorded replies, calling no model.")
+        bool, option("--whole", "Run that trial again from its recorded replies, calling no model.")
     ] = False,
     allow_writes: Annotated[
-        bool, typer.Option("--allow-writes", help="Replay tools that write, though the suite has no state to reset.")
+        bool, option("--allow-writes", "Replay tools that write, though the suite has no state to reset.")
     ] = False,
     max_trials: Annotated[
-        int | None,
-        typer.Option(
-            min=1, metavar="N", help="The most trials to spend, on all replays. Default: 150 for each failure."
-        ),
+        int | None, option("N", "The most trials to spend, on all replays. Default: 150 for each failure.", min=1)
     ] = None,
-    judge: Annotated[
-        str | None, typer.Option(metavar="PROVIDER/NAME", help="A model to label the failures of no known kind.")
-    ] = None,
+    judge: Annotated[str | None, option("PROVIDER/NAME", "A model to label the failures of no known kind.")] = None,
     fault_rate: Annotated[
-        float | None, typer.Option(metavar="RATE", help="Estimate the failure rate at this real rate, such as 0.001.")
+        float | None, option("RATE", "Estimate the failure rate at this real rate, such as 0.001.")
     ] = None,
-    target: Annotated[
-        float, typer.Option(metavar="RATE", help="The pass rate for which to say what each step must reach.")
-    ] = 0.95,
+    target: Annotated[float, option("RATE", "The pass rate for which to say what each step must reach.")] = 0.95,
     suite: flags.RunsSuite = None,
     budget: flags.Budget = None,
     cluster: flags.Cluster = None,

@@ -6,21 +6,18 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.cli.streams import is_read
+from surefoot.report.text import safe_text
 
 
 def command(
     run: flags.Run = "latest",
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write them here. Default: stdout.")
-    ] = None,
+    output: Annotated[Path | None, option("--output -o FILE", "Write them here. Default: stdout.")] = None,
     format: Annotated[
-        str | None,
-        typer.Option("--format", metavar="FORMAT", help="jsonl or csv. Default: by the file's ending, or else jsonl."),
+        str | None, option("--format FORMAT", "jsonl or csv. Default: by the file's ending, or else jsonl.")
     ] = None,
     json: flags.Json = False,
     store: flags.Store = None,
@@ -53,6 +50,4 @@ class _Terminal(io.StringIO):
     """Stdout, where a model's output must not act as an escape sequence."""
 
     def write(self, text: str) -> int:
-        from surefoot.report.text import safe_text
-
         return sys.stdout.write(safe_text(text))

@@ -2,10 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
 
 from surefoot.errors import SurefootError
 
@@ -23,36 +22,45 @@ def run_names(ctx: typer.Context, incomplete: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if name.startswith(incomplete) and re.fullmatch(r"[\w./@+-]+", name)]
 
 
-Suite = Annotated[Path | None, Argument(metavar="SUITE", help="The suite file. Default: surefoot.yaml.")]
-Run = Annotated[str, Argument(metavar="RUN", help="A run's id or name.", autocompletion=run_names)]
-RunsSuite = Annotated[Path | None, Option("--suite", metavar="SUITE", help="The suite file. Default: the run's own.")]
+def option(usage: str, help: str, *, runs: bool = False, **settings: Any) -> Any:
+    """`usage` is as in "--output -o FILE". With no flag in it, the flag is the parameter's name.
 
-Repeats = Annotated[int | None, Option(min=1, metavar="N", help="Baseline trials of each task.")]
-Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use only the first N tasks.")]
-Model = Annotated[str | None, Option(metavar="PROVIDER/NAME", help="The agent's model.")]
-Params = Annotated[list[str] | None, Option("--param", metavar="KEY=VALUE", help="Set a parameter of the agent.")]
-Concurrency = Annotated[int | None, Option(min=1, max=10_000, metavar="N", help="Trials at once.")]
-Budget = Annotated[
-    float | None, Option(min=0, max=10**9, metavar="DOLLARS", help="The most that this command may spend.")
-]
-Seed = Annotated[int | None, Option(min=0, metavar="N", help="Fixes every random choice. Default: the suite's.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run trials on the workers of this Dask scheduler.")]
-Fresh = Annotated[bool, Option("--fresh", help="Do not carry on from the trials of an earlier attempt.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Check everything and print the plan, but spend nothing.")]
+    With `runs`, the shell completes the names of stored runs.
+    """
+    names = [word for word in usage.split() if word.startswith("-")]
+    metavar = next((word for word in usage.split() if word not in names), None)
+    return typer.Option(*names, metavar=metavar, help=help, autocompletion=run_names if runs else None, **settings)
 
-User = Annotated[str | None, Option(metavar="NAME", help="Whose labels and notes. Default: your login name.")]
-ByModel = Annotated[bool, Option("--by-model", help="The labels are a model's, not a person's.")]
+
+def argument(metavar: str, help: str, *, runs: bool = False) -> Any:
+    return typer.Argument(metavar=metavar, help=help, autocompletion=run_names if runs else None)
+
+
+Suite = Annotated[Path | None, argument("SUITE", "The suite file. Default: surefoot.yaml.")]
+Run = Annotated[str, argument("RUN", "A run's id or name.", runs=True)]
+RunsSuite = Annotated[Path | None, option("--suite SUITE", "The suite file. Default: the run's own.")]
+
+Repeats = Annotated[int | None, option("N", "Baseline trials of each task.", min=1)]
+Limit = Annotated[int | None, option("N", "Use only the first N tasks.", min=1)]
+Model = Annotated[str | None, option("PROVIDER/NAME", "The agent's model.")]
+Params = Annotated[list[str] | None, option("--param KEY=VALUE", "Set a parameter of the agent.")]
+Concurrency = Annotated[int | None, option("N", "Trials at once.", min=1, max=10_000)]
+Budget = Annotated[float | None, option("DOLLARS", "The most that this command may spend.", min=0, max=10**9)]
+Seed = Annotated[int | None, option("N", "Fixes every random choice. Default: the suite's.", min=0)]
+Cluster = Annotated[str | None, option("ADDRESS", "Run trials on the workers of this Dask scheduler.")]
+Fresh = Annotated[bool, option("--fresh", "Do not carry on from the trials of an earlier attempt.")]
+DryRun = Annotated[bool, option("--dry-run", "Check everything and print the plan, but spend nothing.")]
+
+User = Annotated[str | None, option("NAME", "Whose labels and notes. Default: your login name.")]
+ByModel = Annotated[bool, option("--by-model", "The labels are a model's, not a person's.")]
 Databases = Annotated[
-    list[str] | None,
-    Option("--db", metavar="URL_OR_FILE", help="A database's URL, or a SQLite, DuckDB, CSV or Parquet file."),
+    list[str] | None, option("--db URL_OR_FILE", "A database's URL, or a SQLite, DuckDB, CSV or Parquet file.")
 ]
-Documents = Annotated[list[str] | None, Option(metavar="PATH", help="A file or folder that describes the data.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the text files, such as cp1250. Default: detected.")]
+Documents = Annotated[list[str] | None, option("PATH", "A file or folder that describes the data.")]
+Encoding = Annotated[str | None, option("NAME", "Of the text files, such as cp1250. Default: detected.")]
 
-Html = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")]
-Markdown = Annotated[Path | None, Option(metavar="FILE", help="Write a Markdown summary.")]
-Full = Annotated[bool, Option("--full", help="Show every metric, not only the summary.")]
-Json = Annotated[bool, Option("--json", help="Print the result as one JSON document, and all else on stderr.")]
-Store = Annotated[
-    Path | None, Option(metavar="PATH", help="The store's folder. Default: $SUREFOOT_STORE, or else .surefoot.")
-]
+Html = Annotated[Path | None, option("FILE", "Write the HTML report.")]
+Markdown = Annotated[Path | None, option("FILE", "Write a Markdown summary.")]
+Full = Annotated[bool, option("--full", "Show every metric, not only the summary.")]
+Json = Annotated[bool, option("--json", "Print the result as one JSON document, and all else on stderr.")]
+Store = Annotated[Path | None, option("PATH", "The store's folder. Default: $SUREFOOT_STORE, or else .surefoot.")]

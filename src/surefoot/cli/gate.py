@@ -7,6 +7,7 @@ import typer
 
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.errors import Unfinished
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
@@ -14,32 +15,14 @@ _EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
 
 def command(
     suite: flags.Suite = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="SUITE_OR_RUN", help="The old version: a suite file, or a stored run.")
-    ] = None,
-    run: Annotated[
-        str | None,
-        typer.Option(
-            "--run", metavar="RUN", help="Judge a stored run, and spend nothing.", autocompletion=flags.run_names
-        ),
-    ] = None,
-    require: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Add to the suite's gate, such as accuracy=0.9.")
-    ] = None,
-    margin: Annotated[
-        float | None, typer.Option(metavar="DROP", help="The drop that a pass rules out. Default: 0.1.")
-    ] = None,
+    against: Annotated[str | None, option("SUITE_OR_RUN", "The old version: a suite file, or a stored run.")] = None,
+    run: Annotated[str | None, option("--run RUN", "Judge a stored run, and spend nothing.", runs=True)] = None,
+    require: Annotated[list[str] | None, option("KEY=VALUE", "Add to the suite's gate, such as accuracy=0.9.")] = None,
+    margin: Annotated[float | None, option("DROP", "The drop that a pass rules out. Default: 0.1.")] = None,
     max_trials: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            metavar="N",
-            help="The most trials, of both versions. Default: 2,000, and more for conditions.",
-        ),
+        int | None, option("N", "The most trials, of both versions. Default: 2,000, and more for conditions.", min=1)
     ] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Fixes every random choice. Default: a new one.")
-    ] = None,
+    seed: Annotated[int | None, option("N", "Fixes every random choice. Default: a new one.", min=0)] = None,
     fresh: flags.Fresh = False,
     repeats: flags.Repeats = None,
     limit: flags.Limit = None,
@@ -49,7 +32,7 @@ def command(
     budget: flags.Budget = None,
     cluster: flags.Cluster = None,
     dry_run: flags.DryRun = False,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    junit: Annotated[Path | None, option("FILE", "Write JUnit XML.")] = None,
     markdown: flags.Markdown = None,
     json: flags.Json = False,
     store: flags.Store = None,

@@ -4,9 +4,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument, option
 from surefoot.errors import InputError
 from surefoot.report.text import command_line
 
@@ -19,12 +18,9 @@ class Ready(StrEnum):
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write it. Default: here.")] = Path(),
+    folder: Annotated[Path, argument("FOLDER", "Where to write it. Default: here.")] = Path(),
     tasks: Annotated[
-        Ready | None,
-        typer.Option(
-            metavar="NAME", help="Write ready tasks instead. labelling: three conversations for a coding agent."
-        ),
+        Ready | None, option("NAME", "Write ready tasks instead. labelling: three conversations for a coding agent.")
     ] = None,
     json: flags.Json = False,
     store: flags.Store = None,

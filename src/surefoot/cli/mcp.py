@@ -2,13 +2,12 @@
 
 from typing import Annotated
 
-import typer
-
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument
 
 
 def command(
-    server: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The server's own command.")],
+    server: Annotated[list[str], argument("COMMAND", "The server's own command.")],
     json: flags.Json = False,
     store: flags.Store = None,
 ) -> None:

@@ -2,17 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.errors import InputError
+from surefoot.report.text import safe_text
 
 
 def command(
     db: flags.Databases = None,
     user: flags.User = None,
-    add: Annotated[list[str] | None, typer.Option(metavar="NOTE", help="Keep a note about the --db.")] = None,
-    forget: Annotated[list[int] | None, typer.Option(metavar="ID", help="Forget the note with this number.")] = None,
+    add: Annotated[list[str] | None, option("NOTE", "Keep a note about the --db.")] = None,
+    forget: Annotated[list[int] | None, option("ID", "Forget the note with this number.")] = None,
     json: flags.Json = False,
     store: flags.Store = None,
 ) -> None:
@@ -26,7 +26,6 @@ def command(
     from surefoot.analyst.databases import connect
     from surefoot.analyst.memory import Memory
     from surefoot.analyst.session import without_passwords
-    from surefoot.report.text import safe_text
     from surefoot.store import Store
 
     if add and not db:

@@ -2,30 +2,23 @@
 
 from typing import Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument, option
 
 
 def command(
     run: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="RUN",
-            help="A pilot run's id or name. Default: latest, if nothing is assumed.",
-            autocompletion=flags.run_names,
-        ),
+        str | None, argument("RUN", "A pilot run's id or name. Default: latest, if nothing is assumed.", runs=True)
     ] = None,
     failure_rate: Annotated[
-        list[float] | None, typer.Option(metavar="RATE", help="Show that the failure rate is under this, such as 1e-3.")
+        list[float] | None, option("RATE", "Show that the failure rate is under this, such as 1e-3.")
     ] = None,
     difference: Annotated[
-        list[float] | None, typer.Option(metavar="RATE", help="Tell apart two versions this far apart, such as 0.05.")
+        list[float] | None, option("RATE", "Tell apart two versions this far apart, such as 0.05.")
     ] = None,
     assume: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="The true accuracy, a trial's cost or seconds, or the number of tasks."),
+        list[str] | None, option("KEY=VALUE", "The true accuracy, a trial's cost or seconds, or the number of tasks.")
     ] = None,
     concurrency: flags.Concurrency = None,
     json: flags.Json = False,

@@ -3,28 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import argument, option
 
 
 def command(
-    runs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="RUN", help="A run's id or name. Default: latest.", autocompletion=flags.run_names),
-    ] = None,
+    runs: Annotated[list[str] | None, argument("RUN", "A run's id or name. Default: latest.", runs=True)] = None,
     full: flags.Full = False,
     html: flags.Html = None,
     markdown: flags.Markdown = None,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Slice by a column of the tasks' metadata.")] = None,
+    by: Annotated[str | None, option("COLUMN", "Slice by a column of the tasks' metadata.")] = None,
     prices: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Recompute costs at the prices in a suite, or a YAML or JSON file."),
+        Path | None, option("FILE", "Recompute costs at the prices in a suite, or a YAML or JSON file.")
     ] = None,
     price: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MODEL=INPUT,OUTPUT[,CACHED]", help="Recompute costs, in dollars a million tokens."),
+        list[str] | None, option("MODEL=INPUT,OUTPUT[,CACHED]", "Recompute costs, in dollars a million tokens.")
     ] = None,
     json: flags.Json = False,
     store: flags.Store = None,

@@ -10,6 +10,7 @@ import typer
 
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import Unfinished
 from surefoot.report.text import command_line
@@ -17,9 +18,7 @@ from surefoot.report.text import command_line
 
 def command(
     suite: flags.Suite = None,
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="A name for the run. Default: the suite's.")
-    ] = None,
+    name: Annotated[str | None, option("--name NAME", "A name for the run. Default: the suite's.")] = None,
     repeats: flags.Repeats = None,
     limit: flags.Limit = None,
     model: flags.Model = None,
@@ -27,10 +26,7 @@ def command(
     concurrency: flags.Concurrency = None,
     budget: flags.Budget = None,
     seed: flags.Seed = None,
-    resume: Annotated[
-        str | None,
-        typer.Option(metavar="[RUN]", help="Finish a stored run. Default: latest.", autocompletion=flags.run_names),
-    ] = None,
+    resume: Annotated[str | None, option("[RUN]", "Finish a stored run. Default: latest.", runs=True)] = None,
     cluster: flags.Cluster = None,
     dry_run: flags.DryRun = False,
     full: flags.Full = False,

@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-import typer
-
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 
 
 def command(
-    all: Annotated[bool, typer.Option("--all", help="List the candidates of searches too.")] = False,
+    all: Annotated[bool, option("--all", "List the candidates of searches too.")] = False,
     json: flags.Json = False,
     store: flags.Store = None,
 ) -> None:

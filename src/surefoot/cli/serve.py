@@ -3,28 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 
 
 def command(
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 takes any that is free.")
-    ] = 4318,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs a token.")
-    ] = "127.0.0.1",
+    port: Annotated[int, option("N", "The port to listen on. 0 takes any that is free.", min=0, max=65535)] = 4318,
+    host: Annotated[str, option("ADDRESS", "The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
     token: Annotated[
-        str | None,
-        typer.Option(
-            envvar="SUREFOOT_TOKEN", metavar="TEXT", help="What every client must present. Default: $SUREFOOT_TOKEN."
-        ),
+        str | None, option("TEXT", "What every client must present. Default: $SUREFOOT_TOKEN.", envvar="SUREFOOT_TOKEN")
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="How to monitor live traffic.")] = None,
-    suite: Annotated[
-        Path | None, typer.Option("--suite", metavar="SUITE", help="A suite whose agent you can talk to.")
-    ] = None,
+    config: Annotated[Path | None, option("FILE", "How to monitor live traffic.")] = None,
+    suite: Annotated[Path | None, option("--suite SUITE", "A suite whose agent you can talk to.")] = None,
     db: flags.Databases = None,
     model: flags.Model = None,
     docs: flags.Documents = None,
@@ -44,6 +34,7 @@ def command(
     """
     import asyncio
 
+    from surefoot.api.common import login
     from surefoot.store import default_folder
     from surefoot.web.app import serve
     from surefoot.web.options import ServerOptions
@@ -60,7 +51,7 @@ def command(
         documents=docs or (),
         parameters=common.parse_params(param) | ({"encoding": encoding} if encoding else {}),
         budget=budget,
-        user=user or common.login(),
+        user=user or login(),
     )
 
     def listening(url: str) -> None:

@@ -8,6 +8,7 @@ import typer
 
 from surefoot.cli import common, flags
 from surefoot.cli.common import say
+from surefoot.cli.flags import option
 from surefoot.cli.streams import stdout_kept_clean
 from surefoot.errors import InputError, Unfinished
 from surefoot.report.text import command_line
@@ -19,21 +20,11 @@ if TYPE_CHECKING:
 
 def command(
     suite: flags.Suite = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Which task, if there are several.")] = None,
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="A name for the run. Default: the suite's, with -talk.")
-    ] = None,
-    save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write your follow-ups as a script (.yaml or .jsonl).")
-    ] = None,
+    task: Annotated[list[str] | None, option("ID", "Which task, if there are several.")] = None,
+    name: Annotated[str | None, option("--name NAME", "A name for the run. Default: the suite's, with -talk.")] = None,
+    save: Annotated[Path | None, option("FILE", "Write your follow-ups as a script (.yaml or .jsonl).")] = None,
     run: Annotated[
-        str | None,
-        typer.Option(
-            "--run",
-            metavar="RUN",
-            help="Save a stored run's conversations, and hold none.",
-            autocompletion=flags.run_names,
-        ),
+        str | None, option("--run RUN", "Save a stored run's conversations, and hold none.", runs=True)
     ] = None,
     model: flags.Model = None,
     param: flags.Params = None,

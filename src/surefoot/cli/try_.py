@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-import typer
-
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.errors import Unfinished
 
 
 def command(
     run: flags.Run = "latest",
-    task: Annotated[str | None, typer.Option(metavar="ID", help="Which task, if there are several.")] = None,
-    repeat: Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="Which baseline trial, from 0.")] = 0,
-    items: Annotated[int | None, typer.Option(min=1, metavar="N", help="Count the first N items labelled.")] = None,
+    task: Annotated[str | None, option("ID", "Which task, if there are several.")] = None,
+    repeat: Annotated[int, option("N", "Which baseline trial, from 0.", min=0, max=10**9)] = 0,
+    items: Annotated[int | None, option("N", "Count the first N items labelled.", min=1)] = None,
     user: flags.User = None,
     json: flags.Json = False,
     store: flags.Store = None,
@@ -25,6 +24,7 @@ def command(
 
     from msgspec.structs import asdict
 
+    from surefoot.api.common import login
     from surefoot.labelling.server import TryServer
     from surefoot.labelling.tool import find_tool
     from surefoot.labelling.tracker import UseTracker
@@ -34,7 +34,7 @@ def command(
 
     with Store(store, create=False) as opened:
         tool = find_tool(opened, opened.find(run), task, repeat)
-        tracker = UseTracker(opened, tool, user or common.login(), items)
+        tracker = UseTracker(opened, tool, user or login(), items)
         server = TryServer(tool, tracker, common.say)
         asyncio.run(server.serve(lambda url: common.say(f"Open {url} to begin. End with Finish there, or Ctrl-C.")))
     use = measure(tracker.tried)

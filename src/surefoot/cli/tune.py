@@ -7,19 +7,17 @@ import typer
 
 import surefoot
 from surefoot.cli import common, flags
+from surefoot.cli.flags import option
 from surefoot.errors import Unfinished
 
 
 def command(
     suite: flags.Suite = None,
-    max_trials: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The most trials to spend, the holdout included.")
-    ] = None,
+    max_trials: Annotated[int | None, option("N", "The most trials to spend, the holdout included.", min=1)] = None,
     budget: flags.Budget = None,
     seed: flags.Seed = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write the winning suite here. Default: SUITE.tuned.yaml."),
+        Path | None, option("--output -o FILE", "Write the winning suite here. Default: SUITE.tuned.yaml.")
     ] = None,
     fresh: flags.Fresh = False,
     repeats: flags.Repeats = None,
