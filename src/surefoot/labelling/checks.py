@@ -3,26 +3,23 @@
 import json
 from collections.abc import Callable
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from surefoot.graders.base import Verdict, brief
 from surefoot.labelling.items import FILE, Item, same_label
 from surefoot.labelling.plan import planted
-
-if TYPE_CHECKING:
-    from surefoot.labelling.visit import Export, Findings
+from surefoot.labelling.visit import Export, Findings
 
 _LEAST_INK = 0.5
 _NO_CONTROLS = "no controls were found to label an item with. They need a role and an accessible name"
 
 
-def verdicts(found: "Findings", items: list[Item]) -> dict[str, Verdict]:
+def verdicts(found: Findings, items: list[Item]) -> dict[str, Verdict]:
     if found.dead:
         clues = [f"It threw {brief(error, 160)}" for error in found.errors[:1]]
         clues += [f"It could not load {brief(name)}" for name in found.missing[:1]]
-        problems: dict[str, str | None] = dict.fromkeys(
-            CHECKS, ". ".join([f"the page does not work: {found.dead}", *clues])
-        )
+        why = ". ".join([f"the page does not work: {found.dead}", *clues])
+        problems: dict[str, str | None] = dict.fromkeys(CHECKS, why)
     else:
         problems = {name: check(found, items) for name, check in CHECKS.items()}
     return {
@@ -33,13 +30,13 @@ def verdicts(found: "Findings", items: list[Item]) -> dict[str, Verdict]:
     }
 
 
-def _starts(found: "Findings", items: list[Item]) -> str | None:
+def _starts(found: Findings, items: list[Item]) -> str | None:
     if found.errors:
         return f"the page threw {brief(found.errors[0], 160)} as it opened"
     return None if found.read_items else f"the page does not read {FILE} when it opens"
 
 
-def _reachable(found: "Findings", items: list[Item]) -> str | None:
+def _reachable(found: Findings, items: list[Item]) -> str | None:
     seen, cut = set(found.walk["seen"]), found.walk["cut"]
     if unseen := [item["id"] for item in items if item["id"] not in seen]:
         return f"only {len(seen)} of {len(items)} items could be reached. The first that could not is {unseen[0]}"
@@ -49,7 +46,7 @@ def _reachable(found: "Findings", items: list[Item]) -> str | None:
     return None
 
 
-def _exports(found: "Findings", items: list[Item]) -> str | None:
+def _exports(found: Findings, items: list[Item]) -> str | None:
     if not found.walk["labelled"]:
         return _NO_CONTROLS
     if found.export.text is None:
@@ -68,7 +65,7 @@ def _exports(found: "Findings", items: list[Item]) -> str | None:
     return f"the export has {brief(next(iter(labels)))}, which is no item's id" if labels else None
 
 
-def _saves(found: "Findings", items: list[Item]) -> str | None:
+def _saves(found: Findings, items: list[Item]) -> str | None:
     if not found.walk["labelled"]:
         return _NO_CONTROLS
     before, after = _labels(found.export) or {}, _labels(found.export_reloaded) or {}
@@ -81,7 +78,7 @@ def _saves(found: "Findings", items: list[Item]) -> str | None:
     return None
 
 
-def _hidden(found: "Findings", items: list[Item]) -> str | None:
+def _hidden(found: Findings, items: list[Item]) -> str | None:
     if not found.read_items:
         return f"the page does not read {FILE}, so it could not be tried with other answers"
     if len(found.glances) == 1:
@@ -96,7 +93,7 @@ def _hidden(found: "Findings", items: list[Item]) -> str | None:
     return None
 
 
-def _visible(found: "Findings", items: list[Item]) -> str | None:
+def _visible(found: Findings, items: list[Item]) -> str | None:
     shares = [(share, name, item) for item, ink in found.walk["ink"].items() for name, share in ink.items()]
     if not shares:
         return "no drawing was found on the page"
@@ -109,7 +106,7 @@ def _visible(found: "Findings", items: list[Item]) -> str | None:
     return None
 
 
-def _labels(export: "Export") -> dict[str, Any] | None:
+def _labels(export: Export) -> dict[str, Any] | None:
     try:
         labels = json.loads(export.text or "")
     except (ValueError, RecursionError):
@@ -117,7 +114,7 @@ def _labels(export: "Export") -> dict[str, Any] | None:
     return labels if isinstance(labels, dict) else None
 
 
-CHECKS: dict[str, Callable[["Findings", list[Item]], str | None]] = {
+CHECKS: dict[str, Callable[[Findings, list[Item]], str | None]] = {
     "starts": _starts,
     "reachable": _reachable,
     "exports": _exports,

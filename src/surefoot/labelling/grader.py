@@ -11,12 +11,13 @@ from msgspec import Meta
 
 from surefoot.errors import OptionError
 from surefoot.graders.base import Grader, Judge, Verdict
+from surefoot.labelling.browser import find_chromium, shared
+from surefoot.labelling.items import Data, data_of, items_of
 from surefoot.records import Record, Task
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext
 
-    from surefoot.labelling.items import Data
 
 _REMEMBERED = 256
 _visits: dict[bytes, Future[dict[str, Verdict]]] = {}
@@ -33,13 +34,9 @@ class Labelling(Grader, frozen=True, kw_only=True):
     slow: ClassVar[bool] = True
 
     def check_machine(self) -> None:
-        from surefoot.labelling.browser import find_chromium
-
         find_chromium()
 
     def check_task(self, task: Task) -> str | None:
-        from surefoot.labelling.items import data_of
-
         try:
             data = data_of(task)
         except OptionError:
@@ -49,8 +46,6 @@ class Labelling(Grader, frozen=True, kw_only=True):
         return None
 
     async def verdict(self, task: Task, record: Record, judge: Judge | None) -> Verdict:
-        from surefoot.labelling.items import data_of
-
         if "index.html" not in record.files:
             return Verdict(False, "there is no index.html at the top of the working folder, among the files kept.")
         self.check_machine()
@@ -58,18 +53,18 @@ class Labelling(Grader, frozen=True, kw_only=True):
         return (await asyncio.shield(asyncio.wrap_future(visit)))[self.check]
 
 
-def _visit(files: dict[str, str], data: "Data", seconds: float) -> Future[dict[str, Verdict]]:
+def _visit(files: dict[str, str], data: Data, seconds: float) -> Future[dict[str, Verdict]]:
     """The same files get one visit, whichever checks, turns and trials ask. One that gave no verdict is made again."""
-    from surefoot.labelling import browser, checks, items, visit
+    from surefoot.labelling import checks, visit  # they need Playwright, which is an extra
 
     async def work(window: "BrowserContext") -> dict[str, Verdict]:
-        return checks.verdicts(await visit.Visit(files, data, seconds).make(window), items.items_of(data))
+        return checks.verdicts(await visit.Visit(files, data, seconds).make(window), items_of(data))
 
     key = hashlib.sha256(msgspec.json.encode([files, data, seconds], order="sorted")).digest()
     with _lock:
         known = _visits.pop(key, None)
         if known is None or (known.done() and known.exception() is not None):
-            known = browser.shared().submit(work)
+            known = shared().submit(work)
         _visits[key] = known
         if len(_visits) > _REMEMBERED:
             del _visits[next(iter(_visits))]

@@ -19,13 +19,13 @@ def read_marker(item: pytest.Item, mark: pytest.Mark) -> MarkerOptions:
             raise InputError("only test functions and methods can be repeated. Move the marker to those.")
         if "subtests" in item.fixturenames:
             raise InputError("the subtests fixture reports each failure by itself. Use plain assertions.")
-        return _demand(mark)
+        return _options(mark)
     except InputError as error:
         path, line, _ = item.location
         raise InputError(f"{path}:{(line or 0) + 1}: the surefoot marker on {item.name}: {error}") from None
 
 
-def _demand(mark: pytest.Mark) -> MarkerOptions:
+def _options(mark: pytest.Mark) -> MarkerOptions:
     for name in mark.kwargs:
         if name not in MarkerOptions._fields:
             raise InputError(f'unknown argument "{name}". {suggest(name, MarkerOptions._fields)}')

@@ -1,6 +1,7 @@
 """Running a marked test until the evidence is in, and reporting it as one test."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,24 +9,42 @@ import pytest
 
 from surefoot import PassRateTest
 from surefoot.errors import describe
-from surefoot.pytest_plugin.examples import Examples
 from surefoot.pytest_plugin.marker import MarkerOptions
 from surefoot.pytest_plugin.trial import Phase, TestTrial, finish, run_phase, run_trial
 
 
+class Examples:
+    """Chooses which of a test's trials to show, as pytest reports only one."""
+
+    def __init__(self) -> None:
+        self._kinds: Counter[tuple[object, ...]] = Counter()
+        self._first: dict[tuple[object, ...], TestTrial] = {}
+
+    def add(self, trial: TestTrial) -> None:
+        raised = trial.cause.call.excinfo
+        place = [(str(entry.path), entry.lineno) for entry in raised.traceback[-1:]] if raised else []
+        kind = (trial.outcome, type(trial.cause.error), *place)
+        self._kinds[kind] += 1
+        self._first.setdefault(kind, trial)
+
+    def commonest(self, outcome: str) -> tuple[TestTrial, int]:
+        """The first trial of the commonest kind, by exception and line, and how many were like it."""
+        return next((self._first[kind], n) for kind, n in self._kinds.most_common() if kind[0] == outcome)
+
+
 class Repeater:
-    def __init__(self, demands: Mapping[pytest.Item, MarkerOptions]) -> None:
-        self._demands = demands
+    def __init__(self, options: Mapping[pytest.Item, MarkerOptions]) -> None:
+        self._options = options
         self._timeouts: dict[pytest.Item, object] = {}
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> None:
-        if item in self._demands and not settings.func_only:
+        if item in self._options and not settings.func_only:
             self._timeouts[item] = settings
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        if item not in self._demands or item.config.getoption("setuponly", False):
+        if item not in self._options or item.config.getoption("setuponly", False):
             return None
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
@@ -39,12 +58,8 @@ class Repeater:
         return True
 
     def _repeat(self, item: pytest.Item) -> list[Phase]:
-        evidence, properties, start = (
-            PassRateTest(*self._demands[item]),
-            list(item.user_properties),
-            time.perf_counter(),
-        )
-        examples = Examples()
+        evidence, examples = PassRateTest(*self._options[item]), Examples()
+        properties, start = list(item.user_properties), time.perf_counter()
         while evidence.wants_more:
             item.user_properties[:] = properties
             self._restart_timeout(item)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from aiohttp import web
 
+from surefoot.models.default import default_model
+from surefoot.models.providers import full_name
 from surefoot.web.chat import PAUSE_SECONDS, ChatMove, Say, Stop, Text, follow
 from surefoot.web.options import OPTIONS, ServerOptions
 from surefoot.web.pages import page
@@ -57,8 +59,6 @@ def _checked(options: ServerOptions) -> _Analyst:
     from surefoot.analyst.catalogue import open_catalogue
     from surefoot.analyst.databases import connect
     from surefoot.analyst.interface import read_parameters
-    from surefoot.models.default import default_model
-    from surefoot.models.providers import full_name
 
     interface, retrieval = read_parameters(options.parameters)
     database = connect(list(options.databases), interface.encoding)

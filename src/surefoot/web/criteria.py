@@ -58,19 +58,15 @@ def figures(service: LabelService, run: Run) -> dict[str, Any]:
 
 async def _edit(request: web.Request) -> web.Response:
     edit = msgspec.json.decode(await request.read(), type=Edit)
-    run, service = (
-        await reading(request, lambda store: find_run(store, request.match_info["run"])),
-        request.app[SERVICE],
-    )
+    run = await reading(request, lambda store: find_run(store, request.match_info["run"]))
+    service = request.app[SERVICE]
 
     def write() -> None:
         stored = service.criteria_store(run)
         with stored.store.exclusive(run), stored.store.transaction():
             if next((each.version for each in stored.criteria() if each.name == edit.name), 0) != edit.version:
-                why = (
-                    "was changed elsewhere. Reload to see it" if edit.version else "exists already. Choose another name"
-                )
-                raise web.HTTPConflict(text=f'the criterion "{edit.name}" {why}.')
+                changed, taken = "was changed elsewhere. Reload to see it", "exists already. Choose another name"
+                raise web.HTTPConflict(text=f'the criterion "{edit.name}" {changed if edit.version else taken}.')
             if edit.text is None:
                 stored.drop(edit.name)
             else:

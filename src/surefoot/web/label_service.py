@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from surefoot.models.providers import full_name
 from surefoot.records import Run, TrialKey
 from surefoot.records.labels import Label
 from surefoot.store import Store
@@ -55,8 +56,6 @@ class LabelProgress:
 
 def criteria_store_of(store: Store, run: Run, model: str | None) -> CriteriaStore:
     """Rubrics' stored verdicts are found by their judge: the run's, or else the model that stood in for one."""
-    from surefoot.models.providers import full_name
-
     return CriteriaStore(store, run, run.settings.get("judge") or (full_name(model) if model else ""), _OUTPUTS)
 
 
@@ -92,9 +91,8 @@ class LabelService:
         pending: Pending
         if isinstance(source := session.source, JudgedRun):
             labels = source.random_sample([x for x in source.history() if (x.labeller, x.by_model) == me])
-            if session.queue is None or set(session.queue.done) != {
-                label.key for label in labels
-            }:  # labelled elsewhere
+            # The queue is made again if some were labelled elsewhere.
+            if session.queue is None or set(session.queue.done) != {label.key for label in labels}:
                 session.queue = Queue(source, self._labeller, len(source.population))
             pending, question = session.queue, source.question
         else:

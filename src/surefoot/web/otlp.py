@@ -51,8 +51,7 @@ class _Routes:
         encoding = ENCODINGS[form]
         with self._admitted():
             rejected = await self._receiver.export(form, await read_body(request, MAX_EXPORT_BYTES))
-        body = encoding.partial_success(rejected, _NO_IDS) if rejected else encoding.success()
-        return web.Response(body=body, content_type=encoding.CONTENT_TYPE)
+        return web.Response(body=encoding.success(rejected, _NO_IDS), content_type=encoding.CONTENT_TYPE)
 
     async def outcomes(self, request: web.Request) -> web.Response:
         try:

@@ -1,7 +1,7 @@
 """Helpers for every area of the app: rendering templates, reading the store, and making URLs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -47,6 +47,13 @@ def find_run(store: Store, name: str) -> Run:
     except InputError as error:
         text = str(error).replace(str(store.folder), "the store", 1).removesuffix(" `surefoot runs` lists them.")
         raise web.HTTPNotFound(text=text) from None
+
+
+def find_runs(store: Store, names: Sequence[str]) -> list[Run]:
+    runs = [find_run(store, name) for name in names]
+    if twice := next((run for run in runs if runs.count(run) > 1), None):
+        raise InputError(f'run "{twice.name}" ({twice.id}) is named twice. Choose different runs.')
+    return runs
 
 
 def whole_number(request: web.Request, name: str, default: int, least: int = 0) -> int:

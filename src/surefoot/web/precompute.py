@@ -94,9 +94,9 @@ def _jobs(app: web.Application, browsing: StoreBrowser) -> Iterator[_Job]:
         weight = sum(browsing.tally(run).total for run in runs) if view.holds_trials else 0
         return _Job(key, version, partial(view.of, runs), partial(app[RESULTS].offer, key, version, weight))
 
-    def seats(desk: LabelService, visit: Callable[[LabelService, Run], object], run: Run) -> _Job:
-        work = partial(_seats, app[OPTIONS].user, app[OPTIONS].model, visit, run)
-        return _Job((visit, run.id), None, work, desk.adopt)
+    def sessions(service: LabelService, visit: Callable[[LabelService, Run], object], run: Run) -> _Job:
+        work = partial(_sessions_after, app[OPTIONS].user, app[OPTIONS].model, visit, run)
+        return _Job((visit, run.id), None, work, service.adopt)
 
     runs = browsing.finished(LARGE, _NEWEST)
     yield from (view(each, run) for run in runs for each in (PROFILE, GRID))
@@ -105,16 +105,16 @@ def _jobs(app: web.Application, browsing: StoreBrowser) -> Iterator[_Job]:
         yield from (view(comparison(), old, new), view(LEADERBOARD, new, old), view(LEADERBOARD, old, new))
     yield from (view(EXPLAIN, run) for run in runs)
     if runs:
-        yield seats(app[labelling.SERVICE], labelling.prepare, runs[0])
-        yield seats(app[criteria.SERVICE], criteria.figures, runs[0])
+        yield sessions(app[labelling.SERVICE], labelling.prepare, runs[0])
+        yield sessions(app[criteria.SERVICE], criteria.figures, runs[0])
 
 
-def _seats(
+def _sessions_after(
     user: str, model: str | None, visit: Callable[[LabelService, Run], object], run: Run, read: Reader
 ) -> LabelSessions:
-    desk = LabelService(read.store.folder, user, model)
-    visit(desk, run)
-    return desk.sessions
+    service = LabelService(read.store.folder, user, model)
+    visit(service, run)
+    return service.sessions
 
 
 async def _perform(app: web.Application, jobs: list[_Job]) -> int:
@@ -143,7 +143,7 @@ def work() -> None:
     """The other process. If the server is killed, it ends at its next write."""
     os.nice(19)
     folder, works = pickle.load(sys.stdin.buffer)
-    copyreg.pickle(Store, lambda store: (partial(Store, create=False), (store.folder,)))  # a seat has its connection
+    copyreg.pickle(Store, lambda store: (partial(Store, create=False), (store.folder,)))  # a session has a connection
     with Store(folder, create=False) as store:
         read = Reader(store)
         for each in works:

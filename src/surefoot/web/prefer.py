@@ -12,6 +12,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
+from surefoot.metrics.use import uses
 from surefoot.records import Run
 from surefoot.records.taste import Choice, Vote
 from surefoot.store import Store
@@ -21,7 +22,7 @@ from surefoot.studies.preferences.pairs import Pool
 from surefoot.studies.preferences.ranking import among, preferences
 from surefoot.studies.preferences.shown import evidence, shown, standing_votes, trial_of
 from surefoot.web.options import OPTIONS
-from surefoot.web.pages import find_run, html, page, reading, render
+from surefoot.web.pages import find_runs, html, page, reading, render
 from surefoot.web.results import Reader, Values, View, worked_out
 
 _MOST_RUNS = 20
@@ -97,11 +98,11 @@ class VoteService:
         return [vote for vote in votes if vote.pair in pool]
 
 
-BOOTH = web.AppKey("booth", VoteService)
+SERVICE = web.AppKey("votes", VoteService)
 
 
 def add_routes(app: web.Application) -> None:
-    app[BOOTH] = VoteService(app[OPTIONS].user)
+    app[SERVICE] = VoteService(app[OPTIONS].user)
     app.router.add_get("/prefer", _show)
     app.router.add_post("/prefer", _vote)
     app.router.add_get("/preferences", _ranking)
@@ -115,15 +116,12 @@ def _names(request: web.Request) -> list[str]:
 
 
 async def _visit(request: web.Request, sent: VoteAction | None = None) -> Values:
-    names, booth = _names(request), request.app[BOOTH]
+    names, service = _names(request), request.app[SERVICE]
 
     def work(store: Store) -> Values:
-        runs = sorted((find_run(store, name) for name in names), key=lambda run: run.id)
-        if twice := next((run for run in runs if runs.count(run) > 1), None):
-            raise InputError(f'run "{twice.name}" ({twice.id}) is named twice. Choose different runs.')
-        return booth.visit(store, runs, sent)
+        return service.visit(store, sorted(find_runs(store, names), key=lambda run: run.id), sent)
 
-    async with booth.turn:
+    async with service.turn:
         return await reading(request, work)
 
 
@@ -137,8 +135,6 @@ async def _vote(request: web.Request) -> web.Response:
 
 
 def _ranked(read: Reader, runs: list[Run]) -> Values:
-    from surefoot.metrics.use import uses
-
     shared = {run.name for run in runs if sum(run.name == other.name for other in runs) > 1}
     names = {run.id: f"{run.name} ({run.id})" if run.name in shared else run.name for run in runs}
     votes = [vote for run in runs for vote in standing_votes(read.store, run)]

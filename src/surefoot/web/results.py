@@ -16,7 +16,7 @@ from surefoot.store import Store
 from surefoot.store.browser import StoreBrowser
 from surefoot.studies.stored import StoredRun, read_run
 from surefoot.web.options import OPTIONS
-from surefoot.web.pages import find_run, page, reading
+from surefoot.web.pages import find_runs, page, reading
 
 Values = dict[str, Any]
 PATIENCE = 1.5  # seconds that a request waits before it answers with what there is
@@ -127,9 +127,7 @@ async def worked_out(
     """The view of the named runs, shown by a function or a template, or else a page that waits and asks again."""
 
     def look(store: Store) -> tuple[list[Run], Hashable, int]:
-        browsing, runs = StoreBrowser(store), [find_run(store, name) for name in names]
-        if twice := next((run for run in runs if runs.count(run) > 1), None):
-            raise InputError(f'run "{twice.name}" ({twice.id}) is named twice. Choose different runs.')
+        browsing, runs = StoreBrowser(store), find_runs(store, names)
         return runs, tuple(map(browsing.version, runs)), sum(browsing.tally(run).total for run in runs)
 
     def perform() -> Values:

@@ -8,8 +8,13 @@ from aiohttp import web
 import surefoot
 from surefoot.errors import InputError
 from surefoot.records import Run, Summary
+from surefoot.report.html.compare import comparison_values, telling_pairs
+from surefoot.report.html.leaderboard import leaderboard_values
+from surefoot.report.html.transcript import side_by_side_html
+from surefoot.report.html.tune import tune_values
 from surefoot.store import Store
 from surefoot.store.browser import StoreBrowser
+from surefoot.studies.tune.result import TuneResult
 from surefoot.web.pages import find_run, page, reading, render
 from surefoot.web.results import Reader, Values, View, worked_out
 from surefoot.web.runs import trial_key
@@ -32,14 +37,10 @@ def _explained(read: Reader, runs: list[Run]) -> Values:
 
 
 def _ranked(read: Reader, runs: list[Run]) -> Values:
-    from surefoot.report.html.leaderboard import leaderboard_values
-
     return leaderboard_values(surefoot.leaderboard([read(run) for run in runs]))
 
 
 def _compared(metric: str, read: Reader, runs: list[Run]) -> Values:
-    from surefoot.report.html.compare import comparison_values, telling_pairs
-
     old, new = map(read, runs)
     found = surefoot.compare(old, new, metric=metric)
     pairs = {key: _pair_link(runs, *pair) for key, pair in telling_pairs(found, old, new, _MOST_TASKS).items()}
@@ -89,8 +90,6 @@ async def _side_by_side(request: web.Request) -> web.Response:
     names, keys = _old_and_new(request), [trial_key(request, "old_"), trial_key(request, "new_")]
 
     def read(store: Store) -> Values:
-        from surefoot.report.html.transcript import side_by_side_html
-
         old, new = runs = [find_run(store, name) for name in names]
         records = store.record(old, keys[0]), store.record(new, keys[1])
         task = StoreBrowser(store).task(new, keys[1].task)
@@ -101,9 +100,6 @@ async def _side_by_side(request: web.Request) -> web.Response:
 
 async def _tune(request: web.Request) -> web.Response:
     def read(store: Store) -> Values:
-        from surefoot.report.html.tune import tune_values
-        from surefoot.studies.tune.result import TuneResult
-
         result = StoreBrowser(store).search(request.match_info["id"], TuneResult)
         if result is None:
             raise web.HTTPNotFound(text="there is no such search. The list of runs has them all, at its foot.")

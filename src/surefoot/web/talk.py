@@ -12,13 +12,14 @@ from aiohttp import web
 from surefoot.errors import InputError
 from surefoot.records import as_text
 from surefoot.report import talk as words
+from surefoot.runner.conversation.person import HumanUser
+from surefoot.runner.conversation.person_script import script_text, scripts
 from surefoot.store import Store
 from surefoot.web.chat import ChatMove, Say, Stop, follow
 from surefoot.web.options import OPTIONS
 from surefoot.web.pages import page, reading, whole_number
 
 if TYPE_CHECKING:
-    from surefoot.runner.conversation.person import HumanUser
     from surefoot.runner.conversation.talk_session import TalkSession
 
 _MOST_OPEN, _MOST_HELD = 8, 50
@@ -40,7 +41,7 @@ class Quit(ChatMove):
 @dataclass
 class _Talks:
     host: "TalkSession"
-    held: dict[str, "HumanUser"] = field(default_factory=dict)
+    held: dict[str, HumanUser] = field(default_factory=dict)
 
 
 _TALKS = web.AppKey("talks", _Talks)
@@ -80,7 +81,7 @@ def _talks(request: web.Request) -> _Talks:
     return request.app[_TALKS]
 
 
-def _talk(request: web.Request) -> "HumanUser":
+def _talk(request: web.Request) -> HumanUser:
     if found := _talks(request).held.get(request.match_info["id"]):
         return found
     raise web.HTTPNotFound(text="this conversation has ended. Its turns are stored among the runs.")
@@ -138,8 +139,6 @@ async def _picture(request: web.Request) -> web.Response:
 
 
 async def _script(request: web.Request) -> web.Response:
-    from surefoot.runner.conversation.person_script import script_text, scripts
-
     key, run = _talk(request).key, _talks(request).host.run
 
     def written(store: Store) -> str:

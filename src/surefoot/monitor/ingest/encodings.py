@@ -23,9 +23,8 @@ class Encoding(Protocol):
     def spans(self, request: Any) -> Iterator[Span]:
         """The others."""
 
-    def success(self) -> bytes: ...
-
-    def partial_success(self, rejected: int, message: str) -> bytes: ...
+    def success(self, rejected: int, message: str) -> bytes:
+        """The acknowledgement. It holds the message only if some spans were rejected."""
 
     def failure(self, message: str) -> bytes: ...
 

@@ -120,12 +120,9 @@ def spans(request: ExportRequest) -> Iterator[Span]:
             yield from spans_in(whole, service, (scope.scope and scope.scope.name) or "")
 
 
-def partial_success(rejected: int, message: str) -> bytes:
-    return msgspec.json.encode({"partialSuccess": {"rejectedSpans": str(rejected), "errorMessage": message}})
-
-
-def success() -> bytes:
-    return b"{}"
+def success(rejected: int, message: str) -> bytes:
+    partial = {"rejectedSpans": str(rejected), "errorMessage": message}
+    return msgspec.json.encode({"partialSuccess": partial}) if rejected else b"{}"
 
 
 def failure(message: str) -> bytes:

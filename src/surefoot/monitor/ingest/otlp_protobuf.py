@@ -42,13 +42,9 @@ def spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
             yield from (_span(span, service, scope.scope.name) for span in scope.spans if _has_ids(span))
 
 
-def partial_success(rejected: int, message: str) -> bytes:
-    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=message)
+def success(rejected: int, message: str) -> bytes:
+    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=message) if rejected else None
     return ExportTraceServiceResponse(partial_success=partial).SerializeToString()
-
-
-def success() -> bytes:
-    return b""
 
 
 def failure(message: str) -> bytes:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from yarl import URL
+
 from surefoot.agents.loader import Loader
 from surefoot.errors import OptionError
 from surefoot.files.yaml import locating_in, read_yaml
@@ -90,8 +92,6 @@ def _check_judge(checks: Checks) -> None:
 
 
 def _webhook(checks: Checks) -> str | None:
-    from yarl import URL
-
     alerts = checks.options.alerts
     address = alerts.webhook
     if alerts.webhook_env:

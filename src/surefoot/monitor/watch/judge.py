@@ -75,9 +75,8 @@ class TraceJudge:
         reply = None
         try:
             if not self.exhausted:
-                reply = (
-                    await self.model_client.ask(self._options.judge, Query(None, list(messages)), used.append)
-                ).text
+                query = Query(None, list(messages))
+                reply = (await self.model_client.ask(self._options.judge, query, used.append)).text
                 self._today.problem = None
                 return reply
         except BudgetReached:

@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from surefoot.errors import InputError, suggest
 from surefoot.graders.base import tools_of
@@ -169,7 +170,7 @@ def overview(store: Store, checks: Checks, run: Run, period: str | None) -> Over
         usage = judge_usage(watch, run)
         judge = JudgeUse(options.judge, options.sample, options.budget, today.spent, spent, today.problem, usage)
     return Overview(
-        **{name: getattr(brief, name) for name in brief.__struct_fields__},
+        **asdict(brief),
         step=step,
         series=[
             SeriesPoint(brief.since + index * step, round(tally.get("traces", 0)), figures(tally, ever))

@@ -1,24 +1,20 @@
-"use strict";
+import { send } from "./send.js";
 
 for (const form of document.querySelectorAll("form[data-trace]")) {
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const [input, button, output] = form.elements;
     button.disabled = true;
-    let said;
+    let refused = false;
     try {
-      const reply = await fetch("/v1/tasks", {
-        method: "POST",
-        headers: { "Content-Type": "application/json" },
-        body: JSON.stringify({ trace: form.dataset.trace, expected: input.value.trim() || null }),
-      });
-      said = await reply.json();
-    } catch {
-      said = { error: "The server cannot be reached. Try again." };
+      const reply = await send("/v1/tasks", { trace: form.dataset.trace, expected: input.value.trim() || null });
+      output.textContent = `Saved as ${(await reply.json()).task}`;
+    } catch (error) {
+      output.textContent = error.message;
+      refused = true;
     }
-    output.textContent = said.error ?? `Saved as ${said.task}`;
-    output.classList.toggle("refused", Boolean(said.error));
-    input.hidden = button.hidden = !said.error;
+    output.classList.toggle("refused", refused);
+    input.hidden = button.hidden = !refused;
     button.disabled = false;
   });
 }
