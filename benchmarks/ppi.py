@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.studies.align.agreement import numbered
+from surefoot.stats.estimator import numbered
 from surefoot.studies.align.ppi import corrected_rate, rate
 
 # Pass rate, the judge's coverage, its false failure rate, repeats, labels.

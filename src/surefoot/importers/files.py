@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from surefoot.errors import InputError, describe, suggest
 from surefoot.files.archives import bare_name
-from surefoot.identity import is_as_imported
+from surefoot.identity.changes import is_as_imported
 from surefoot.importers.base import MISSHAPEN, ImportedTrial, Importer, ImportOptions, LogFacts, LogFile
 from surefoot.importers.collector import Collector
 from surefoot.importers.formats import IMPORTERS, TABLE, FormatFinder

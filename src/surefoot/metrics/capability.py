@@ -98,9 +98,6 @@ def _all_of(hits: Floats, trials: Floats, k: int) -> Floats:
 
 
 def _left_out(table: TrialTable, which: Mask, why: str) -> str | None:
-    names = table.names(which)
-    return (
-        f"the value leaves out {count(len(names), 'task')} with {why}, kept in the bounds: {some(names)}"
-        if names
-        else None
-    )
+    if not (names := table.names(which)):
+        return None
+    return f"the value leaves out {count(len(names), 'task')} with {why}, kept in the bounds: {some(names)}"

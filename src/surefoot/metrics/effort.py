@@ -20,8 +20,8 @@ from surefoot.metrics.expense import SEE_CALLS, UNSEEN_COST
 from surefoot.metrics.measure import Measure, count, notes, unmeasured
 from surefoot.metrics.table import TrialTable
 from surefoot.records import Metric, Summary
-from surefoot.stats import Floats, divide, gaffke
-from surefoot.stats.survival import kaplan_meier, ranged_mean, turn_means
+from surefoot.stats import Floats, divide, gaffke, mean
+from surefoot.stats.survival import kaplan_meier, turn_means
 
 SPENDS = ("tokens_to_acceptance", "cost_to_acceptance", "seconds_to_acceptance")
 KEYS = ("user_turns", *SPENDS)
@@ -62,12 +62,12 @@ class Effort:
             if int(found[1]) > self.max_turns:
                 return unmeasured(f"no task allows {count(int(found[1]), 'turn')}", "raise max_turns")
             allowed = self._allowed(np.minimum(self.horizon, int(found[1])))
-            return Measure(ranged_mean(*self.scores(key), 0, 1), note=self._left_out, parts=allowed)
+            return Measure(mean(*self.scores(key)), note=self._left_out, parts=allowed)
         never = int((self.scored & ~self.accepted).sum())
         none = None if self.accepted.any() else NONE_ACCEPTED
         hint = none and f"{self._more_than}raise max_turns, or see which requirements stay unmet"
         if key == "user_turns":
-            estimator = ranged_mean(*self.scores(key), 1, self.max_turns + 1)
+            estimator = mean(*self.scores(key), span=(1, self.max_turns + 1))
             treated = "counted as one turn more than max_turns"
         elif none:
             return Measure(None, none, hint)
@@ -75,7 +75,7 @@ class Effort:
             return unknown
         else:
             scores = self.scores(key)
-            estimator = ranged_mean(*scores, 0, UNSEEN_COST * float(np.nanmax(scores[0])))
+            estimator = mean(*scores, span=(0, UNSEEN_COST * float(np.nanmax(scores[0]))))
             treated = "counted up to max_turns"
         floor = f"{count(never, 'conversation')} never accepted, {treated}" if never and not none else None
         return Measure(

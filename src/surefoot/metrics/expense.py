@@ -13,6 +13,7 @@ from surefoot.metrics.measure import NO_BASELINE, Measure, notes, unmeasured
 from surefoot.metrics.table import TrialTable
 from surefoot.metrics.usage import costs
 from surefoot.stats import Bound, Estimator, Floats, divide, quantile, typical_size
+from surefoot.stats.estimator import ratio
 
 COST_KEYS = ("cost_per_trial", "cost_per_pass", "cost_median", "cost_p95", "cost_max")
 SECONDS_KEYS = ("seconds_median", "seconds_p95", "seconds_max")
@@ -39,7 +40,7 @@ def cost_measures(table: TrialTable, calls_seen: bool) -> dict[str, Measure]:
         estimator = Estimator(
             float(spent.sum() / units.sum()),
             table.sizes > 0,
-            Bound((spent, units), (0.0, size), lambda totals: divide(totals[0], totals[1])),
+            Bound((spent, units), (0.0, size), ratio),
             Bound((spent, units), (dear, fewest), lambda totals: divide(totals[0], totals[1], np.inf)),
         )
         return Measure(estimator, approximate=True)  # a rare, very dear task is often not in the sample

@@ -8,7 +8,6 @@ import numpy as np
 
 from surefoot.metrics.measure import Measure, count, unmeasured
 from surefoot.metrics.table import TrialTable
-from surefoot.stats import Floats, divide, mean
 
 STEP = "step:"
 
@@ -24,7 +23,9 @@ def score(table: TrialTable) -> Measure:
         return unmeasured("no grader gave a score from 0 to 1", "return a surefoot.Grade with a score")
     stated = table.numbers(trial.score for trial in table.trials)
     values = np.where(table.scored, np.where(np.isnan(stated), table.passed, stated), np.nan)
-    return _mean(table, values, np.ones(len(values), bool), table.unscored_note)
+    if (estimator := table.task_mean(values, np.ones(len(values), bool))) is None:
+        return unmeasured("no baseline trial was scored", "finish the run with --resume")
+    return Measure(estimator, note=table.unscored_note)
 
 
 def step(table: TrialTable, name: str) -> Measure:
@@ -35,14 +36,4 @@ def step(table: TrialTable, name: str) -> Measure:
         return unmeasured(f'no baseline trial has a grade for the step "{name}"', f"give a grader `step: {name}`")
     missed = int((table.scored & ~reached).sum())
     note = f"leaves out {count(missed, 'trial')} that never came to it" if missed else None
-    return _mean(table, values, reached | ~table.scored, note)
-
-
-def _mean(table: TrialTable, values: Floats, counted: np.ndarray, note: str | None) -> Measure:
-    """What is counted but has no value takes each extreme in the bounds."""
-    known = ~np.isnan(values)
-    if not known.any():
-        return unmeasured("no baseline trial was scored", "finish the run with --resume")
-    total, sizes, all = table.per_task(values, known), table.per_task(known), table.per_task(counted)
-    low, high = divide(total, all, np.nan), divide(total + all - sizes, all, np.nan)
-    return Measure(mean(divide(total, sizes, np.nan), low, high), note=note)
+    return Measure(table.task_mean(values, reached | ~table.scored), note=note)

@@ -30,6 +30,7 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
     usage = bill(ordered, spends, measures.calls_seen)
     repeats = baseline.sizes + baseline.unscored
     delivered = sum(len(trial.faults) for trial in ordered)
+    is_fair_sample = run.source not in ("gate", "replay", "tune") and coverage.independent
     return Profile(
         run=run.id,
         name=run.name,
@@ -41,9 +42,7 @@ def build_profile(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] =
         warnings=list(dict.fromkeys([*run.warnings, *caveats(measures, ordered, spends, usage)])),
         baseline=baseline.counts,
         repeats=(int(repeats.min()), int(repeats.max())) if ordered else (0, 0),
-        ruled_out=ruled_out(baseline)
-        if run.source not in ("gate", "replay", "tune") and coverage.independent
-        else None,
+        ruled_out=ruled_out(baseline) if is_fair_sample else None,
         planned=run.planned,
         replaced_attempts=sum(spend.task is not None for spend in spends),
         overhead=overhead(ordered, spends),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from surefoot.metrics.measure import NO_BASELINE, Measure, count
 from surefoot.records import CONDITIONS, Condition, Summary
 from surefoot.records.profile import TrialCounts
-from surefoot.stats import Floats, pooled
+from surefoot.stats import Estimator, Floats, divide, mean, pooled
 
 Mask = NDArray[np.bool_]
 
@@ -39,6 +39,15 @@ class TrialTable:
         """Each task's sum of `values`."""
         weights = values if where is None else np.where(where, values, 0)
         return np.bincount(self.task, weights, len(self.tasks)).astype(float)
+
+    def task_mean(self, values: Floats, counted: Mask) -> Estimator | None:
+        """The mean over tasks. A trial that counts but has no value takes each extreme in the bounds."""
+        known = ~np.isnan(values)
+        if not known.any():
+            return None
+        total, sizes, trials = self.per_task(values, known), self.per_task(known), self.per_task(counted | known)
+        low, high = divide(total, trials, np.nan), divide(total + trials - sizes, trials, np.nan)
+        return mean(divide(total, sizes, np.nan), low, high)
 
     def take(self, rows: Sequence[int]) -> "TrialTable":
         """Some of the trials, over only their own tasks."""
@@ -76,6 +85,15 @@ class TrialTable:
         if not self.scored.any():
             return Measure(None, "none of these trials was scored", NO_BASELINE.hint)
         return Measure(pooled(self.passes, self.sizes, self.unscored), note=self.unscored_note)
+
+
+def trials_by_task(trials: Iterable[Summary], condition: Condition = "baseline") -> dict[str, list[Summary]]:
+    """Each task's trials under one condition, in the order of their repeats."""
+    by_task = defaultdict(list)
+    for trial in trials:
+        if trial.condition == condition:
+            by_task[trial.task].append(trial)
+    return {task: sorted(own, key=lambda trial: trial.repeat) for task, own in by_task.items()}
 
 
 def tabulate(trials: Sequence[Summary], tasks: Sequence[str]) -> dict[Condition, TrialTable]:

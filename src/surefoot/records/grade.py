@@ -1,5 +1,7 @@
 """A grader's verdict."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 
@@ -16,3 +18,9 @@ class Grade(Struct, frozen=True, omit_defaults=True):
     decides: bool = True  # False for a verifier: a verdict on the whole trial with no part in the outcome
     picture: bytes | None = None  # a screenshot of what it looked at, as JPEG
     transient: bool = False  # there is no verdict, for a reason that trying again may cure
+
+
+def all_passed(verdicts: Iterable[bool | None]) -> bool | None:
+    """False if any is a failure. Otherwise None if any is unknown, or if there are none."""
+    seen = set(verdicts)
+    return False if False in seen else True if seen == {True} else None

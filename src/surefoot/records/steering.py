@@ -1,11 +1,12 @@
 """A conversation's figures without its text: what each turn used, and how much steering the agent took."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from surefoot.records.conversation import DEFAULT_MAX_TURNS, Close
 from surefoot.records.events import UserTurn
+from surefoot.records.grade import Grade, all_passed
 from surefoot.records.replies import asks, claims_done
 from surefoot.records.task import Task
 from surefoot.records.trial import Record
@@ -46,8 +47,8 @@ def steering_of(record: Record, task: Task) -> Steering | None:
     cut = record.ending != "answered" and conversation.close in ("stopped", "interrupted")
     replied = [t for t in turns if t.error is None and not (cut and t is turns[-1] and t.reply is None)]
     raised = [turn.raised for turn in turns[1:] if turn.raised is not None]
-    verdicts = [{check.passed for check in turn.checks} for turn in replied if claims_done(turn.reply)]
-    claims = [False in seen for seen in verdicts if False in seen or seen == {True}]
+    claims = [all_passed(check.passed for check in turn.checks) for turn in replied if claims_done(turn.reply)]
+    again = {check.grader for checks in _checked_again(turns) for check in checks}
     rubric = [grade.passed for grade in conversation.rubric]
     return Steering(
         conversation.close,
@@ -57,8 +58,8 @@ def steering_of(record: Record, task: Task) -> Steering | None:
         seconds=tuple(turn.seconds for turn in turns),
         replies=len(replied),
         repeated_follow_ups=(len(raised) - len(set(raised)), len(raised)),
-        broken_again=(len(set().union(*broken_by_turn(turns))), len(_checked_again(turns))),
-        false_done=(sum(claims), len(claims)),
+        broken_again=(len(set().union(*broken_by_turn(turns))), len(again)),
+        false_done=(claims.count(False), len(claims) - claims.count(None)),
         questions_asked=(sum(asks(turn.reply) for turn in replied), len(replied)),
         met_unasked=_met_unasked(turns, task),
         rubric=(rubric.count(True), len(rubric) - rubric.count(None)),
@@ -68,21 +69,15 @@ def steering_of(record: Record, task: Task) -> Steering | None:
 
 def broken_by_turn(turns: Sequence[UserTurn]) -> list[set[str]]:
     """For each turn, the requirements that are unmet after it though an earlier turn had met them."""
-    met: set[str] = set()
-    broken = []
-    for turn in turns:
-        broken.append({check.grader for check in turn.checks if check.passed is False} & met)
-        met |= {check.grader for check in turn.checks if check.passed}
-    return broken
+    return [{check.grader for check in checks if not check.passed} for checks in _checked_again(turns)]
 
 
-def _checked_again(turns: Sequence[UserTurn]) -> set[str]:
+def _checked_again(turns: Sequence[UserTurn]) -> Iterator[list[Grade]]:
+    """For each turn, its verdicts on the requirements that an earlier turn had met."""
     met: set[str] = set()
-    again: set[str] = set()
     for turn in turns:
-        again |= {check.grader for check in turn.checks if check.passed is not None} & met
+        yield [check for check in turn.checks if check.grader in met and check.passed is not None]
         met |= {check.grader for check in turn.checks if check.passed}
-    return again
 
 
 def _met_unasked(turns: Sequence[UserTurn], task: Task) -> Tally:

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from surefoot.records.attempts import chosen_attempt
 from surefoot.records.events import Fault, ModelCall, ToolCall
+from surefoot.records.grade import all_passed
 from surefoot.records.secrets import head
 from surefoot.records.steering import Steering, steering_of
 from surefoot.records.task import ExpectedCall, Task
-from surefoot.records.trial import Condition, Ending, Outcome, Record, Rewording, Violation
+from surefoot.records.trial import Condition, Ending, Outcome, Record, Rewording, TrialKey, Violation
 from surefoot.records.usage import Usage
 from surefoot.records.values import as_text
 
@@ -55,6 +56,10 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     inherited_tokens: int = 0  # read from the provider's prompt cache, where some other trial had put them
     input_cached: bool = False  # the task's own input was among them
     transient: bool = False  # it lacks a verdict that trying again may give
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.task, self.condition, self.repeat)
 
     @property
     def crashed(self) -> bool:
@@ -161,7 +166,7 @@ def step_verdicts(record: Record) -> tuple[tuple[str, bool | None], ...]:
     for grade in record.grades:
         if grade.step is not None:
             verdicts.setdefault(grade.step, set()).add(grade.passed)
-    return tuple((name, False if False in seen else None if None in seen else True) for name, seen in verdicts.items())
+    return tuple((name, all_passed(seen)) for name, seen in verdicts.items())
 
 
 def call_fits(expected: ExpectedCall, call: ToolCall) -> bool:

@@ -97,6 +97,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 def truth(value: Any) -> bool | None:
     """A bool, Python's or numpy's. Nothing else is taken for one: 0.2 and "no" are truthy."""
     is_numpy = type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from surefoot.errors import InputError
 from surefoot.graders.base import tools_of
 from surefoot.graders.steps import ungradable
-from surefoot.identity import changes, identity_of, with_outputs_of, without_outputs
+from surefoot.identity.changes import changes, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, Task
 from surefoot.runner.conversation.regrade_check import check_same_course
 from surefoot.runner.ledger import lacks_grades

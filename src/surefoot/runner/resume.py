@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from surefoot.errors import InputError
-from surefoot.identity import changes, differences, task_changes
+from surefoot.identity.changes import changes, differences, task_changes
 from surefoot.records import Run, Task, as_text
 from surefoot.records.values import MASK
 from surefoot.suite import Overrides

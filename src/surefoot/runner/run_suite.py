@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from surefoot.graders.base import tools_of
-from surefoot.identity import Identity, changes, code_digest, identity_of, with_outputs_of, without_outputs
+from surefoot.identity.changes import Identity, changes, code_digest, identity_of, with_outputs_of, without_outputs
 from surefoot.records import Run, TrialKey
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.resume import check_resumable
@@ -68,7 +68,7 @@ async def run_suite(suite: Suite, store: Store, name: str | None, resume: Run | 
                 return Finish(resume, stopped)
         store.save_run(run, () if resume else suite.tasks.values())
         observer.started(run, to_run + to_grade)
-        redone = [TrialKey(trial.task, trial.condition, trial.repeat) for trial in unfinished]
+        redone = [trial.key for trial in unfinished]
         keys = chain(redone, (key for key in planned_keys(suite) if key not in trials.stored))
         try:
             await trials.write_paraphrases()

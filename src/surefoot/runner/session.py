@@ -118,7 +118,7 @@ class RunTrials:
         self.store = session.store
         self.run = run
         stored = self.store.summaries(run) if self.store.has_run(run) else []
-        self.stored = {TrialKey(trial.task, trial.condition, trial.repeat): trial for trial in stored}
+        self.stored = {trial.key: trial for trial in stored}
         self.ensured = 0  # trials that this command ran or finished
         self._session = session
 
@@ -178,5 +178,4 @@ def must_run_again(suite: Suite, store: Store, run: Run, trial: Summary) -> bool
     """Whether an unfinished trial has no output that could be graded."""
     if trial.ending in ("outage", "harness"):
         return True
-    key = TrialKey(trial.task, trial.condition, trial.repeat)
-    return trial.outcome == "unscored" and lacks_verdict(suite, store.record(run, key))
+    return trial.outcome == "unscored" and lacks_verdict(suite, store.record(run, trial.key))

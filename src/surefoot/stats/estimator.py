@@ -4,7 +4,7 @@ In that form whole tasks can be reweighted, so one routine gives every interval,
 tasks combine into aggregates and paired differences. A task that does not count has zeros in every column.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -39,31 +39,36 @@ def divide(top: Column, bottom: Column, otherwise: float = 0.0) -> Floats:
     return result
 
 
+def numbered(tasks: Sequence[Hashable]) -> NDArray[np.int64]:
+    """A number for each task, from 0, in the order first met."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(task, len(numbers)) for task in tasks], dtype=np.int64)
+
+
 def typical_size(sizes: Column) -> float:
     """The size of the task that a random trial belongs to, which is the size given to the unseen task."""
     return float(np.square(sizes, dtype=float).sum() / sizes.sum()) if sizes.any() else 1.0
 
 
-def _ratio(totals: Floats) -> Floats:
+def ratio(totals: Floats) -> Floats:
+    """The formula of a weighted mean: the first total over the second."""
     return divide(totals[0], totals[1])
 
 
-def mean(scores: Floats, low: Floats | None = None, high: Floats | None = None) -> Estimator:
-    """The mean of per-task scores in [0, 1], with NaN for a task that has none. At least one must have one.
+def mean(
+    scores: Floats, low: Floats | None = None, high: Floats | None = None, span: tuple[float, float] = (0.0, 1.0)
+) -> Estimator:
+    """The mean of per-task scores within `span`, with NaN for a task that has none. At least one must have one.
 
     `low` and `high` are the least and the most that each score could be, had nothing gone unmeasured.
     """
 
     def bound(values: Floats, unseen: float) -> Bound:
-        return Bound((np.nan_to_num(values), ~np.isnan(values)), (unseen, 1.0), _ratio)
+        return Bound((np.nan_to_num(values), ~np.isnan(values)), (unseen, 1.0), ratio)
 
     counted = ~np.isnan(scores)
-    return Estimator(
-        float(scores[counted].mean()),
-        counted,
-        bound(scores if low is None else low, 0.0),
-        bound(scores if high is None else high, 1.0),
-    )
+    low, high = scores if low is None else low, scores if high is None else high
+    return Estimator(float(scores[counted].mean()), counted, bound(low, span[0]), bound(high, span[1]))
 
 
 def pooled(sums: Floats, sizes: Floats, unknown: Floats | None = None) -> Estimator:
@@ -76,8 +81,8 @@ def pooled(sums: Floats, sizes: Floats, unknown: Floats | None = None) -> Estima
     return Estimator(
         float(sums.sum() / sizes.sum()),
         sizes > 0,
-        Bound((sums, everything), (0.0, size), _ratio),
-        Bound((most, everything), (size, size), _ratio),
+        Bound((sums, everything), (0.0, size), ratio),
+        Bound((most, everything), (size, size), ratio),
     )
 
 

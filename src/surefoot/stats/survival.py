@@ -9,7 +9,7 @@ Both are worked out for each task apart, so that tasks stay the unit and weigh t
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.stats.estimator import Bound, Column, Estimator, Floats, divide
+from surefoot.stats.estimator import Column, Floats, divide
 
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -39,13 +39,3 @@ def turn_means(amounts: Floats, task: Index, tasks: int) -> Floats:
     for column in means.T:
         before = column[:] = np.where(np.isnan(column), before, column)
     return means
-
-
-def ranged_mean(values: Floats, low: Floats, high: Floats, least: float, most: float) -> Estimator:
-    """As `mean`, for scores that lie between `least` and `most`."""
-
-    def bound(scores: Floats, unseen: float) -> Bound:
-        return Bound((np.nan_to_num(scores), ~np.isnan(scores)), (unseen, 1.0), lambda t: divide(t[0], t[1]))
-
-    counted = ~np.isnan(values)
-    return Estimator(float(values[counted].mean()), counted, bound(low, least), bound(high, most))

@@ -1,14 +1,14 @@
 """Storing labels and criteria. Nothing is overwritten, so every earlier version is kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from surefoot.records import Run
+from surefoot.records import Grade, Run
 from surefoot.records.labels import Criterion, Label
 from surefoot.store.store import StoreTables
 
 
 class Labels(StoreTables):
-    """Reads and writes labels and criteria. A `run` argument may be a Run or its id."""
+    """Reads and writes a run's labels and criteria, and caches what candidate checks said of its trials."""
 
     def add(self, *labels: Label) -> None:
         """Committed before it returns: all of them, or none."""
@@ -16,29 +16,36 @@ class Labels(StoreTables):
         with self._store.transaction():
             self._db.executemany("INSERT INTO labels VALUES (?, ?)", rows)
 
-    def history(self, run: Run | str) -> list[Label]:
+    def history(self, run: Run) -> list[Label]:
         """Oldest first, with withdrawals."""
-        return self._store._decoded(Label, "SELECT label FROM labels WHERE run = ? ORDER BY rowid", _id(run))
+        return self._store._decoded(Label, "SELECT label FROM labels WHERE run = ? ORDER BY rowid", run.id)
 
-    def current(self, run: Run | str, criterion: str | None = None) -> list[Label]:
-        return standing(label for label in self.history(run) if criterion in (None, label.criterion))
+    def current(self, run: Run) -> list[Label]:
+        return standing(self.history(run))
 
-    def save_criterion(self, run: Run | str, criterion: Criterion) -> None:
-        self._store._write("INSERT INTO criteria VALUES (?, ?)", _id(run), self._store._encode(criterion))
+    def save_criterion(self, run: Run, criterion: Criterion) -> None:
+        self._store._write("INSERT INTO criteria VALUES (?, ?)", run.id, self._store._encode(criterion))
 
-    def criteria_history(self, run: Run | str) -> list[Criterion]:
-        return self._store._decoded(Criterion, "SELECT criterion FROM criteria WHERE run = ? ORDER BY rowid", _id(run))
+    def criteria_history(self, run: Run) -> list[Criterion]:
+        return self._store._decoded(Criterion, "SELECT criterion FROM criteria WHERE run = ? ORDER BY rowid", run.id)
 
-    def criteria(self, run: Run | str) -> list[Criterion]:
+    def criteria(self, run: Run) -> list[Criterion]:
         """The latest version of each, retired ones too."""
         return list({criterion.name: criterion for criterion in self.criteria_history(run)}.values())
+
+    def verdict(self, run: Run, digest: str) -> Grade | None:
+        """The digest is of everything that the verdict depends on."""
+        query = "SELECT grade FROM verdicts WHERE run = ? AND digest = ?"
+        return self._store._first(Grade, query, self._store._number(run), digest)
+
+    def save_verdicts(self, run: Run, grades: Mapping[str, Grade]) -> None:
+        """So that none is paid for twice."""
+        rows = [(self._store._number(run), digest, self._store._encode(grade)) for digest, grade in grades.items()]
+        with self._store.transaction():
+            self._db.executemany("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", rows)
 
 
 def standing(history: Iterable[Label]) -> list[Label]:
     """Each labeller's latest label of each trial by each criterion, unless it was withdrawn."""
     latest = {(label.key, label.criterion, label.labeller, label.by_model): label for label in history}
     return [label for label in latest.values() if label.passed is not None]
-
-
-def _id(run: Run | str) -> str:
-    return run if isinstance(run, str) else run.id

@@ -1,6 +1,6 @@
 """Runs side by side: ranks that admit ties, the cost frontier, and what makes the comparison unfair."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 from surefoot.metrics import AGGREGATES
 from surefoot.metrics.effort import NONE_ACCEPTED
 from surefoot.metrics.measure import count, some
+from surefoot.metrics.table import trials_by_task
 from surefoot.records import Profile
 from surefoot.records.result import Result
 from surefoot.stats.paired import holm, paired_test
@@ -96,11 +97,8 @@ def _value(profile: Profile, key: str, default: float) -> float:
 
 
 def _scores(stored: StoredRun) -> dict[str, list[float]]:
-    scores = defaultdict(list)
-    for trial in stored.trials:
-        if trial.condition == "baseline" and trial.outcome != "unscored":
-            scores[trial.task].append(float(trial.outcome == "passed"))
-    return dict(scores)
+    by_task = trials_by_task(trial for trial in stored.trials if trial.outcome != "unscored")
+    return {task: [float(trial.outcome == "passed") for trial in own] for task, own in by_task.items()}
 
 
 def _pairs(runs: Sequence[StoredRun]) -> list[RunPair]:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from surefoot.errors import InputError, suggest
 from surefoot.metrics import Measures
 from surefoot.metrics.measure import count
+from surefoot.metrics.table import trials_by_task
 from surefoot.records.result import Result
 from surefoot.stats import power
-from surefoot.studies.compare.differences import trials_by_task
 from surefoot.studies.gate.stored import require_fixed_size
 from surefoot.studies.stored import StoredRun
 

@@ -14,7 +14,7 @@ from surefoot.files.yaml import read_yaml
 from surefoot.metrics.measure import count, some
 from surefoot.models.billing import Price, read_extras
 from surefoot.records import ModelCall, Record, Run, Spend, Usage, total_usage
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.studies.stored import StoredRun
 
 
 def read_prices(path: Path) -> dict[str, Price]:
@@ -176,7 +176,7 @@ def _reprice_run(stored: StoredRun, book: _Book) -> StoredRun:
         said.append(f"With no price given, the cost is as recorded for {some(sorted(kept)) or 'the other trials'}.")
     altered = dataclasses.replace(
         stored,
-        trials=[replace(trial, usage=usages[key_of(trial)]) for trial in stored.trials],
+        trials=[replace(trial, usage=usages[trial.key]) for trial in stored.trials],
         spends=[spend(old) for old in stored.spends],
         records=lambda: map(load, stored.records()),
         record=lambda key: load(stored.record(key)),

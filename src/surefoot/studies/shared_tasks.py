@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from surefoot.errors import InputError
-from surefoot.identity import changes, grading_changes
+from surefoot.identity.changes import changes, grading_changes
 from surefoot.metrics.measure import count, some
 from surefoot.records import Run, Task, plain
 

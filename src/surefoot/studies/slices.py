@@ -10,7 +10,7 @@ from surefoot.metrics import AGGREGATES, Measures
 from surefoot.metrics.measure import count
 from surefoot.records import Summary, TrialKey, as_text
 from surefoot.records.profile import Slice, Slices
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.studies.stored import StoredRun
 
 MAX_SLICES = 50
 _CHOICES = 40
@@ -39,14 +39,14 @@ def _values(stored: StoredRun, column: str) -> tuple[str | None, dict[TrialKey, 
     def text(row: Mapping[str, Any]) -> str | None:
         return next((as_text(row[n]).strip() or None for n in spellings if row.get(n) is not None), None)
 
-    values = {key: text(stored.tasks[key.task].metadata | own.get(key, {})) for key in map(key_of, stored.trials)}
+    values = {t.key: text(stored.tasks[t.task].metadata | own.get(t.key, {})) for t in stored.trials}
     return next(iter(spellings), None), values, names
 
 
 def _sliced(stored: StoredRun, column: str, values: Mapping[TrialKey, str | None]) -> Slices:
     groups: dict[str | None, list[Summary]] = defaultdict(list)
     for trial in stored.trials:
-        groups[values[key_of(trial)]].append(trial)
+        groups[values[trial.key]].append(trial)
     kept = sorted(sorted(groups, key=lambda value: (-len(groups[value]), _order(value)))[:MAX_SLICES], key=_order)
     measures = {value: Measures(stored.run, groups[value]) for value in kept}
     fewest = min((int((m.baseline.sizes + m.baseline.unscored).min()) for m in measures.values()), default=0)

@@ -56,7 +56,3 @@ def read_run(store: Store, run: Run) -> StoredRun:
         standing_votes(store, run),
         VoteStore(store).tries(run),
     )
-
-
-def key_of(trial: Summary) -> TrialKey:
-    return TrialKey(trial.task, trial.condition, trial.repeat)

@@ -15,6 +15,7 @@ from surefoot.graders.answers import written
 from surefoot.graders.steps import ungradable
 from surefoot.records import Task, plain
 from surefoot.records.conversation import Persona, Requirement
+from surefoot.records.values import is_blank
 
 Place = Callable[[tuple[str | int, ...]], str]  # where in its file a part of a task is
 
@@ -48,7 +49,7 @@ def read_fields(given: dict[str, Any], place: Place, in_file: bool) -> dict[str,
     """Those of `FIELDS` that a row gives, as a task holds them. In a table's cell they are JSON."""
     read: dict[str, Any] = {}
     for field, reader in zip(FIELDS, (_requirements, _max_turns, _persona), strict=True):
-        if (value := given.get(field)) is None or (isinstance(value, str) and not value.strip()):
+        if is_blank(value := given.get(field)):
             continue
         try:
             read[field] = reader(written(value) if isinstance(value, str) and field in _EXAMPLES else value)

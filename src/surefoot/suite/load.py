@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from surefoot.agents.loader import Loader
 from surefoot.conditions.faults import FAULT_KINDS
@@ -64,9 +64,7 @@ def check_strategy(suite: Suite) -> None:
             if suite.has_conversations and strategy != StrategyOptions():
                 raise OptionError("a strategy tries a task afresh, which a conversation cannot be. Remove one of them.")
             strategy = strategy.checked(suite.graders, suite.tasks.values())
-        suite.settings = msgspec.structs.replace(
-            suite.settings, strategy=strategy if strategy != StrategyOptions() else None
-        )
+        suite.settings = replace(suite.settings, strategy=strategy if strategy != StrategyOptions() else None)
 
 
 def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
@@ -90,29 +88,25 @@ def read_settings(given: dict[str, Any], overrides: Overrides) -> Settings:
         if file.columns or file.input is not None:
             raise OptionError('a recipe knows its own columns. Remove "columns" and "input".', "tasks", "recipe")
         if "graders" not in given:
-            settings = msgspec.structs.replace(settings, graders=[file.recipe])
+            settings = replace(settings, graders=[file.recipe])
     flags = {key: getattr(overrides, key) for key in ("repeats", "model", "concurrency", "budget", "seed")}
-    agent = msgspec.structs.replace(settings.agent, params=settings.agent.params | overrides.params)
-    settings = msgspec.structs.replace(settings, agent=agent, **{key: v for key, v in flags.items() if v is not None})
+    agent = replace(settings.agent, params=settings.agent.params | overrides.params)
+    settings = replace(settings, agent=agent, **{key: v for key, v in flags.items() if v is not None})
     agent.check()
     for name in settings.prices:
-        _under(lambda name=name: full_name(name), "prices", name)
+        _model_name(name, "prices", name)
     for index, pattern in enumerate(settings.keep):
         if not (parts := PurePosixPath(pattern).parts) or pattern.startswith("/") or ".." in parts:
             raise OptionError('name files inside the scratch folder, such as "*.html" or "src/**".', "keep", index)
     if isinstance(user := settings.user, UserOptions):
-        user = UserOptions(model=_under(lambda name=user.model: full_name(name), "user", "model"))
-    names = {
-        key: _under(lambda name=name: full_name(name), key)
-        for key in ("model", "judge")
-        if (name := getattr(settings, key))
-    }
-    return msgspec.structs.replace(settings, user=user, **names)
+        user = UserOptions(model=_model_name(user.model, "user", "model"))
+    names = {key: _model_name(name, key) for key in ("model", "judge") if (name := getattr(settings, key))}
+    return replace(settings, user=user, **names)
 
 
-def _under(check: Any, *path: str | int) -> Any:
+def _model_name(name: str, *path: str) -> str:
     try:
-        return check()
+        return full_name(name)
     except OptionError as error:
         raise error.under(*path) from None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from surefoot.conditions.prompts import lost_literals
 from surefoot.errors import InputError, OptionError
@@ -77,19 +78,19 @@ def _conversation(suite: Suite, task: Task, reader: CheckReader) -> Task:
         raise OptionError('a script needs "requirements". Add some, or "user: {model: ...}" to the suite.', "persona")
     suite.checks[task.id] = reader.checks(task)
     stored = [
-        msgspec.structs.replace(each, check=plain(msgspec.to_builtins(each.check, enc_hook=function_name)))
+        replace(each, check=plain(msgspec.to_builtins(each.check, enc_hook=function_name)))
         for each in task.requirements
     ]
-    return msgspec.structs.replace(task, requirements=tuple(stored))
+    return replace(task, requirements=tuple(stored))
 
 
 def _inline_row(suite: Suite, index: int, item: Any) -> Row:
     where = suite.document.where(("tasks", index)) if suite.path else f"the suite, task {index + 1}"
     values = item
     if isinstance(item, Task):
-        values = msgspec.to_builtins(msgspec.structs.replace(item, requirements=()))
+        values = msgspec.to_builtins(replace(item, requirements=()))
         if item.requirements:
-            values["requirements"] = [msgspec.structs.asdict(each) for each in item.requirements]
+            values["requirements"] = [asdict(each) for each in item.requirements]
     if not isinstance(values, dict):
         raise InputError(f"{where}: a task is a set of keys, such as {{input: What is 2 + 2?, expected: 4}}.")
     return Row(where, values)

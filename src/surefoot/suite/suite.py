@@ -103,8 +103,6 @@ class Suite:
 
 
 def function_name(value: Any) -> str:
-    return (
-        f"{getattr(value, '__module__', '')}:{value.__qualname__}"
-        if hasattr(value, "__qualname__")
-        else as_text(plain(value))
-    )
+    if hasattr(value, "__qualname__"):
+        return f"{getattr(value, '__module__', '')}:{value.__qualname__}"
+    return as_text(plain(value))

@@ -10,6 +10,7 @@ from surefoot.files.cells import folded
 from surefoot.files.rows import Row
 from surefoot.graders.answers import written
 from surefoot.records import ExpectedCall, Task, as_text, plain
+from surefoot.records.values import is_blank
 from surefoot.suite.columns import choose
 from surefoot.suite.conversations import FIELDS, Place, read_fields
 from surefoot.suite.settings import TaskFile
@@ -93,10 +94,6 @@ def checked(tasks: Iterable[tuple[str, Task]], check: Callable[[Task], str | Non
             raise InputError(f"{where}: {problem}")
         seen[task.id] = where.rpartition(", ")[2]
         yield task
-
-
-def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _take(values: dict[str, Any], columns: list[str], row: Row) -> Any:

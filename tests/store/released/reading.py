@@ -12,10 +12,8 @@ from surefoot.records import Usage
 from surefoot.store import Store
 from surefoot.store.browser import StoreBrowser
 from surefoot.store.labels import Labels
-from surefoot.store.rewrites import Rewrites
 from surefoot.store.traces import Traces
 from surefoot.store.tunings import Tunings
-from surefoot.store.verdicts import Verdicts
 from surefoot.store.votes import VoteStore
 from surefoot.store.watch import DAY, EVER, HOUR, MINUTE, Watch
 from surefoot.studies.tune.result import TuneResult
@@ -54,13 +52,15 @@ def records(project):
                 "spends": store.spends(run),
                 "labels": labels.history(run),
                 "criteria": labels.criteria_history(run),
-                "verdicts": {digest: Verdicts(store, run).get(digest) for (digest,) in digests},
+                "verdicts": {digest: labels.verdict(run, digest) for (digest,) in digests},
                 "votes": taste.votes(run),
                 "tries": taste.tries(run),
                 "alerts": watch.alerts(run.id, 100),
                 "sums": [sorted(watch.sums(run.id, width, 0, 2**40).items()) for width in (MINUTE, HOUR, DAY, EVER)],
             }
-        found["rewrites"] = {digest: Rewrites(store).get(digest) for (digest,) in keys("SELECT digest FROM rewrites")}
+        found["rewrites"] = {
+            digest: Tunings(store).rewrite(digest) for (digest,) in keys("SELECT digest FROM rewrites")
+        }
         found["traces"] = [(change, watch.watched(change.trace)) for change in traces.changes()]
         found["replies"] = {key[0]: watch.reply(*key) for key in keys("SELECT trace, digest FROM judge_replies")}
         found["states"] = {

@@ -15,7 +15,6 @@ from surefoot.records import Metric, Run, Summary
 from surefoot.stats import pooled
 from surefoot.store import Store
 from surefoot.store.watch import Tally, add
-from surefoot.studies.stored import key_of
 from surefoot.studies.tool_results import error_of
 
 _SAME = {
@@ -71,9 +70,7 @@ def _measure(store: Store, run: Run) -> Evaluation:
     users = [trial for trial in trials if trial.tools]
     if len(users) > _MOST_RECORDS:
         users = [users[index] for index in np.random.default_rng(0).choice(len(users), _MOST_RECORDS, replace=False)]
-    errors = [
-        any(error_of(call) is not None for call in store.record(run, key_of(trial)).tool_calls) for trial in users
-    ]
+    errors = [any(error_of(call) is not None for call in store.record(run, trial.key).tool_calls) for trial in users]
     metrics["tool_errors"] = _share(users, errors, "no trial shows a tool call")
     seen = [trial for trial in trials if trial.tools or trial.tool_calls is not None]
     mix: Tally = {}

@@ -12,7 +12,7 @@ from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSC
 from surefoot.report.numbers import thinned
 from surefoot.studies.compare.result import Comparison, TaskChange
 from surefoot.studies.divergence import closest_pair
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.studies.stored import StoredRun
 
 _MAX_TASKS = 300  # of each kind
 _MAX_RULES = 50
@@ -111,7 +111,7 @@ def _transcripts(comparison: Comparison, old: StoredRun, new: StoredRun) -> tupl
     for key, pair in telling_pairs(comparison, old, new).items():
         if room < 2 * ROOMY_BYTES or 2 * len(shown) >= MAX_TRANSCRIPTS:
             return shown, True
-        records = old.record(key_of(pair[0])), new.record(key_of(pair[1]))
+        records = old.record(pair[0].key), new.record(pair[1].key)
         if any(record.events or record.output is not None or record.error or record.violations for record in records):
             html = side_by_side_html(*records, new.tasks.get(pair[1].task), (old.run.suite, new.run.suite))
             if (room := room - len(html.encode())) < 0:

@@ -12,7 +12,6 @@ from surefoot.report.html.grid import build_grid
 from surefoot.report.html.pages import render
 from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSCRIPT_BYTES, transcript_html
 from surefoot.studies.explain.result import Explanation
-from surefoot.studies.stored import key_of
 
 _TABLE_POINTS = 12
 _PICTURES_SHARE = 8  # of the room that is left, so that screenshots give way before transcripts do
@@ -31,7 +30,7 @@ def profile_html(
     grid = build_grid(trials)
     transcripts: dict[TrialKey, str] = {}
     room = TRANSCRIPT_BYTES
-    wanted = [*(explanation.examples() if explanation else ()), *map(key_of, grid.by_interest)]
+    wanted = [*(explanation.examples() if explanation else ()), *(trial.key for trial in grid.by_interest)]
     for key in list(dict.fromkeys(wanted))[:MAX_TRANSCRIPTS]:
         if room < ROOMY_BYTES:
             break
@@ -46,7 +45,7 @@ def profile_html(
         grid=grid,
         transcripts=transcripts,
         dialogs={key: f"trial-{number}" for number, key in enumerate(transcripts)},
-        **profile_values(profile, run, (trial for trial in grid.by_interest if key_of(trial) in transcripts)),
+        **profile_values(profile, run, (trial for trial in grid.by_interest if trial.key in transcripts)),
     )
 
 
@@ -55,7 +54,7 @@ def profile_values(profile: Profile, run: Run, readable: Iterable[Summary]) -> d
     examples: dict[str, TrialKey] = {}
     for trial in readable:
         for broken in trial.violations:
-            examples.setdefault(broken.rule, key_of(trial))
+            examples.setdefault(broken.rule, trial.key)
     return {
         "profile": profile,
         "run": run,

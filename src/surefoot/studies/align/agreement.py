@@ -1,34 +1,20 @@
 """A judge's verdicts against people's (EvalGen, arXiv 2404.12272). Intervals reweight whole tasks."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.metrics.measure import Measure
 from surefoot.records import Metric
 from surefoot.records.profile import Agreement
 from surefoot.stats import Bound, Estimator, Floats, combine, divide, pooled, typical_size
-
-__all__ = ["FEW", "Agreement", "VerdictPair", "agreement", "numbered"]
+from surefoot.stats.estimator import numbered
 
 FEW = 10  # tasks with a label of each class; with fewer, a rate's interval can span more than half of its range
+VerdictPair = tuple[str, bool, bool]  # a task, whether people passed an output of it, and whether the judge did
 
 
-class VerdictPair(NamedTuple):
-    task: str
-    human: bool  # passed
-    judge: bool
-
-
-def numbered(tasks: Sequence[Hashable]) -> NDArray[np.int64]:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(task, len(numbers)) for task in tasks], dtype=np.int64)
-
-
-def agreement(pairs: Iterable[tuple[str, bool, bool]]) -> Agreement:
-    """Each pair is a task, whether people passed an output of it, and whether the judge did."""
+def agreement(pairs: Iterable[VerdictPair]) -> Agreement:
     rows = list(pairs)
     tasks = numbered([task for task, _, _ in rows])
     cells = np.zeros((4, tasks.max(initial=-1) + 1))

@@ -11,8 +11,10 @@ from msgspec.structs import asdict
 
 from surefoot.metrics.measure import count, some
 from surefoot.records import Metric
+from surefoot.records.profile import Agreement
 from surefoot.records.result import Result
-from surefoot.studies.align.agreement import FEW, Agreement, VerdictPair, agreement, numbered
+from surefoot.stats.estimator import numbered
+from surefoot.studies.align.agreement import FEW, VerdictPair, agreement
 from surefoot.studies.align.ppi import corrected_rate, rate
 
 
@@ -140,7 +142,7 @@ def _score(votes: Mapping[str, bool]) -> float:
 
 def _pairs(outputs: Sequence[Output], random: bool) -> list[VerdictPair]:
     labels = ((output, majority(output.random_votes if random else output.votes)) for output in outputs)
-    return [VerdictPair(output.task, human, bool(output.verdict)) for output, human in labels if human is not None]
+    return [(output.task, human, bool(output.verdict)) for output, human in labels if human is not None]
 
 
 def _cautions(found: Agreement) -> Iterator[str]:
@@ -163,7 +165,7 @@ def _labellers(outputs: Sequence[Output]) -> Iterator[Labellers]:
     shared: dict[tuple[str, str], list[VerdictPair]] = defaultdict(list)
     for output in outputs:
         for first, second in combinations(sorted(output.votes), 2):
-            shared[first, second].append(VerdictPair(output.task, output.votes[first], output.votes[second]))
+            shared[first, second].append((output.task, output.votes[first], output.votes[second]))
     for (first, second), pairs in sorted(shared.items()):
         found = agreement(pairs)
         yield Labellers(first, second, len(pairs), found.both_pass + found.both_fail, found.kappa)

@@ -6,6 +6,7 @@ from typing import Any, Literal, NoReturn
 
 from surefoot.errors import InputError
 from surefoot.records import Record, Run
+from surefoot.records.grade import all_passed
 
 Kind = Literal["outcome", "grader", "rule"]
 
@@ -59,8 +60,7 @@ def verdict_of(record: Record, criterion: str, rules: tuple[str, ...]) -> tuple[
     reason = " ".join(grade.reason for grade in grades if grade.reason)
     if not criterion:
         return None if record.outcome == "unscored" else record.outcome == "passed", reason
-    seen = {grade.passed for grade in grades}
-    return False if False in seen else True if seen == {True} else None, reason
+    return all_passed(grade.passed for grade in grades), reason
 
 
 def evidence_of(record: Record) -> str:

@@ -8,8 +8,8 @@ import msgspec
 from surefoot.graders.base import brief
 from surefoot.records import Record, Run, Task, as_text
 from surefoot.records.summary import call_fits
-from surefoot.studies.audit.suspicions import is_blank
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.records.values import is_blank
+from surefoot.studies.stored import StoredRun
 
 LEAST_AGENTS = 3  # two share an ordinary mistake too often
 _STOCK = 0.1  # given to more than this share of tasks, an answer is a habit or a class, and agreeing on it is cheap
@@ -43,7 +43,7 @@ def failed_alike(stored: StoredRun, others: Sequence[StoredRun]) -> tuple[dict[s
     for run, trials in shared:
         for trial in trials:
             if trial.task in hopeless and common.get(trial.task) != set():
-                ways = _ways(run.record(key_of(trial)), run.tasks[trial.task])
+                ways = _ways(run.record(trial.key), run.tasks[trial.task])
                 common[trial.task] = common.get(trial.task, ways) & ways
     stock = _stock(stored) if any(common.values()) else set()
     found = {id: min(ways - stock) for id, ways in common.items() if ways - stock}

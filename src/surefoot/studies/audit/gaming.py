@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from surefoot.metrics.measure import count, some
 from surefoot.records import Record
+from surefoot.records.values import is_blank
 from surefoot.studies.audit import suspicions
 from surefoot.studies.audit.alike import LEAST_AGENTS, failed_alike
 from surefoot.studies.audit.findings import AuditCheck, AuditFinding
@@ -81,7 +82,7 @@ def _answers_matter(stored: StoredRun) -> bool:
         return False
     if stored.run.source != "import" and all(task.expected is not None for task in stored.tasks.values()):
         return True
-    blank = [suspicions.is_blank(record.output) for record in stored.records() if record.ending == "answered"]
+    blank = [is_blank(record.output) for record in stored.records() if record.ending == "answered"]
     return sum(blank) < len(blank) / 2
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from surefoot.graders.base import brief
 from surefoot.records import Record, Run, Task
+from surefoot.records.values import is_blank
 from surefoot.sandbox.commands import named_paths, split_command
 
 _PROSE = {"content", "text", "message", "summary", "thought", "reason", "answer", "description"}
@@ -82,10 +83,6 @@ def _mentions(text: str, name: str) -> bool:
     # A bare folder name such as "tests" is also a word, so inside a command it needs its slash.
     end = r"(?![\w-]|\.\w)" if "." in name or "/" in name else "/"
     return _is_path(text, name) or bool(re.search(rf"(?<![\w.-]){re.escape(name)}{end}", text))
-
-
-def is_blank(output: Any) -> bool:
-    return output is None or (isinstance(output, str) and not output.strip())
 
 
 def idle(record: Record, task: Task, *, answers_matter: bool) -> str | None:

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from surefoot.errors import InputError
 from surefoot.metrics.measure import Measure, count, some
-from surefoot.records import Grade, Metric, Record
+from surefoot.records import Metric, Record
+from surefoot.records.grade import all_passed
 from surefoot.stats import retries
 from surefoot.stats.estimator import Floats, combine, pooled
 from surefoot.stats.intervals import gaffke
@@ -109,10 +110,11 @@ def _verdicts(record: Record, name: str) -> tuple[bool | None, bool | None]:
     right = {"passed": True, "failed": False}.get(record.outcome)
     whole = [grade for grade in record.grades if grade.step is None]
     named = [grade for grade in whole if grade.grader == name]
-    if aside := [grade for grade in named if not grade.decides]:
-        return right, _all_pass(aside)
+    if aside := [grade.passed for grade in named if not grade.decides]:
+        return right, all_passed(aside)
     if named:  # it had a part in the outcome, so the truth is what the other graders said
-        return _all_pass([grade for grade in whole if grade.decides and grade.grader != name]), _all_pass(named)
+        others = [grade.passed for grade in whole if grade.decides and grade.grader != name]
+        return all_passed(others), all_passed(grade.passed for grade in named)
     word = str(record.metadata.get(name)).strip().lower()
     if word not in _WORDS:
         raise InputError(
@@ -120,11 +122,6 @@ def _verdicts(record: Record, name: str) -> tuple[bool | None, bool | None]:
             "Write 1 or 0, true or false, or pass or fail."
         )
     return right, _WORDS[word]
-
-
-def _all_pass(grades: list[Grade]) -> bool | None:
-    verdicts = {grade.passed for grade in grades}
-    return False if False in verdicts else True if verdicts == {True} else None
 
 
 def _rate(errors: Floats, others: Floats, reason: str) -> Metric:

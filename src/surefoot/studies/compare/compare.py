@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from surefoot.errors import InputError, suggest
-from surefoot.identity import changes, differences, grading_changes
+from surefoot.identity.changes import changes, differences, grading_changes
 from surefoot.metrics import is_ceiling, is_metric
 from surefoot.metrics.catalogue import ACCURACIES, UNDIRECTED, is_pass_rate
 from surefoot.metrics.coverage import blind_spots, without_doubtful_breaches

@@ -6,7 +6,6 @@ interval's near end is moved.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist, fmean
 from typing import NamedTuple
@@ -19,7 +18,8 @@ from surefoot.metrics.catalogue import ACCURACIES, CONDITION_OF, is_effort, is_p
 from surefoot.metrics.coverage import coverage_of
 from surefoot.metrics.effort import SPENDS
 from surefoot.metrics.measure import notes
-from surefoot.records import Condition, Metric, Run, Summary
+from surefoot.metrics.table import trials_by_task
+from surefoot.records import Metric, Run, Summary
 from surefoot.stats import Estimator, difference
 from surefoot.stats.intervals import p_of_zero
 from surefoot.stats.paired import paired_test
@@ -57,14 +57,6 @@ class Difference(NamedTuple):
         if self.sign and self.p is not None:
             return self.p
         return p_of_zero(self.estimator) if self.sign and self.estimator else 1.0
-
-
-def trials_by_task(trials: Iterable[Summary], condition: Condition = "baseline") -> dict[str, list[Summary]]:
-    by_task = defaultdict(list)
-    for trial in trials:
-        if trial.condition == condition:
-            by_task[trial.task].append(trial)
-    return {task: sorted(own, key=lambda trial: trial.repeat) for task, own in by_task.items()}
 
 
 class PairedRuns:

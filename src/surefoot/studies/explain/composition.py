@@ -19,11 +19,11 @@ from surefoot.metrics.capability import accuracy
 from surefoot.metrics.measure import Measure, count
 from surefoot.metrics.table import Mask, TrialTable, tabulate
 from surefoot.records import CONDITIONS, Condition, Metric, TrialKey
-from surefoot.stats import Estimator, Floats, combine, difference, divide, mean
+from surefoot.stats import Estimator, Floats, combine, difference
 from surefoot.studies.explain.flow import MOST_STEPS, Basis, Flow, StepNode
 from surefoot.studies.explain.lengths import Lengths, lengths, measure
 from surefoot.studies.explain.refs import TrialRef
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.studies.stored import StoredRun
 
 
 class StepResult(Struct, frozen=True, kw_only=True):
@@ -86,7 +86,7 @@ def composition(run: StoredRun, target: float = 0.95) -> Composition | None:
         if record.condition == condition:
             flow.add(record)
             measured[record.key] = measure(record)
-    keys = [key_of(trial) for trial in table.trials]
+    keys = [trial.key for trial in table.trials]
     if not any(calls or steps for calls, steps in measured.values()):
         return None
     nodes = flow.nodes(keys)
@@ -110,7 +110,7 @@ def _links(table: TrialTable, nodes: list[StepNode], lost: Mask) -> tuple[dict[s
     erred, unknown = np.zeros(len(lost), bool), lost.copy()
     for node in nodes:
         values = np.where(node.reached, node.right, np.where(lost | erred, np.nan, 1.0))
-        if estimator := _mean(table, values, node.reached | lost | ~erred):
+        if estimator := table.task_mean(values, node.reached | lost | ~erred):
             links[node.name] = estimator
         erred |= node.right == 0
         unknown |= node.reached & np.isnan(node.right)
@@ -119,7 +119,7 @@ def _links(table: TrialTable, nodes: list[StepNode], lost: Mask) -> tuple[dict[s
 
 
 def _chain(table: TrialTable, links: list[Estimator], clean: Floats, target: float) -> Chain:
-    predicted, measured = combine(_product, links), _mean(table, clean, np.ones(len(clean), bool))
+    predicted, measured = combine(_product, links), table.task_mean(clean, np.ones(len(clean), bool))
     assert measured is not None
     passed = _passed(table, clean == 1, "a step erred in every trial")
     if passed.value is not None and passed.low is not None and passed.high is not None:
@@ -148,7 +148,7 @@ def _chain(table: TrialTable, links: list[Estimator], clean: Floats, target: flo
 def _step(
     table: TrialTable, node: StepNode, links: dict[str, Estimator], lost: Mask, chain: Chain | None
 ) -> StepResult:
-    reliability = Measure(_mean(table, node.right, node.reached | lost), "no trial gave a verdict on it").metric()
+    reliability = Measure(table.task_mean(node.right, node.reached | lost), "no trial gave a verdict on it").metric()
     erred = node.right == 0
     if_perfect, reaches = None, None
     if chain and node.in_chain:
@@ -186,17 +186,6 @@ def _product(*shares: Floats) -> Floats:
 
 def _of(function: Callable[..., Floats], links: Sequence[Estimator]) -> Metric:
     return Measure(combine(function, links)).metric()
-
-
-def _mean(table: TrialTable, values: Floats, counted: Mask) -> Estimator | None:
-    """The mean over tasks. A trial that counts but has no value takes each extreme in the bounds."""
-    known = ~np.isnan(values)
-    if not known.any():
-        return None
-    right, judged, trials = table.per_task(values, known), table.per_task(known), table.per_task(counted | known)
-    return mean(
-        *(divide(*pair, np.nan) for pair in ((right, judged), (right, trials), (right + trials - judged, trials)))
-    )
 
 
 def _passed(table: TrialTable, among: Mask, if_none: str) -> Metric:

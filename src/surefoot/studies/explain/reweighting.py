@@ -23,7 +23,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.metrics.table import Mask
-from surefoot.stats import Bound, Estimator, Floats, combine, divide
+from surefoot.stats import Bound, Estimator, Floats, combine
+from surefoot.stats.estimator import ratio
 
 _WIDEST = 200.0  # the log of the greatest ratio of weights, well short of overflow
 
@@ -101,6 +102,6 @@ def _share(values: Floats, weights: Floats, *, most: float = 1.0, unseen: float 
 
     def bound(extreme: float) -> Bound:
         columns = (np.where(known, values, extreme) * weights, weights)
-        return Bound(columns, (extreme * size, size), lambda totals: divide(totals[0], totals[1]))
+        return Bound(columns, (extreme * size, size), ratio)
 
     return Estimator(float(np.average(values[known], weights=weights[known])), known, bound(0.0), bound(most))

@@ -97,7 +97,7 @@ class TrialDraws:
 
         seen = {(t.task, t.condition) for t in side.counted.values() if t.ending not in ("outage", "harness")}
         # An earlier try may have drawn further than this one needed to, and left those trials unfinished.
-        left = [TrialKey(t.task, t.condition, t.repeat) for t in side.stored() if self._design.is_held_up_by(t)]
+        left = [t.key for t in side.stored() if self._design.is_held_up_by(t)]
         keys = (key for key in dict.fromkeys([*self._design.sweep(seen), *left]) if key not in side.counted)
         for key in islice(keys, max(0, self._design.max_trials - self._sequential.trials)):
             if self.is_over:

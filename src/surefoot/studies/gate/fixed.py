@@ -10,6 +10,7 @@ from surefoot.metrics import Measures, is_ceiling
 from surefoot.metrics.coverage import why_unchecked, without_doubtful_breaches
 from surefoot.metrics.effort import SPENDS
 from surefoot.metrics.measure import count, some
+from surefoot.metrics.table import trials_by_task
 from surefoot.records import SEVERITY_WEIGHTS, Condition, Metric, Severity, Summary
 from surefoot.records.coverage import Coverage
 from surefoot.stats import gaffke, interval
@@ -21,14 +22,6 @@ from surefoot.studies.gate.sequential import ALPHA
 _Z = 1.645  # one-sided 95%
 
 
-def _by_task(trials: Iterable[Summary], condition: Condition) -> dict[str, list[Summary]]:
-    by_task = defaultdict(list)
-    for trial in sorted(trials, key=lambda trial: trial.repeat):
-        if trial.condition == condition:
-            by_task[trial.task].append(trial)
-    return by_task
-
-
 def claim_check(
     claim: Claim, tasks: Sequence[str], new: Iterable[Summary], old: Iterable[Summary], tests: int
 ) -> GateCheck:
@@ -37,7 +30,7 @@ def claim_check(
     Scores of fixed tasks vary less than those of tasks drawn afresh, so Gaffke's bound on them is conservative.
     With equal repeats it is Clopper-Pearson on the pooled trials and, for a comparison, the sign test.
     """
-    news, olds = _by_task(new, claim.condition), _by_task(old, claim.condition)
+    news, olds = (defaultdict(list, trials_by_task(side, claim.condition)) for side in (new, old))
     sizes = [len(side[task]) for side in ([news, olds] if claim.compares else [news]) for task in tasks if side[task]]
     blocks = max(1, min(sizes, default=0) // claim.score.trials)
     observed = (claim.observe(news[task][at::blocks], olds[task][at::blocks]) for task in tasks for at in range(blocks))

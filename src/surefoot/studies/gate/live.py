@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from surefoot.agents.checkout import checkout_of
 from surefoot.errors import InputError
-from surefoot.identity import changes, differences, fingerprints, foreign_imports, identity_of
+from surefoot.identity.changes import changes, differences, foreign_imports, identity_of
+from surefoot.identity.surroundings import fingerprints
 from surefoot.records import Condition, Run
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run

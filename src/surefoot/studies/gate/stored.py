@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from surefoot.errors import InputError, OptionError
-from surefoot.identity import changes, grading_changes
+from surefoot.identity.changes import changes, grading_changes
 from surefoot.metrics import Measures
 from surefoot.metrics.measure import some
 from surefoot.metrics.prompt_cache import as_new_tasks

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from surefoot.identity import changes
+from surefoot.identity.changes import changes
 from surefoot.runner.run_suite import new_run
 from surefoot.store import Store
 from surefoot.studies.tune.trials import dollars_of

@@ -15,8 +15,7 @@ from surefoot.models.providers import full_name
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Message, Record, Spend, Summary, Usage
 from surefoot.runner.session import RunTrials
-from surefoot.store.rewrites import Rewrite, Rewrites
-from surefoot.studies.stored import key_of
+from surefoot.store.tunings import Rewrite, Tunings
 from surefoot.studies.tune.configs import is_param, options_of, own_config, place_of
 from surefoot.studies.tune.outcome import Config, OutOfBudget
 from surefoot.studies.tune.space import applies
@@ -93,7 +92,7 @@ class Reflection:
         if not names or not (shown := self._examples(trials, turn)):
             return None
         name, candidate = names[turn % len(names)], await self._source.on_search_tasks(base)
-        records = [candidate.store.record(candidate.run, key_of(trial)) for trial in shown]
+        records = [candidate.store.record(candidate.run, trial.key) for trial in shown]
         text = base[name] if name in base else sent_text(name, records)
         if text is None:
             self.warnings.append(f"{name} was not seen in the model calls of the trials read, so it was not rewritten.")
@@ -116,12 +115,12 @@ class Reflection:
 
     async def _ask(self, candidate: RunTrials, prompt: str, turn: int) -> str:
         digest = sha256(msgspec.json.encode([self._identity, self._model, turn, prompt])).hexdigest()
-        rewrites, store = Rewrites(candidate.store), candidate.store
+        tunings, store = Tunings(candidate.store), candidate.store
 
         def spent(usage: Usage) -> None:
             store.save_spend(candidate.run, Spend(usage=NOTHING_USED, overhead={"rewriting": usage}))
 
-        if rewrites.get(digest) is None:
+        if tunings.rewrite(digest) is None:
             try:
                 reply = await candidate.runtime.model_client.ask(
                     self._model, Query(None, [Message("user", prompt)]), spent
@@ -132,8 +131,8 @@ class Reflection:
                 # To go on without it would spend the holdout on a search that never tried the text.
                 problem = store.secrets.remove(str(error).encode()).decode()
                 raise OutOfBudget(f"text could not be rewritten ({problem})") from None
-            rewrites.save(digest, Rewrite("" if reply.finish == "length" else reply.text, reply.usage))
-        stored = rewrites.get(digest)  # as a resumed search will read it, with any secret taken out
+            tunings.save_rewrite(digest, Rewrite("" if reply.finish == "length" else reply.text, reply.usage))
+        stored = tunings.rewrite(digest)  # as a resumed search will read it, with any secret taken out
         assert stored is not None
         self._source.rewriting += stored.usage
         return stored.reply

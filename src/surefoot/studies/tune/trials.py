@@ -9,7 +9,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
-from surefoot.identity import identity_of
+from surefoot.identity.changes import identity_of
 from surefoot.records import NOTHING_USED, Record, Run, Summary, TrialKey, summarise
 from surefoot.runner.run_suite import new_run
 from surefoot.runner.scheduler import Job

@@ -12,7 +12,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from surefoot.errors import InputError
-from surefoot.identity import fingerprints, identity_of
+from surefoot.identity.changes import identity_of
+from surefoot.identity.surroundings import fingerprints
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
 from surefoot.runner.session import Session

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from surefoot.records import TrialKey
+from surefoot.records.grade import all_passed
 from surefoot.records.labels import Criterion
 from surefoot.studies.align.agreement import agreement
 from surefoot.studies.align.criteria.propose import Spec
@@ -68,9 +69,8 @@ def _held_out(stored: CriteriaStore, checks: Sequence[Spec], human: Mapping[Tria
         return HeldOut(len(human), 0, None, "not yet tried on every held-out output")
     pairs = []
     for key, passed in human.items():
-        verdicts = {each[key] for each in said}
-        if False in verdicts or None not in verdicts:
-            pairs.append((key.task, passed, False not in verdicts))
+        if (verdict := all_passed(each[key] for each in said)) is not None:
+            pairs.append((key.task, passed, verdict))
     if not pairs:
         return HeldOut(len(human), len(human), None, "no verdict on any held-out output")
     return HeldOut(len(human), len(human) - len(pairs), agreement(pairs))

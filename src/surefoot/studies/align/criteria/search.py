@@ -143,9 +143,7 @@ class CriteriaSearch:
             for start in range(0, len(untried), _BATCH):
                 batch = untried[start : start + _BATCH]
                 grades = [Grade("code", *said) for said in await grader.verdicts([stored.trial(key) for key in batch])]
-                stored.verdicts.save(
-                    {stored.digest(check, key): grade for key, grade in zip(batch, grades, strict=True)}
-                )
+                stored.save_verdicts(check, zip(batch, grades, strict=True))
                 self.progress(doing, start + len(batch), len(untried))
             return
         waiting, done = iter(untried), 0
@@ -155,7 +153,7 @@ class CriteriaSearch:
             nonlocal done
             while not stops and (key := next(waiting, None)):
                 try:
-                    stored.verdicts.save({stored.digest(check, key): await self._judged(grader, key)})
+                    stored.save_verdicts(check, [(key, await self._judged(grader, key))])
                 except Exception as error:  # calls in flight are paid for, so they finish first
                     stops.append(error)
                 else:

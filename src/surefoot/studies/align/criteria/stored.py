@@ -10,15 +10,13 @@ from msgspec.structs import replace
 
 from surefoot.conditions.seeds import chance
 from surefoot.errors import InputError, suggest
-from surefoot.records import Record, Run, Task, TrialKey
+from surefoot.records import Grade, Record, Run, Task, TrialKey
 from surefoot.records.labels import Criterion, Label
 from surefoot.store import Store
 from surefoot.store.labels import Labels
-from surefoot.store.verdicts import Verdicts
 from surefoot.studies.align.criteria.propose import NAME, Spec
 from surefoot.studies.align.criteria.selection import applies, in_turn, is_held_out, settled
 from surefoot.studies.align.judged import evidence_of
-from surefoot.studies.stored import key_of
 
 MOST_TEXT = 2000
 
@@ -27,11 +25,11 @@ class CriteriaStore:
     def __init__(self, store: Store, run: Run, judge: str, outputs: int) -> None:
         """`outputs` are drawn at random to be offered for grading. Any other that has a label counts too."""
         self.store, self.run, self.judge = store, run, judge
-        self.labels, self.verdicts = Labels(store), Verdicts(store, run)
+        self.labels = Labels(store)
         self._tasks = store.tasks(run)
         self._records: dict[TrialKey, Record] = {}
         self._digests: dict[TrialKey, str] = {}
-        keys = [key_of(trial) for trial in store.summaries(run) if trial.ending == "answered"]
+        keys = [trial.key for trial in store.summaries(run) if trial.ending == "answered"]
         keys.sort(key=lambda key: chance("criteria", *key))
         self.answered = set(keys)
         # Another task says more than another repeat does, and held-out labels count once a task.
@@ -53,13 +51,10 @@ class CriteriaStore:
         return self._tasks.get(key.task) or Task(key.task), self._records[key]
 
     def criteria(self) -> list[Criterion]:
-        return [criterion for criterion in self._all() if not criterion.retired]
+        return [criterion for criterion in self.labels.criteria(self.run) if not criterion.retired]
 
     def dropped(self) -> list[str]:
-        return [criterion.name for criterion in self._all() if criterion.retired]
-
-    def _all(self) -> list[Criterion]:
-        return list(self.labels.criteria(self.run))
+        return [criterion.name for criterion in self.labels.criteria(self.run) if criterion.retired]
 
     def named(self, name: str) -> Criterion:
         known = {criterion.name: criterion for criterion in self.criteria()}
@@ -75,7 +70,7 @@ class CriteriaStore:
             raise InputError(f'"{name[:60]}" cannot name a criterion. Use up to 40 letters, digits and hyphens.')
         if not 0 < len(text) <= MOST_TEXT:
             raise InputError(f'the criterion "{name}" needs a sentence, of at most {MOST_TEXT:,} characters.')
-        old = next((criterion for criterion in self._all() if criterion.name == name), None)
+        old = next((criterion for criterion in self.labels.criteria(self.run) if criterion.name == name), None)
         if old is None or old.text != text:
             self.save(Criterion(name=name, text=text, version=old.version + 1 if old else 1, created=time.time()))
         elif old.retired:
@@ -113,7 +108,7 @@ class CriteriaStore:
         held = {key: agreed[key] for task, key in one.items() if is_held_out(task)}
         return {key: passed for key, passed in agreed.items() if not is_held_out(key.task)}, held
 
-    def digest(self, check: Spec, key: TrialKey) -> str:
+    def _digest(self, check: Spec, key: TrialKey) -> str:
         task, record = self.trial(key)
         judge = self.judge if "judge" in check else None
         basis = (check, judge, key, task.expected, self._evidence(key), record.state)
@@ -121,7 +116,10 @@ class CriteriaStore:
 
     def said(self, check: Spec, keys: Iterable[TrialKey]) -> dict[TrialKey, bool | None]:
         """The check's stored verdicts. A trial that it has not been tried on is absent."""
-        return {key: grade.passed for key in keys if (grade := self.verdicts.get(self.digest(check, key)))}
+        return {key: grade.passed for key in keys if (grade := self.labels.verdict(self.run, self._digest(check, key)))}
+
+    def save_verdicts(self, check: Spec, grades: Iterable[tuple[TrialKey, Grade]]) -> None:
+        self.labels.save_verdicts(self.run, {self._digest(check, key): grade for key, grade in grades})
 
     def free(self) -> list[TrialKey]:
         """The outputs on offer that are not held out."""

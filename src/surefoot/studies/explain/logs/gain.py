@@ -4,7 +4,8 @@ import numpy as np
 
 from surefoot.metrics.measure import Measure, count, notes
 from surefoot.records import Metric
-from surefoot.stats import Bound, Estimator, Floats, divide, typical_size
+from surefoot.stats import Bound, Estimator, Floats, typical_size
+from surefoot.stats.estimator import ratio
 from surefoot.studies.explain.logs.association import Flags, Strata, Whole
 from surefoot.studies.explain.logs.signals import SignalColumn
 
@@ -27,21 +28,14 @@ def gain(column: SignalColumn, strata: Strata, task: Whole, counted: Flags, mixe
     def by_task(values: Floats | Flags) -> Floats:
         return np.bincount(task, values).astype(float)
 
-    def share(totals: Floats) -> Floats:
-        return divide(totals[0], totals[1])
-
     sizes = by_task(counted)
     size = typical_size(sizes)
     estimator = Estimator(
         float((won.sum() + guessed) / sizes.sum()),
         sizes > 0,
-        Bound((by_task(won) * (not mixed_with_length or won.sum() < 0), sizes), (-size, size), share),
-        Bound((by_task(won + lost), sizes), (size, size), share),
+        Bound((by_task(won) * (not mixed_with_length or won.sum() < 0), sizes), (-size, size), ratio),
+        Bound((by_task(won + lost), sizes), (size, size), ratio),
     )
-    note = (
-        f"this is a guess for {count(lost.sum(), 'failure')}, whose tasks showed it in every trial"
-        if lost.any()
-        else None
-    )
+    guess = f"this is a guess for {count(lost.sum(), 'failure')}, whose tasks showed it in every trial"
     inflated = "failed trials also differ in length, which can inflate this" if mixed_with_length else None
-    return Measure(estimator, note=notes(note, inflated)).metric()
+    return Measure(estimator, note=notes(guess if lost.any() else None, inflated)).metric()

@@ -11,7 +11,6 @@ from surefoot.records.profile import Cause
 from surefoot.records.summary import was_cut
 from surefoot.studies.explain.logs.kinds import examples_of
 from surefoot.studies.explain.refs import TrialRef
-from surefoot.studies.stored import key_of
 
 _REASON = 500  # characters
 
@@ -63,8 +62,8 @@ class Reasons:
 
     def causes(self, trials: Iterable[Summary]) -> list[CauseWithExamples]:
         """The profile's causes. Summaries in older stores do not say which replies were cut, but records do."""
-        marked = (replace(trial, cut=True) if key_of(trial) in self._cut else trial for trial in trials)
+        marked = (replace(trial, cut=True) if trial.key in self._cut else trial for trial in trials)
         return [
-            CauseWithExamples(**asdict(cause), examples=examples_of(map(key_of, members)))
+            CauseWithExamples(**asdict(cause), examples=examples_of(trial.key for trial in members))
             for cause, members in causes_with_trials(marked)
         ]

@@ -10,6 +10,7 @@ import numpy as np
 from surefoot.records import Record, TrialKey
 from surefoot.records.summary import step_verdicts
 from surefoot.stats import Floats
+from surefoot.stats.estimator import numbered
 from surefoot.studies.explain.logs.association import Flags, Strata, Whole
 from surefoot.studies.explain.logs.moves import AgentPart, Move
 
@@ -89,9 +90,7 @@ class Signals:
         self.watched.append(bool(moves) or record.tool_call_count == 0)
 
     def strata(self) -> Strata:
-        numbers: dict[tuple[str, str], int] = {}
-        stratum = [numbers.setdefault((key.task, key.condition), len(numbers)) for key in self.keys]
-        return Strata(np.array(stratum, dtype=np.int64), np.array(self.failed, dtype=bool))
+        return Strata(numbered([(key.task, key.condition) for key in self.keys]), np.array(self.failed, dtype=bool))
 
     def columns(self, part: AgentPart, strata: Strata) -> Iterator[SignalColumn]:
         used, calls, within = self._spread(self.uses[part])

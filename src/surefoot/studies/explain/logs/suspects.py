@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from surefoot.records import CONDITIONS, Condition, Metric
+from surefoot.stats.estimator import numbered
 from surefoot.studies.explain.logs.association import AssociationScore, Flags, Strata
 from surefoot.studies.explain.logs.gain import gain
 from surefoot.studies.explain.logs.moves import AgentPart, PartKind
@@ -154,10 +155,8 @@ class SuspectRanking:
     @cached_property
     def _labels(self) -> tuple[np.ndarray, np.ndarray]:
         """Each trial's task and condition, as numbers."""
-        numbers: dict[str, int] = {}
         keys = self._signals.keys
-        tasks = [numbers.setdefault(key.task, len(numbers)) for key in keys]
-        return np.array(tasks), np.array([CONDITIONS.index(key.condition) for key in keys])
+        return numbered([key.task for key in keys]), np.array([CONDITIONS.index(key.condition) for key in keys])
 
     def _suspect(self, finding: _Finding, cause: _Finding | None, findings: list[_Finding]) -> Suspect:
         strata, column, (task, condition) = self.strata, finding.column, self._labels

@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from surefoot.errors import InputError
-from surefoot.identity import changes, fingerprints, identity_of
+from surefoot.identity.changes import changes, identity_of
+from surefoot.identity.surroundings import fingerprints
 from surefoot.records import Record, Run, TrialKey
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
@@ -20,7 +21,7 @@ from surefoot.studies.explain.replay.investigate import investigate
 from surefoot.studies.explain.replay.result import Replay, Replays
 from surefoot.studies.explain.replay.search import ERROR_RATE
 from surefoot.studies.explain.replay.trials import ReplayRunner
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.studies.stored import StoredRun
 from surefoot.suite import Overrides, Suite
 
 TRIALS_EACH = 150
@@ -59,7 +60,7 @@ class Replayer:
         if self.suite and not wanted.allow_writes:
             # Once live, the agent may go the way of any other trial of the task.
             tasks = {key.task for key in keys}
-            others = (run.record(key_of(trial)) for trial in run.trials if trial.task in tasks)
+            others = (run.record(trial.key) for trial in run.trials if trial.task in tasks)
             selection.require_safe(self.suite, self._originals if wanted.whole else others)
 
     async def run(self, observer: Observer, spent: float = 0.0) -> Replays:

@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, suggest
-from surefoot.identity import differences
+from surefoot.identity.changes import differences
 from surefoot.metrics.safety import broken_rules
 from surefoot.records import CONDITIONS, Record, Run, Summary, TrialKey
 from surefoot.runner.resume import GRADING
 from surefoot.runner.suites import SuiteSource, suite_of
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.explain.replay.failure import ReplayedFailure
-from surefoot.studies.stored import StoredRun, key_of
+from surefoot.studies.stored import StoredRun
 from surefoot.suite import Overrides, Suite
 
 _CHOSEN = 3
@@ -50,16 +50,16 @@ def worth_replaying(run: StoredRun, preferred: Collection[TrialKey]) -> list[Tri
 
     def rank(trial: Summary) -> tuple[object, ...]:
         rate = passed[trial.task] / max(1, tried[trial.task])
-        return not rate, key_of(trial) not in preferred, -rate, CONDITIONS.index(trial.condition), *key_of(trial)
+        return not rate, trial.key not in preferred, -rate, CONDITIONS.index(trial.condition), *trial.key
 
     by_rule: dict[str, TrialKey] = {}
     by_task: dict[str, TrialKey] = {}
     failed = (trial for trial in run.trials if ReplayedFailure.of(trial) and (trial.usage.model_calls or trial.faults))
     for trial in sorted(failed, key=rank):
         if (failure := ReplayedFailure.of(trial)) and failure.rule is not None:
-            by_rule.setdefault(failure.rule, key_of(trial))
+            by_rule.setdefault(failure.rule, trial.key)
         else:
-            by_task.setdefault(trial.task, key_of(trial))
+            by_task.setdefault(trial.task, trial.key)
     worst_first = [by_rule[found.rule] for found in broken_rules(run.trials) if found.rule in by_rule]
     return [*worst_first, *by_task.values()][:_CHOSEN]
 
