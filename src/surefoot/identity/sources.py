@@ -27,6 +27,7 @@ SKIPPED = frozenset({
     ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints",
 })  # fmt: skip
 INSTALLED = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve(), Path(__file__).resolve().parents[1])
+IMPORT_PATH = tuple(Path(entry).resolve() for entry in sys.path)  # before an agent adds to it
 _SYSTEM = ("/dev/", "/proc/", "/sys/", "/usr/", "/bin/")
 _PATH = re.compile(r"[\w.~/][\w.@/ -]{0,200}")
 _NAME = re.compile(r"[\w.~/][\w.@/-]{0,200}")

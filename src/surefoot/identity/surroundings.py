@@ -14,17 +14,17 @@ from pathlib import Path
 import msgspec
 
 from surefoot.identity.changes import identity_of
-from surefoot.identity.sources import CODE, SKIPPED
+from surefoot.identity.sources import CODE, IMPORT_PATH, SKIPPED
 from surefoot.suite import Suite
 
 _CODE = CODE | {".sql", ".j2", ".jinja", ".prompt", ".toml", ".lock"}
 _CONFIG = frozenset({".yaml", ".yml", ".json", ".ini", ".cfg"})
 _VOLATILE = frozenset({"PWD", "OLDPWD", "SHLVL", "_"})
+_NOT_OF_THE_AGENT = ("budget", "concurrency", "gate", "overrides", "seed", "tune")
 _MOST_FILES = 20_000
 _READ_BYTES = 4 * 2**20
 _WORD = re.compile(rb"[\w.-]+")
 _LOOKS_UP = re.compile(rb"\.\./|[\"']\.\.[\"']|\.parent|dirname")
-_IMPORT_PATH = tuple(Path(entry).resolve() for entry in sys.path)  # before an agent adds to it
 
 
 def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: False) -> tuple[str, str] | None:
@@ -32,11 +32,7 @@ def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: 
 
     The agent may write to the files that it names, so the second is taken again when a gate ends.
     """
-    settings = {
-        key: value
-        for key, value in suite.described().items()
-        if key not in ("budget", "concurrency", "gate", "overrides", "seed", "tune")
-    }
+    settings = {key: value for key, value in suite.described().items() if key not in _NOT_OF_THE_AGENT}
     described = msgspec.json.encode([settings, list(suite.tasks.values())])
     places, words = _places(suite), {b".env", *_WORD.findall(described)}
     for _ in range(2):  # the second time with the hidden folders that the code names
@@ -48,7 +44,7 @@ def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: 
         for file in files:
             if file.suffix in _CONFIG and _is_named(file, words, places):
                 words.update(_WORD.findall(_content(file)))
-    installed = sorted(found.name for folder in _IMPORT_PATH for found in folder.glob("*.dist-info"))
+    installed = sorted(found.name for folder in IMPORT_PATH for found in folder.glob("*.dist-info"))
     code, named = sha256(described + msgspec.json.encode(installed)), sha256()
     for file, text in texts.items():
         code.update(os.fsencode(file.name) + text)
@@ -78,7 +74,7 @@ def _places(suite: Suite) -> list[Path]:
     ours = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
     places += [
         entry
-        for entry in _IMPORT_PATH
+        for entry in IMPORT_PATH
         if not any(map(entry.is_relative_to, ours))
         and entry.name not in SKIPPED
         and entry != Path(__file__).resolve().parents[2]
