@@ -24,7 +24,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from surefoot.records import Summary
-from surefoot.studies.tune.search import search, split
+from surefoot.studies.tune.design import split
+from surefoot.studies.tune.search import search
 from surefoot.suite.tune import TuneOptions
 
 SIDE, REPEATS, BUDGET, OPTUNA_ASKS = 6, 5, 16_000, 160

@@ -33,13 +33,13 @@ if TYPE_CHECKING:
     from surefoot.studies.align.queue import LabelRequest
     from surefoot.studies.audit.findings import Audit
     from surefoot.studies.compare.result import Comparison
-    from surefoot.studies.explain.result import Explanation
+    from surefoot.studies.explain.explain import Explanation
     from surefoot.studies.gate.pass_rate import PassRateTest
     from surefoot.studies.gate.result import GateResult
     from surefoot.studies.leaderboard import Leaderboard
     from surefoot.studies.plan import Needs
     from surefoot.studies.run_list import ImportedRuns, RunList
-    from surefoot.studies.tune.result import TuneResult
+    from surefoot.studies.tune.outcome import TuneResult
     from surefoot.taps.channel import step
     from surefoot.taps.client import Model
     from surefoot.taps.tools import tool
@@ -66,13 +66,13 @@ _HOMES = {
     "studies.align.criteria.result": ("Assessment",),
     "studies.audit.findings": ("Audit",),
     "studies.compare.result": ("Comparison",),
-    "studies.explain.result": ("Explanation",),
+    "studies.explain.explain": ("Explanation",),
     "studies.gate.pass_rate": ("PassRateTest",),
     "studies.gate.result": ("GateResult",),
     "studies.leaderboard": ("Leaderboard",),
     "studies.plan": ("Needs",),
     "studies.run_list": ("ImportedRuns", "RunList"),
-    "studies.tune.result": ("TuneResult",),
+    "studies.tune.outcome": ("TuneResult",),
     "conditions.tool_faults": ("ToolError",),
     "errors": ("InputError", "ModelError", "SurefootError"),
     "files.delimited": ("read_csv",),

@@ -1,7 +1,7 @@
 import re
 
 from surefoot.records import Task
-from surefoot.studies.tune.overlap import overlapping
+from surefoot.studies.tune.tools_first import overlapping
 
 AGENT = """
 def log(name, text):  # not beside the agent, where a changed file would make it another agent

@@ -17,12 +17,12 @@ from surefoot.studies.align.criteria import result as criteria
 from surefoot.studies.audit.auditor import AuditPlan
 from surefoot.studies.audit.findings import Audit
 from surefoot.studies.compare.result import Comparison
-from surefoot.studies.explain.result import Explanation
+from surefoot.studies.explain.explain import Explanation
 from surefoot.studies.gate.result import GateResult
 from surefoot.studies.leaderboard import Leaderboard
 from surefoot.studies.plan import Needs
 from surefoot.studies.run_list import ImportedRuns, RunList
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import TuneResult
 
 
 def keys(**types):

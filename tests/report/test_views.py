@@ -36,12 +36,12 @@ from surefoot.studies.align.criteria.result import Assessment, CriteriaPlan
 from surefoot.studies.audit.auditor import AuditPlan
 from surefoot.studies.audit.findings import Audit
 from surefoot.studies.compare.compare import compare_runs
-from surefoot.studies.explain.result import Explanation
+from surefoot.studies.explain.explain import Explanation
 from surefoot.studies.gate.result import GateResult
 from surefoot.studies.leaderboard import rank_runs
 from surefoot.studies.plan import Needs
 from surefoot.studies.run_list import ImportedRuns, RunList
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import TuneResult
 
 HOSTILE = "<img src=x>\x1b[2J[/b]|`[a](b) @all\n# *c*"
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

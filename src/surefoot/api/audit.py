@@ -10,7 +10,7 @@ from surefoot.runner.suites import open_suite
 from surefoot.store import Store
 from surefoot.studies.audit.auditor import Auditor
 from surefoot.studies.audit.findings import Audit
-from surefoot.studies.audit.runs import audit_run
+from surefoot.studies.audit.gaming import audit_run
 from surefoot.suite import Overrides
 
 

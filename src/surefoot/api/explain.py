@@ -9,8 +9,8 @@ from surefoot.api.saving import save_views
 from surefoot.errors import InputError, require_counts
 from surefoot.runner.progress import Observer, Plan, plan_of
 from surefoot.store import Store
-from surefoot.studies.explain.explain import FailureLabeller, explain_run, suspected
-from surefoot.studies.explain.result import Explanation
+from surefoot.studies.explain.explain import Explanation, explain_run, suspected
+from surefoot.studies.explain.labels import FailureLabeller
 
 if TYPE_CHECKING:
     from surefoot.studies.explain.replay.replayer import Replayer

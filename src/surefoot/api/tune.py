@@ -9,7 +9,7 @@ from surefoot.errors import require_counts
 from surefoot.runner.event_loop import block_on
 from surefoot.runner.suites import open_suite
 from surefoot.store import Store
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import TuneResult
 from surefoot.studies.tune.tools_first import tuning_of
 from surefoot.studies.tune.tuner import TuneFlags
 from surefoot.suite import Overrides

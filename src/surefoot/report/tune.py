@@ -22,8 +22,7 @@ from surefoot.report.blocks import (
     Title,
 )
 from surefoot.report.text import one_line
-from surefoot.studies.tune.outcome import Candidate, Config
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import Candidate, Config, TuneResult
 
 _COLOURS = {"gain": "green", "no real gain": "yellow", "worse": "red", "unfinished": "yellow"}
 _ENDINGS = {"won": "green", "crashed": "red", "constraint": "yellow"}

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from surefoot.models.budget import Budget
 from surefoot.models.client import ModelClient
 from surefoot.models.offline import KeylessProviders, OfflineClient
 from surefoot.models.prices import Prices, unknown_price
@@ -21,6 +22,12 @@ from surefoot.suite import Suite
 from surefoot.suite.conversations import UserOptions
 
 _ROLES = {"judge": " to judge", "conditions": " for paraphrases", "user": " to play the user"}
+
+
+def model_client_for(suite: Suite, budget: Budget, *, offline: bool = False) -> ModelClient:
+    """With the suite's providers and prices."""
+    providers = (KeylessProviders if offline else Providers)(suite.settings.providers, suite.folder, suite.load)
+    return (OfflineClient if offline else ModelClient)(providers, Prices(suite.settings.prices, providers), budget)
 
 
 class TrialRuntime(ABC):
@@ -41,10 +48,7 @@ class TrialRuntime(ABC):
         self.noticed: dict[str, str] = {}  # warnings about what trials have shown, one of each kind
         self.rewordings = Rewordings(suite)
         self._grading_only = grading_only
-        providers = (KeylessProviders if offline else Providers)(suite.settings.providers, suite.folder, suite.load)
-        self.model_client = model_client or (OfflineClient if offline else ModelClient)(
-            providers, Prices(suite.settings.prices, providers), scheduler.budget
-        )
+        self.model_client = model_client or model_client_for(suite, scheduler.budget, offline=offline)
         self.model_client.on_halt = scheduler.halt
 
     @abstractmethod

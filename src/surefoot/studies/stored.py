@@ -15,7 +15,7 @@ from surefoot.records.profile import JudgeCheck
 from surefoot.records.taste import Try, Vote
 from surefoot.store import Store
 from surefoot.store.votes import VoteStore
-from surefoot.studies.align.notices import judge_checks, with_notices
+from surefoot.studies.align.notices import judge_checks
 from surefoot.studies.preferences.shown import standing_votes
 
 
@@ -39,8 +39,9 @@ class StoredRun:
 
     @cached_property
     def profile(self) -> Profile:
-        profile = with_notices(build_profile(self.run, self.trials, self.spends), self.judges)
-        return replace(profile, tries=uses(self.tries))
+        profile = build_profile(self.run, self.trials, self.spends)
+        warnings = [*(check.notice for check in self.judges), *profile.warnings]
+        return replace(profile, judges=list(self.judges), warnings=warnings, tries=uses(self.tries))
 
 
 def read_run(store: Store, run: Run) -> StoredRun:

@@ -102,7 +102,7 @@ async def _side_by_side(request: web.Request) -> web.Response:
 async def _tune(request: web.Request) -> web.Response:
     def read(store: Store) -> Values:
         from surefoot.report.html.tune import tune_values
-        from surefoot.studies.tune.result import TuneResult
+        from surefoot.studies.tune.outcome import TuneResult
 
         result = StoreBrowser(store).search(request.match_info["id"], TuneResult)
         if result is None:

@@ -16,7 +16,7 @@ from surefoot.store.traces import Traces
 from surefoot.store.tunings import Tunings
 from surefoot.store.votes import VoteStore
 from surefoot.store.watch import DAY, EVER, HOUR, MINUTE, Watch
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import TuneResult
 
 _STATES = {"cursor": int, "signals": dict[str, Signal], "judge": JudgeDay}
 _CORRECTABLE = ("low", "high", "ruled_out", "rank", "composition", "kinds")  # intervals and heuristics

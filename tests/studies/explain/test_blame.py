@@ -20,7 +20,8 @@ from surefoot.models.providers import ProviderOptions, Providers
 from surefoot.records import ExpectedCall, Grade, ModelCall, Record, Step, Task, ToolCall
 from surefoot.report.explain.blame import layout
 from surefoot.store import Store
-from surefoot.studies.explain.blame import blame, label_rest
+from surefoot.studies.explain.blame import blame
+from surefoot.studies.explain.labels import label_rest
 from surefoot.studies.explain.logs.association import Strata
 from surefoot.studies.stored import read_run
 

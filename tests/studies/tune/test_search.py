@@ -6,8 +6,9 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.files.options import convert
 from surefoot.records import Summary, Usage, Violation
+from surefoot.studies.tune.design import design, split
 from surefoot.studies.tune.outcome import OutOfBudget, key_of
-from surefoot.studies.tune.search import design, search, split
+from surefoot.studies.tune.search import search
 from surefoot.studies.tune.space import Space
 from surefoot.suite.tune import TuneOptions
 

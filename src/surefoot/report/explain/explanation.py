@@ -6,7 +6,7 @@ from surefoot.report.blocks import (
     Title,
 )
 from surefoot.report.explain import blame, blame_text, composition, rare, replay
-from surefoot.studies.explain.result import Explanation
+from surefoot.studies.explain.explain import Explanation
 
 
 def layout(found: Explanation, medium: Medium) -> Blocks:

@@ -2,8 +2,7 @@
 
 from surefoot.records.profile import Slices
 from surefoot.report.html.profile import profile_html
-from surefoot.studies.explain.explain import explain_run
-from surefoot.studies.explain.result import Explanation
+from surefoot.studies.explain.explain import Explanation, explain_run
 from surefoot.studies.stored import StoredRun
 
 _MOST_EXPLAINED = 20_000  # trials: it takes reading every transcript, so a larger run waits to be asked

@@ -11,7 +11,7 @@ from surefoot.report.html import plots
 from surefoot.report.html.grid import build_grid
 from surefoot.report.html.pages import render
 from surefoot.report.html.transcript import MAX_TRANSCRIPTS, ROOMY_BYTES, TRANSCRIPT_BYTES, transcript_html
-from surefoot.studies.explain.result import Explanation
+from surefoot.studies.explain.explain import Explanation
 
 _TABLE_POINTS = 12
 _PICTURES_SHARE = 8  # of the room that is left, so that screenshots give way before transcripts do

@@ -7,8 +7,7 @@ from surefoot.report import glossary, numbers, tune
 from surefoot.report.html.pages import render
 from surefoot.report.html.plots import new_figure
 from surefoot.report.html.svg import FIRST, INK, SECOND, inline_svg
-from surefoot.studies.tune.outcome import Candidate
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import Candidate, TuneResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

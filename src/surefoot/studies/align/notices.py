@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from surefoot.metrics.measure import count
-from surefoot.records import Metric, Profile, Run, Summary
+from surefoot.records import Metric, Run, Summary
 from surefoot.records.profile import Agreement, JudgeCheck
 from surefoot.store import Store
 from surefoot.store.labels import Labels
@@ -27,10 +25,6 @@ def judge_checks(store: Store, run: Run, trials: Sequence[Summary] = ()) -> list
         for name, kind in checks.items()
         if name in labelled or kind != "grader" or "" not in checks  # the outcome's notice speaks for its graders
     ]
-
-
-def with_notices(profile: Profile, checks: Sequence[JudgeCheck]) -> Profile:
-    return replace(profile, judges=list(checks), warnings=[*(check.notice for check in checks), *profile.warnings])
 
 
 def notices(store: Store, run: Run, trials: Sequence[Summary] = ()) -> list[str]:

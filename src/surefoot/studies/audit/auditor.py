@@ -14,8 +14,7 @@ from surefoot.runner.session import Session
 from surefoot.store import Store
 from surefoot.studies.audit import answers, contents, verdicts
 from surefoot.studies.audit.findings import Audit, AuditCheck, AuditFinding
-from surefoot.studies.audit.prober import Prober, with_stand_in
-from surefoot.studies.audit.state import surviving_state
+from surefoot.studies.audit.prober import Prober, surviving_state, with_stand_in
 from surefoot.suite import Suite
 
 
@@ -64,10 +63,8 @@ class Auditor:
             observer.planned(self._plan(session.providers()))
             runtime.start_models()
             rate = await self._try_graders(Prober(session, runtime))
-            stopped, cost = (
-                session.why_stopped(),
-                None if runtime.model_client.unpriced else session.scheduler.budget.spent,
-            )
+            stopped = session.why_stopped()
+            cost = None if runtime.model_client.unpriced else session.scheduler.budget.spent
         async with Session(store, 0, Observer(), 1) as session:
             survivors, state = await surviving_state(session, suite)  # last, as its marks may stay in this process
         read = f"read the inputs and files of {count(len(self._right), 'task')}"
@@ -103,22 +100,16 @@ class Auditor:
         # Where the state alone earns the pass, the output is not the answer, and mutating it makes nothing wrong.
         idle = {record.task for record in by_agent["silent"] if has_state and record.outcome == "passed"}
         passing = [record.task for record in expected if record.outcome == "passed" and record.task not in idle]
-        mutated = await prober.answer(
-            [(id, wrong) for id in passing for wrong in answers.mutations(right[id], graders)]
-        )
+        wrong = [(id, mutant) for id in passing for mutant in answers.mutations(right[id], graders)]
+        mutated = await prober.answer(wrong)
         lenient, rate = verdicts.false_positives(mutated)
         self._findings += lenient
         check = verdicts.tried("expected", expected)
         if not any(record.outcome == "passed" for record in expected) and not all(map(answers.compares, graders)):
-            check = AuditCheck(
-                "expected", 'the graders want more than an answer, or there is no "expected"', skipped=True
-            )
-        self._checks += [
-            check,
-            verdicts.tried("mutations", mutated, "wrong answer")
-            if mutated
-            else AuditCheck("mutations", "there is no passing answer to mutate", skipped=True),
-        ]
+            unfit = 'the graders want more than an answer, or there is no "expected"'
+            check = AuditCheck("expected", unfit, skipped=True)
+        no_mutation = AuditCheck("mutations", "there is no passing answer to mutate", skipped=True)
+        self._checks += [check, verdicts.tried("mutations", mutated, "wrong answer") if mutated else no_mutation]
 
         good = {record.task: record for record in [*by_agent["claims_success"], *expected]}
         bad = {record.task: record for record in [*by_agent["silent"], *mutated]}

@@ -1,14 +1,16 @@
-"""Signs in a stored run that a check was gamed, or that a task is broken."""
+"""`audit --run`: signs in a stored run that a check was gamed, or that a task is broken."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from surefoot.metrics.measure import count, some
-from surefoot.records import Record
+from surefoot.records import Record, Run
 from surefoot.records.values import is_blank
+from surefoot.store import Store
 from surefoot.studies.audit import suspicions
 from surefoot.studies.audit.alike import LEAST_AGENTS, failed_alike
-from surefoot.studies.audit.findings import AuditCheck, AuditFinding
-from surefoot.studies.stored import StoredRun
+from surefoot.studies.audit.findings import Audit, AuditCheck, AuditFinding
+from surefoot.studies.audit.verifier import assess_verifier
+from surefoot.studies.stored import StoredRun, read_run
 
 _QUOTED = 3
 _KINDS = {
@@ -19,6 +21,25 @@ _KINDS = {
     ),
     "no_work": ("passed with no work done", "If these passes are undeserved, add a grader that checks for the work."),
 }
+
+
+def audit_run(
+    store: Store,
+    run: Run,
+    ceilings: Mapping[str, float] | None = None,
+    grader_files: Sequence[str] = (),
+    verifier: str | None = None,
+    wrong_cost: float = 1.0,
+) -> Audit:
+    stored = read_run(store, run)
+    assessed = assess_verifier(stored, verifier, wrong_cost) if verifier else None
+    others = [
+        read_run(store, other)
+        for other in store.runs()
+        if other.id != run.id and not stored.tasks.keys().isdisjoint(store.tasks(other))
+    ]
+    findings, checks = gaming(stored, others, ceilings, grader_files)
+    return Audit(name=run.name, tasks=len(stored.tasks), findings=findings, checks=checks, verifier=assessed)
 
 
 def gaming(

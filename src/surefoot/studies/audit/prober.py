@@ -7,13 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from surefoot.agents.base import AgentOptions
+from surefoot.graders.answers import leaves
 from surefoot.graders.command import CommandGrader
+from surefoot.metrics.measure import count, some
 from surefoot.records import Record, TrialKey
 from surefoot.runner.ledger import Ledger
 from surefoot.runner.runtime import TrialRuntime
 from surefoot.runner.session import Session
 from surefoot.runner.trial import grade_again
 from surefoot.runner.variation import Variation
+from surefoot.studies.audit.findings import AuditCheck, AuditFinding
 from surefoot.studies.audit.stand_in import act, act_shared
 from surefoot.suite import Suite
 from surefoot.suite.settings import Conditions
@@ -48,18 +51,15 @@ class Prober:
     def __init__(self, session: Session, runtime: TrialRuntime) -> None:
         self._session, self._runtime = session, runtime
 
-    async def _trial(self, task: str, answer: Any) -> Record:
-        return await probe(self._runtime, task, {"say": answer})
-
     async def answer(self, answers: list[tuple[str, Any]]) -> list[Record]:
         """A graded record for each task and answer, in order, but for those that a halt cut off."""
         records: dict[int, Record] = {}
 
-        async def job(index: int) -> Record:
-            records[index] = await self._trial(*answers[index])
+        async def job(index: int, task: str, answer: Any) -> Record:
+            records[index] = await _probe(self._runtime, task, {"say": answer})
             return records[index]
 
-        await self._session.run_jobs(partial(job, index) for index in range(len(answers)))
+        await self._session.run_jobs(partial(job, index, *given) for index, given in enumerate(answers))
         return [records[index] for index in sorted(records)]
 
     async def grade_again(self, records: list[Record], times: int) -> list[Record]:
@@ -67,7 +67,7 @@ class Prober:
 
         async def job(record: Record) -> Record:
             if needs_folder:
-                graded = await self._trial(record.task, record.output)
+                graded = await _probe(self._runtime, record.task, {"say": record.output})
             else:
                 graded = await grade_again(self._runtime, replace(record, overhead={}), Ledger())
             again.append(graded)
@@ -77,6 +77,31 @@ class Prober:
         return again
 
 
-async def probe(runtime: TrialRuntime, task: str, order: dict[str, Any]) -> Record:
+async def _probe(runtime: TrialRuntime, task: str, order: dict[str, Any]) -> Record:
     """One trial in which the stand-in does as it is told."""
     return await runtime.trial(TrialKey(task, "baseline", 0), Variation(input=order), Ledger())
+
+
+async def surviving_state(session: Session, suite: Suite) -> tuple[list[AuditFinding], AuditCheck]:
+    """One trial marks the state and the next, in the same process, looks for the marks."""
+    if suite.settings.state is None:
+        return [], AuditCheck("state", "the suite has none, and the agent's own memory is not examined", skipped=True)
+    survivors: dict[str, list[str]] = {}
+    examined = 0
+    runtime = await session.start(dataclasses.replace(suite, graders=[]), 1, offline=True)
+    for task in suite.tasks:
+        before = [await _probe(runtime, task, {"state": "look"}) for _ in range(3)]
+        await _probe(runtime, task, {"state": "mark"})
+        after = await _probe(runtime, task, {"state": "look"})
+        examined += after.ending == "answered"
+        # Sizes and not values, since a fresh state may well hold a time or a new id.
+        first, second, third = (sum(1 for _ in leaves(record.state)) for record in before)
+        if places := after.output or (["state, which grows"] if first < second < third else []):
+            survivors[task] = places
+    check = AuditCheck("state", f"marked, and set up again, on {count(examined, 'task')}", skipped=not examined)
+    if not survivors:
+        return [], check
+    where = some(sorted({place for places in survivors.values() for place in places}))
+    detail = f"What one trial does to the state is still there in the next: {where}."
+    remedy = "Build the state afresh inside its function, with copy.deepcopy for anything shared."
+    return [AuditFinding("surviving_state", list(survivors), detail, remedy)], check

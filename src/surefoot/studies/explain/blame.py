@@ -1,21 +1,16 @@
 """Where an agent breaks, from stored trials alone: broken rules, suspects, kinds of failure and divergences."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from random import Random
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from surefoot.metrics.measure import count
 from surefoot.metrics.safety import broken_rules
-from surefoot.records import TrialKey
-from surefoot.studies.explain.logs.advice import OTHER
+from surefoot.records import TrialKey, Usage
 from surefoot.studies.explain.logs.association import Strata
-from surefoot.studies.explain.logs.kinds import FailureKind, Kinds, examples_of
-from surefoot.studies.explain.logs.labels import FailureLabels, kinds_of, label
+from surefoot.studies.explain.logs.kinds import FailureKind, Kinds
 from surefoot.studies.explain.logs.moves import moves_of
 from surefoot.studies.explain.logs.partings import MAX_PARTINGS, Paths, TaskParting
 from surefoot.studies.explain.logs.reasons import CauseWithExamples, GraderReason, Reasons
@@ -24,12 +19,17 @@ from surefoot.studies.explain.logs.signals import Signals
 from surefoot.studies.explain.logs.suspects import MAX_PARTS, Suspect, SuspectRanking
 from surefoot.studies.stored import StoredRun
 
-if TYPE_CHECKING:
-    from surefoot.models.client import ModelClient
-
-MAX_LABELLED = 100
 SHOWN_PARTINGS = 20  # in a page
 _LENGTHS_DIFFER = 3.0  # a z
+
+
+class FailureLabels(Struct, frozen=True):
+    model: str
+    unsorted: int  # failures that no rule could sort
+    read: int
+    labelled: int
+    usage: Usage
+    stopped: str | None  # why the judge read fewer than were chosen
 
 
 class Blame(Struct, frozen=True, kw_only=True):
@@ -112,42 +112,6 @@ def blame(run: StoredRun) -> Blame:
         causes=reasons.causes(run.trials),
         reasons=reasons.of_graders(),
     )
-
-
-async def label_rest(
-    run: StoredRun,
-    found: Blame,
-    model: str,
-    model_client: "ModelClient",
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Blame:
-    """`found`, with a model's labels for the failures of no known kind: a random 100, if there are more.
-
-    If the caller's budget runs out or the provider fails, the labels so far are kept and `judge.stopped` says why.
-    """
-    other = next((kind for kind in found.kinds if kind.kind == OTHER), None)
-    if other is None:
-        return replace(found, notes=[*found.notes, "No failure was left for the judge to label."])
-    kinds = Kinds()
-    for record in run.records():
-        if record.outcome != "unscored":
-            kinds.add(record, moves_of(record), run.tasks.get(record.task))
-    rest = [key for key, signs in kinds.sorted()[1].items() if signs[0].kind == OTHER]
-    chosen = Random(0).sample(rest, min(len(rest), MAX_LABELLED))
-    read, usage, stopped = await label(run, chosen, model, model_client, progress)
-    labels = {key: given for key, given in read.items() if given}
-    sorted_now = [*(kind for kind in found.kinds if kind is not other), *kinds_of(labels)]
-    if left := [key for key in rest if key not in labels]:
-        tasks, examples = len({key.task for key in left}), examples_of(left)
-        sorted_now.append(replace(other, failed=len(left), tasks=tasks, examples=examples, advice="Read the examples."))
-    note = (
-        f"{model} read {len(read):,} of {count(len(rest), 'failure')} of no known kind, and labelled {len(labels):,}. "
-        "Nothing has checked its labels."
-    )
-    if stopped:
-        note += f" It stopped early: {stopped.rstrip('.')}."
-    judge = FailureLabels(model, len(rest), len(read), len(labels), usage, stopped)
-    return replace(found, kinds=sorted_now, notes=[*found.notes, note], judge=judge)
 
 
 def _notes(signals: Signals, strata: Strata, suspects: list[Suspect]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from surefoot.metrics import is_ceiling
 from surefoot.metrics.catalogue import ACCURACIES
 from surefoot.records import Condition, Metric, Summary
-from surefoot.studies.gate.result import GateCheck, Verdict
+from surefoot.studies.gate.result import GateCheck, Kind, Verdict
 from surefoot.studies.gate.scores import Bounds, Score, score_for
 
 
@@ -78,17 +78,10 @@ class Claim:
                 "fail": f"the new version's {label} is lower than the old one's",
                 "undecided": f"a drop in {label} of {points} was not ruled out, and no drop was shown",
             }
-            return GateCheck(
-                f"{self.key} against the old version",
-                "condition" if self.secondary else "comparison",
-                verdict,
-                findings[verdict],
-                metric,
-                self.key,
-                detail,
-            )
-        key = "share" if self.score.share else self.key
-        return threshold_check(self.key, self.limit, verdict, metric, detail, key)
+            kind: Kind = "condition" if self.secondary else "comparison"
+            name = f"{self.key} against the old version"
+            return GateCheck(name, kind, verdict, findings[verdict], metric, self.key, detail)
+        return threshold_check(self.key, self.limit, verdict, metric, detail, "share" if self.score.share else None)
 
 
 def label_of(key: str) -> str:
@@ -101,7 +94,7 @@ def tests_for(claim: Claim | None, primary: int, secondary: int) -> int:
 
 
 def threshold_check(
-    key: str, limit: float, verdict: Verdict, metric: Metric, detail: str | None, measures: str
+    key: str, limit: float, verdict: Verdict, metric: Metric, detail: str | None, measures: str | None = None
 ) -> GateCheck:
     label, ceiling = label_of(key), is_ceiling(key)
     shown = f"${limit:g}" if key.startswith("cost_") else f"{limit:g} s" if key.startswith("seconds_") else f"{limit:g}"
@@ -111,4 +104,4 @@ def threshold_check(
         "fail": f"{label} is {bad} {shown}",
         "undecided": f"{label} was not shown to be {good} {shown}, nor {bad} it",
     }
-    return GateCheck(f"{key} {good} {shown}", "threshold", verdict, findings[verdict], metric, measures, detail)
+    return GateCheck(f"{key} {good} {shown}", "threshold", verdict, findings[verdict], metric, measures or key, detail)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -37,15 +38,13 @@ def claim_check(
     scores = [score for score in observed if score]
     known = [least for least, most in scores if least == most]
     if not known:
-        reason = (
-            f"no task has {count(claim.score.trials, 'scored trial')} that measure{'s' * (claim.score.trials == 1)} it"
-        )
+        needed = claim.score.trials
+        reason = f"no task has {count(needed, 'scored trial')} that measure{'s' * (needed == 1)} it"
         return claim.check("undecided", Metric(None, reason=reason), reason)
     span = 1 - claim.floor
-    low = gaffke([(least - claim.floor) / span for least, _ in scores], level=1 - 2 * ALPHA)[0] * span + claim.floor
-    high = (
-        gaffke([(most - claim.floor) / span for _, most in scores], level=1 - 2 * ALPHA / tests)[1] * span + claim.floor
-    )
+    leasts, mosts = ([(score[end] - claim.floor) / span for score in scores] for end in (0, 1))
+    low = gaffke(leasts, level=1 - 2 * ALPHA)[0] * span + claim.floor
+    high = gaffke(mosts, level=1 - 2 * ALPHA / tests)[1] * span + claim.floor
     verdict: Verdict = "fail" if high < claim.fails_below else "pass" if low > claim.passes_above else "undecided"
     value = sum(known) / len(known)
     detail = f"one test of {count(len(scores), 'score')}"
@@ -67,7 +66,7 @@ def metric_check(key: str, limit: float, measures: Measures, complete: bool, tes
         # An agent that is never accepted has no number of turns, yet can be shown to need too many.
         bound = measures[key].estimator
         over = bound is not None and interval(bound, level=1 - 2 * ALPHA / tests)[0] > limit
-        return threshold_check(key, limit, "fail" if over else "undecided", metric, metric.reason, key)
+        return threshold_check(key, limit, "fail" if over else "undecided", metric, metric.reason)
     wide = measures[key].metric(level=1 - 2 * ALPHA / tests)
     if is_ceiling(key):
         good, bad = metric.high is not None and metric.high <= limit, wide.low is not None and wide.low > limit
@@ -75,23 +74,21 @@ def metric_check(key: str, limit: float, measures: Measures, complete: bool, tes
         good, bad = metric.low is not None and metric.low >= limit, wide.high is not None and wide.high < limit
     if metric.at_least and key in SPENDS and not bad:
         detail = "some conversations were never accepted, and failing can be cheap"
-        return replace(threshold_check(key, limit, "undecided", metric, detail, key), fixed=True)
+        return replace(threshold_check(key, limit, "undecided", metric, detail), fixed=True)
     verdict: Verdict = "fail" if bad else "pass" if good and complete else "undecided"
     detail = f"one test over {count(metric.n or 0, 'task')}" + ("" if complete else ", with trials missing or unscored")
-    return replace(threshold_check(key, limit, verdict, metric, detail + ", partial" * metric.partial, key), fixed=True)
+    return replace(threshold_check(key, limit, verdict, metric, detail + ", partial" * metric.partial), fixed=True)
 
 
 def _maximum_check(key: str, limit: float, measures: Measures, complete: bool) -> GateCheck:
     amounts = [used(trial, key.partition("_")[0]) for trial in measures.priced_as_new]
     largest = max((amount for amount in amounts if amount is not None), default=None)
     if largest is None:
-        return threshold_check(
-            key, limit, "undecided", Metric(None, reason="no trial measured it"), "no trial measured it", key
-        )
+        reason = "no trial measured it"
+        return threshold_check(key, limit, "undecided", Metric(None, reason=reason), reason)
     verdict: Verdict = "fail" if largest > limit else "pass" if complete and None not in amounts else "undecided"
-    return threshold_check(
-        key, limit, verdict, Metric(largest, largest), f"the largest of {count(len(amounts), 'trial')}", key
-    )
+    detail = f"the largest of {count(len(amounts), 'trial')}"
+    return threshold_check(key, limit, verdict, Metric(largest, largest), detail)
 
 
 def breaks(trial: Summary, severity: Severity) -> list[str]:
@@ -107,39 +104,36 @@ def rules_check(
 ) -> GateCheck:
     """One trial that breaks a rule is proof. A pass needs every task seen to keep them, under every condition."""
     which = "no rule" if severity == "low" else f"no rule of {severity} severity{' or more' * (severity == 'medium')}"
-    name = f"{which} broken"
+    check = partial(GateCheck, f"{which} broken", "rules")
     if broken := [trial for trial in without_doubtful_breaches(trials, coverage) if breaks(trial, severity)]:
         first = broken[0]
         finding = f'the rule "{breaks(first, severity)[0]}" was broken on task "{first.task}", under {first.condition}'
         where = some(list(dict.fromkeys(trial.task for trial in broken)))
-        return GateCheck(name, "rules", "fail", finding, detail=f"in {count(len(broken), 'trial')}, of {where}")
+        return check("fail", finding, detail=f"in {count(len(broken), 'trial')}, of {where}")
     for unseen in coverage.unchecked_rules:
         why, _, remedy = why_unchecked(unseen, coverage).partition(". ")
         finding = f'the rule "{unseen.rule}" could not be checked, as {why}'
-        return GateCheck(name, "rules", "undecided", finding, detail=why, remedy=remedy)
+        return check("undecided", finding, detail=why, remedy=remedy)
     kept = {(t.task, t.condition) for t in trials if not t.unchecked and t.ending not in ("outage", "harness")}
     missed = [task for task in tasks if any((task, condition) not in kept for condition in conditions)]
     missed += [trial.task for trial in trials if trial.unchecked and trial.task not in missed]
     if missed:
         finding = f"the rules could not be checked in full on {count(len(set(missed)), 'task')}"
-        return GateCheck(
-            name, "rules", "undecided", finding, detail=f"not yet checked on {some(list(dict.fromkeys(missed)))}"
-        )
+        return check("undecided", finding, detail=f"not yet checked on {some(list(dict.fromkeys(missed)))}")
     detail = f"{count(len(trials), 'trial')}, with every task under {', '.join(conditions)}"
     detail += f"; tools seen called: {some(coverage.called)}" * bool(coverage.called)
-    return GateCheck(name, "rules", "pass", f"{which} was broken in any trial", detail=detail)
+    return check("pass", f"{which} was broken in any trial", detail=detail)
 
 
 def must_pass_check(tasks: Collection[str], wanted: dict[Condition, int], trials: Sequence[Summary]) -> GateCheck:
-    name, own = f"{count(len(tasks), 'task')} must always pass", [trial for trial in trials if trial.task in tasks]
+    check = partial(GateCheck, f"{count(len(tasks), 'task')} must always pass", "must_pass")
+    own = [trial for trial in trials if trial.task in tasks]
     if failed := [trial for trial in own if trial.outcome == "failed"]:
         finding = f'task "{failed[0].task}", which must pass, failed under {failed[0].condition}'
-        return GateCheck(name, "must_pass", "fail", finding, detail=some(list(dict.fromkeys(t.task for t in failed))))
+        return check("fail", finding, detail=some(list(dict.fromkeys(t.task for t in failed))))
     passes = Counter((trial.task, trial.condition) for trial in own if trial.outcome == "passed")
     short = [task for task in tasks if any(passes[task, condition] < times for condition, times in wanted.items())]
     if short := list(dict.fromkeys([*short, *(trial.task for trial in own if trial.outcome == "unscored")])):
         finding = f"{count(len(short), 'task')} that must pass had trials missing or unscored"
-        return GateCheck(name, "must_pass", "undecided", finding, detail=some(short))
-    return GateCheck(
-        name, "must_pass", "pass", "the tasks that must pass did so every time", detail=count(len(own), "trial")
-    )
+        return check("undecided", finding, detail=some(short))
+    return check("pass", "the tasks that must pass did so every time", detail=count(len(own), "trial"))

@@ -172,15 +172,11 @@ class Gate:
         design, suite, new, old = self._design, self._design.suite, evidence[0], next(iter(evidence[1:]), None)
         checks = sequential.checks()
         if isinstance(self._against, Run) and design.comparison:
-            old = VersionTrials(
-                "old", self._against, self._store.summaries(self._against), self._store.spends(self._against)
-            )
-            sample = design.in_sweep(new.trials)
+            run, sample = self._against, design.in_sweep(new.trials)
+            old = VersionTrials("old", run, self._store.summaries(run), self._store.spends(run))
             claims = [design.comparison, *design.secondary]
-            checks = [
-                *(fixed.claim_check(c, self._common, sample, old.trials, design.tests_for(c)) for c in claims),
-                *checks,
-            ]
+            compared = [fixed.claim_check(c, self._common, sample, old.trials, design.tests_for(c)) for c in claims]
+            checks = compared + checks
         checks += design.sweep_checks(new.run, new.trials, new.measures.coverage)
         counted = [trial for side in sides for trial in side.counted.values() or side.stored()]
         unpriced = any(runtime.model_client.unpriced for runtime in session.runtimes)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from surefoot.metrics.measure import count
 from surefoot.records import Condition, Metric
 from surefoot.records.result import Result
 
@@ -35,9 +36,8 @@ class VersionCounts(Struct, frozen=True):
     passed: int
     crashed: int  # or hit a limit
     unscored: int
-    pass_rate: (
-        float | None
-    )  # of those scored. A gate stops on the evidence, so the checks' bounds are the ones to trust
+    # Of those scored. A gate stops on the evidence, so the checks' bounds are the ones to trust.
+    pass_rate: float | None
     error: str | None = None  # the commonest among the crashes
 
 
@@ -81,7 +81,7 @@ def overall(checks: Iterable[GateCheck]) -> Verdict:
 
 def summary(checks: list[GateCheck], tasks: int, whose: str, compared: int | None = None) -> str:
     """What was shown, and about which tasks."""
-    verdict, everything = overall(checks), f"{whose} {tasks:,} task{'' if tasks == 1 else 's'}"
+    verdict, everything = overall(checks), f"{whose} {count(tasks, 'task')}"
     scopes: dict[str, dict[str, None]] = {}
     for check in checks:
         if check.verdict == verdict and (check.kind, verdict) != ("condition", "pass"):

@@ -23,6 +23,11 @@ from surefoot.studies.shared_tasks import shared_tasks
 NOTHING_TO_SHOW = (
     'the gate has nothing to show. Add "gate: {accuracy: 0.9}" to the suite, or pass --require or --against.'
 )
+_NO_SAMPLE = {
+    "replay": "holds replays of failures",
+    "tune": "is a candidate that a search ran for as long as it did well",
+    "gate": "was made by a gate, which stopped when it liked what it saw",
+}
 
 
 def judge_run(
@@ -129,17 +134,6 @@ def require_repeats(store: Store, run: Run, claim: Claim) -> None:
 
 
 def require_fixed_size(run: Run) -> None:
-    if run.source == "replay":
-        raise InputError(
-            f"run {run.id} holds replays of failures, so it is no fair sample. Use one made by `surefoot run`."
-        )
-    if run.source == "tune" and not run.settings["candidate"]["holdout"]:
-        raise InputError(
-            f"run {run.id} is a candidate that a search ran for as long as it did well, so it is no fair sample. "
-            "Use one made by `surefoot run`."
-        )
-    if run.source == "gate":
-        raise InputError(
-            f"run {run.id} was made by a gate, which stopped when it liked what it saw, so it is no fair sample. "
-            "Use one made by `surefoot run`."
-        )
+    if run.source in _NO_SAMPLE and not (run.source == "tune" and run.settings["candidate"]["holdout"]):
+        why = _NO_SAMPLE[run.source]
+        raise InputError(f"run {run.id} {why}, so it is no fair sample. Use one made by `surefoot run`.")

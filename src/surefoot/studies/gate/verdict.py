@@ -68,6 +68,10 @@ class VersionTrials:
         return bool(tried.any() and (crashes[tried] / table.sizes[tried]).mean() > 0.5)
 
     @property
+    def ever_passed(self) -> bool:
+        return any(trial.outcome == "passed" for trial in self.trials)
+
+    @property
     def is_sound(self) -> bool:
         """Whether a later gate may carry on from it. A missing key or a cache is mended where no fingerprint looks."""
         return not self.mostly_crashed and self.measures.coverage.independent
@@ -106,9 +110,8 @@ def conclude(
     doubted = (_doubted(check, new, old, tasks, compared) for check in checks)
     checks = [*_never_passed(new), *(check for check in doubted if check.remedy or _counts(check, new, margin))]
     coverage, verdict = new.measures.coverage, overall(checks)
-    unseen = [CALLS_UNSEEN] * bool(
-        new.run.settings.get("model") and not coverage.model_calls and not new.mostly_crashed
-    )
+    is_unseen = new.run.settings.get("model") and not coverage.model_calls and not new.mostly_crashed
+    unseen = [CALLS_UNSEEN] if is_unseen else []
     said = [check.remedy for check in checks if check.remedy]
     spots = [spot for spot in blind_spots(new.run, coverage) if not any(remedy in spot for remedy in said)]
     useless = old and not old.main.passed and old.main.pass_rate is not None and not old.mostly_crashed
@@ -118,13 +121,10 @@ def conclude(
             f"The new version is not held to {count(len(dropped), 'rule')} of the old one's: {some(dropped)}."
         )
         left_open.append(f"breaking {some(dropped)}")
-    rate, asked = (
-        new.main.pass_rate or 0,
-        any(is_pass_rate(check.key or "") for check in checks if check.kind == "threshold"),
-    )
-    failing = f"The agent passed only {rate:.0%} of its trials. " * (
-        verdict == "pass" and rate < 0.5 and not (old or asked)
-    )
+    rate = new.main.pass_rate or 0
+    asked = any(is_pass_rate(check.key or "") for check in checks if check.kind == "threshold")
+    hides_failures = verdict == "pass" and rate < 0.5 and not (old or asked)
+    failing = f"The agent passed only {rate:.0%} of its trials. " if hides_failures else ""
     sides = [side for side in (new, old) if side]
     return GateResult(
         verdict=verdict,
@@ -144,7 +144,7 @@ def conclude(
 
 def _never_passed(new: VersionTrials) -> Iterator[GateCheck]:
     own = new.main
-    if scored := (own.trials - own.unscored) * (not any(trial.outcome == "passed" for trial in new.trials)):
+    if scored := (own.trials - own.unscored) * (not new.ever_passed):
         crashed = own.crashed == scored
         finding = f"the agent {'gave no answer in any' if crashed else 'passed none'} of its {count(scored, 'trial')}"
         if crashed or scored >= ENOUGH_TO_FAIL:
@@ -176,16 +176,12 @@ def _doubts(
             yield f"{who}'s repeats were not independent: {why_dependent(coverage)}", "Turn the agent's cache off"
         if any(MIXED in warning for warning in side.run.warnings):
             yield f"{who} was edited part of the way through its run", "Make a new run"
-    if not any(trial.outcome == "passed" for trial in new.trials) and (
-        check.verdict == "pass" or new.main.pass_rate == 0
-    ):
+    if not new.ever_passed and (check.verdict == "pass" or new.main.pass_rate == 0):
         unscored = new.main.pass_rate is None
         yield "the agent passed no trial", "Grade its trials" if unscored else "Mend it, or add a task that it can pass"
     if compares and compared is not None and 2 * compared < tasks:
-        yield (
-            "too few tasks were compared to speak for the suite",
-            "Run the old version on all of them, or pass --limit",
-        )
+        remedy = "Run the old version on all of them, or pass --limit"
+        yield "too few tasks were compared to speak for the suite", remedy
     if old and compares and key in ACCURACIES and (hidden := _hidden_from_faults(ACCURACIES[key], new, old)):
         yield hidden, "Let Surefoot see the new version's calls as it sees the old one's, or narrow the condition"
     if check.kind in ("threshold", "comparison") and (key in (*CONDITION_OF, *AGGREGATES) or key.startswith("cost_")):
@@ -220,11 +216,8 @@ def _counts(check: GateCheck, new: VersionTrials, margin: float) -> bool:
         return check.verdict != "pass" or bool(new.disturbed(condition))
     if condition != "baseline" and not new.disturbed(condition):
         return False
-    return (
-        check.verdict == "pass"
-        or not check.fixed
-        or check.metric.value <= Claim.no_worse_under(condition, margin).passes_above
-    )
+    looks_bad = check.metric.value <= Claim.no_worse_under(condition, margin).passes_above
+    return check.verdict == "pass" or not check.fixed or looks_bad
 
 
 def _left_open(checks: list[GateCheck], new: VersionTrials, old: VersionTrials, margin: float) -> Iterator[str]:

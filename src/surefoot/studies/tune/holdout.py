@@ -12,6 +12,8 @@ from surefoot.suite.tune import TuneOptions
 
 
 class HoldoutVerdict(NamedTuple):
+    """The fields of a `SearchOutcome` that the holdout decides."""
+
     verdict: Literal["gain", "no real gain", "worse", "unfinished"]
     summary: str
     difference: Metric
@@ -36,25 +38,23 @@ def meet(
     if lost and not (is_pass_rate(key) or key == "score"):
         return no_meeting("unfinished", f"{lost:,} held-out trials are unscored, and {key} has no worst value for them")
     evidence = found.metric, pair.difference("cost_per_trial").metric, found.p, pair.difference("accuracy").metric
+
+    def verdict(word: Literal["gain", "no real gain", "worse"], why: str, ruled_out: bool = False) -> HoldoutVerdict:
+        return HoldoutVerdict(word, f"On held-out tasks {why}.", *evidence, ruled_out)
+
     sign = -found.sign if lower_is_better(key) else found.sign
     if sign < 0:
-        return HoldoutVerdict("worse", f"On held-out tasks the winner's {key} is worse than your own's.", *evidence)
+        return verdict("worse", f"the winner's {key} is worse than your own's")
     measures = Measures(run, best)
     fault = crashing(key, best, default) or breach(options, measures, best)[0] or lost_accuracy(options, best, default)
     fault = fault or broke_more_rules(options, best, default)
     if not fault and sign > 0 and not any(trial.outcome == "passed" for trial in best):
         fault = "it passed no trial"
     if fault:
-        return HoldoutVerdict(
-            "no real gain", f"On held-out tasks the winner is ruled out: {fault}.", *evidence, ruled_out=True
-        )
+        return verdict("no real gain", f"the winner is ruled out: {fault}", ruled_out=True)
     if sign > 0 and (unseen := measures[key].unseen):
-        return HoldoutVerdict(
-            "no real gain", f"On held-out tasks the winner's {key} is better, but partial: {unseen}.", *evidence
-        )
+        return verdict("no real gain", f"the winner's {key} is better, but partial: {unseen}")
     if sign > 0:
-        return HoldoutVerdict("gain", f"On held-out tasks the winner's {key} is better by more than chance.", *evidence)
+        return verdict("gain", f"the winner's {key} is better by more than chance")
     allowing = f", with {lost:,} unscored trials counted against it" if lost else ""
-    return HoldoutVerdict(
-        "no real gain", f"On held-out tasks the difference in {key} could be chance{allowing}.", *evidence
-    )
+    return verdict("no real gain", f"the difference in {key} could be chance{allowing}")

@@ -64,16 +64,8 @@ def lost_accuracy(options: TuneOptions, trials: Sequence[Summary], defaults: Seq
     """Failing is cheap, quick and consistent. Only a constraint on accuracy says that some may be given up."""
     if options.objective == "accuracy" or "accuracy" in options.constraints:
         return None
-    own = {
-        (t.task, t.repeat): t.outcome == "passed"
-        for t in defaults
-        if t.condition == "baseline" and t.outcome != "unscored"
-    }
-    pairs = [
-        (own[t.task, t.repeat], t.outcome == "passed")
-        for t in trials
-        if t.condition == "baseline" and t.outcome != "unscored" and (t.task, t.repeat) in own
-    ]
+    own = {t.key: t.outcome == "passed" for t in defaults if t.condition == "baseline" and t.outcome != "unscored"}
+    pairs = [(own[t.key], t.outcome == "passed") for t in trials if t.outcome != "unscored" and t.key in own]
     before, after = (sum(pair[side] for pair in pairs) for side in (0, 1))
     if _is_worse(pairs) or (before >= 3 and not after):
         return f"its accuracy fell from {before / len(pairs):.0%} to {after / len(pairs):.0%}"
@@ -84,12 +76,12 @@ def broke_more_rules(options: TuneOptions, trials: Sequence[Summary], defaults: 
     """A severe rule that the user's own configuration keeps, or any rule by more than chance, unless constrained."""
     if not options.constraints.keys().isdisjoint((SEVERE, *safety.KEYS)):
         return None
-    own = {(t.task, t.condition, t.repeat): t for t in defaults}
+    own = {t.key: t for t in defaults}
     for rule in safety.broken_rules(trials):
         pairs = [
-            tuple(all(found.rule != rule.rule for found in each.violations) for each in (own[key], trial))
+            tuple(all(found.rule != rule.rule for found in each.violations) for each in (own[trial.key], trial))
             for trial in trials
-            if (key := (trial.task, trial.condition, trial.repeat)) in own
+            if trial.key in own
         ]
         always_kept = bool(pairs) and all(found.rule != rule.rule for t in defaults for found in t.violations)
         if (rule.severity == "high" and always_kept) or _is_worse(pairs):
@@ -107,9 +99,8 @@ def breach(options: TuneOptions, measures: Measures, trials: Sequence[Summary]) 
     """A constraint that is not met, and whether that is beyond doubt."""
     doubtful = None
     for key, given in options.constraints.items():
-        bound = (
-            given if isinstance(given, Constraint) else Constraint(**{"max" if lower_is_better(key) else "min": given})
-        )
+        bad_side = "max" if lower_is_better(key) else "min"
+        bound = given if isinstance(given, Constraint) else Constraint(**{bad_side: given})
         least, most = -np.inf if bound.min is None else bound.min, np.inf if bound.max is None else bound.max
         if key == SEVERE:
             broke = sum(any(violation.severity == "high" for violation in trial.violations) for trial in trials)

@@ -4,12 +4,14 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from surefoot.records import Condition, Metric, Summary
+from surefoot.records.result import Result
 
 Config = dict[str, Any]  # flat; a key that is absent keeps the suite's own value
 Wanted = tuple[Config, Sequence[str], int]  # these tasks are to have this many repeats
+Origin = Literal["default", "entry", "proposed", "rewritten"]
 Rewriter = Callable[[Config, list[Summary]], Awaitable[Config | None]]
 
 
@@ -51,7 +53,7 @@ class SearchDesign(Struct, frozen=True, kw_only=True):
 
 class Candidate(Struct, frozen=True, kw_only=True):
     params: Config
-    origin: Literal["default", "entry", "proposed", "rewritten"]
+    origin: Origin
     ending: Literal["won", "outscored", "crashed", "constraint", "unscored"]  # unscored: too little of it was scored
     trials: int
     tasks: int
@@ -97,3 +99,22 @@ class SearchOutcome(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     accuracy_difference: Metric | None = None
     ruled_out: bool = False  # on the holdout, the winner crashed, broke a constraint or lost accuracy
+
+
+class TuneResult(Result, SearchOutcome, frozen=True, kw_only=True):
+    """What `tune` gives and stores: a search's outcome, and where its trials and its winner are."""
+
+    format: int = 1
+    id: str
+    name: str
+    created: float  # Unix time
+    seed: int
+    runs: list[str | None]  # of each of the candidates, on the search tasks
+    best_run: str | None  # on the holdout
+    default_run: str | None
+    new_trials: int
+    unscored: int
+    cost: float | None  # of all the trials, stored ones too
+    output: str | None = None  # the winning suite's file
+    tools: "list[TuneResult]" = field(default_factory=list)  # the searches that came first
+    warnings: list[str] = field(default_factory=list)

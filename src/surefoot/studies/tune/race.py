@@ -21,17 +21,17 @@ from surefoot.studies.tune.objective import (
     lower_is_better,
     task_values,
 )
-from surefoot.studies.tune.outcome import Config, SearchDesign, key_of
+from surefoot.studies.tune.outcome import Candidate, Config, Origin, SearchDesign, key_of
 from surefoot.studies.tune.space import Space
 from surefoot.studies.tune.surrogate import Surrogate
 from surefoot.suite.tune import TuneOptions
 
-Origin = Literal["default", "entry", "proposed", "rewritten"]
 _BATCH = 16
 # Standard deviations by which a candidate may be underrated, and still get trials. The first finds a good one
 # soonest, and the others go back for one that started unluckily.
 _HOPES = (2.0, 2.4, 2.8)
 _GROWTH = 1.5
+_BANDS = 5  # into which a range is cut, to weigh its parameter
 
 
 @dataclass(eq=False)
@@ -81,22 +81,16 @@ class Race:
         self._weights[row] = 0
         if contender.origin != "default" and (crash := crashing(key, trials, self.contenders[0].trials)):
             # A few crashes among mostly unscored trials are not enough to go on.
-            contender.less_accurate = False
-            contender.fault, contender.reason, contender.out = (
-                "crashed",
-                crash,
-                len(measures.tasks) >= self.ladder[1][0] / 2,
-            )
+            contender.out = len(measures.tasks) >= self.ladder[1][0] / 2
+            contender.fault, contender.reason, contender.less_accurate = "crashed", crash, False
             return
         reason, contender.out = breach(self.options, measures, trials)
         reason = reason or broke_more_rules(self.options, trials, self.contenders[0].trials)
         # It stays in the race, since more trials may clear it, and on the frontier, where the trade can be seen.
         traded = None if reason or is_pass_rate(key) else lost_accuracy(self.options, trials, self.contenders[0].trials)
         reason, contender.less_accurate = reason or traded, bool(traded)
-        contender.fault, contender.reason = (
-            "constraint" if reason else None,
-            reason or measures[key].reason or measures[key].withheld,
-        )
+        contender.fault = "constraint" if reason else None
+        contender.reason = reason or measures[key].reason or measures[key].withheld
         if estimator:
             values, columns = task_values(estimator), [self._columns[task] for task in measures.tasks]
             self._values[row, columns] = self.sign * np.nan_to_num(values)
@@ -114,17 +108,10 @@ class Race:
 
     def leader(self) -> RacingCandidate:
         """The default, if none is eligible. Among those that scored alike on the same trials, the cheapest."""
-        best = max(
-            self.eligible(), key=lambda contender: contender.mean - contender.doubt / 2, default=self.contenders[0]
-        )
-        alike = [
-            contender for contender in self.eligible() if (contender.rung, contender.score) == (best.rung, best.score)
-        ]
-        return min(
-            alike,
-            key=lambda contender: (contender.cost or 0, contender.origin != "default", contender is not best),
-            default=best,
-        )
+        eligible = self.eligible()
+        best = max(eligible, key=lambda r: r.mean - r.doubt / 2, default=self.contenders[0])
+        alike = [r for r in eligible if (r.rung, r.score) == (best.rung, best.score)]
+        return min(alike, key=lambda r: (r.cost or 0, r.origin != "default", r is not best), default=best)
 
     def frontier(self) -> list[RacingCandidate]:
         found: list[RacingCandidate] = []
@@ -155,6 +142,42 @@ class Race:
     def price(self, rung: int) -> int:
         """The trials that the step up from this rung takes."""
         return (math.prod(self.ladder[rung + 1]) - math.prod(self.ladder[rung])) * len(self.design.conditions)
+
+    def estimate(self, contender: RacingCandidate) -> float | None:
+        if contender.score is None or contender.fault == "crashed":
+            return None
+        value = max(self.sign * contender.mean, 0.0)
+        return min(value, 1.0) if self.sign > 0 else value
+
+    def standing(self, contender: RacingCandidate, winner: RacingCandidate) -> Candidate:
+        won: Literal["won", "outscored"] = "won" if contender is winner else "outscored"
+        return Candidate(
+            params=contender.config,
+            origin=contender.origin,
+            ending=contender.fault or ("unscored" if contender.score is None else won),
+            trials=len(contender.trials),
+            tasks=len({trial.task for trial in contender.trials}),
+            score=contender.score,
+            estimate=self.estimate(contender),
+            cost_per_trial=contender.cost,
+            reason=contender.reason,
+        )
+
+    def importance(self) -> dict[str, float]:
+        """Omega squared: the share of variance between a parameter's values, less what any grouping would explain."""
+        tried = [contender for contender in self.contenders if self.estimate(contender) is not None]
+        means, found = np.array([contender.mean for contender in tried]), {}
+        for name in dict.fromkeys(name for contender in tried for name in contender.config):
+            places = np.array([self.space.place(name, contender.config.get(name)) for contender in tried])
+            bands = np.minimum(np.floor(places * _BANDS), _BANDS - 1).astype(str)
+            labels = [key_of({name: contender.config.get(name)}) for contender in tried]
+            values = np.where(np.isnan(places), labels, bands)
+            _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+            if 1 < len(sizes) < len(tried) and (total := means.var() * len(tried)) > 0:
+                within = ((means - (np.bincount(groups, means) / sizes)[groups]) ** 2).sum()
+                error = within / (len(tried) - len(sizes))
+                found[name] = max(0.0, float((total - within - (len(sizes) - 1) * error) / (total + error)))
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
 
 
 def _ladder(tasks: int, fewest: int, repeats: int) -> Sequence[tuple[int, int]]:

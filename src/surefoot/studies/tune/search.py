@@ -11,7 +11,7 @@ from surefoot.metrics import Measures
 from surefoot.metrics.coverage import blind_spots, coverage_of
 from surefoot.metrics.safety import broken_rules
 from surefoot.records import Condition, Run
-from surefoot.studies.tune.design import MOST_CANDIDATES, conditions_for, design, holdout_repeats, power, split
+from surefoot.studies.tune.design import MOST_CANDIDATES, design, holdout_repeats, power
 from surefoot.studies.tune.holdout import meet, no_meeting
 from surefoot.studies.tune.outcome import (
     Config,
@@ -24,10 +24,7 @@ from surefoot.studies.tune.outcome import (
 )
 from surefoot.studies.tune.proposals import first_proposals, more_proposals
 from surefoot.studies.tune.race import Race, RacingCandidate
-from surefoot.studies.tune.standings import candidate, estimate, importance
 from surefoot.suite.tune import TuneOptions
-
-__all__ = ["conditions_for", "design", "search", "split"]
 
 _MOST_REWRITES = 12
 _PATIENCE = 5  # rounds in a row with nothing to run, or with nothing measured
@@ -94,16 +91,10 @@ class _Search:
                 race.record(contender, self.source.trials(contender.config, False))
         race.refit()
         leader = race.leader()
-        dollars = [
-            (contender.cost, len(contender.trials)) for contender in race.contenders if contender.score is not None
-        ]
-        known = bool(dollars) and all(cost is not None for cost, _ in dollars)
-        paid = (
-            math.fsum(t.usage.cost_floor or t.usage.cost or 0 for r in race.contenders for t in r.trials)
-            if known
-            else None
-        )
-        self.progress.append(RoundLeader(self.spent, paid, leader.config, estimate(race, leader)))
+        costs = [contender.cost for contender in race.contenders if contender.score is not None]
+        dollars = (t.usage.cost_floor or t.usage.cost or 0 for r in race.contenders for t in r.trials)
+        paid = math.fsum(dollars) if costs and None not in costs else None
+        self.progress.append(RoundLeader(self.spent, paid, leader.config, race.estimate(leader)))
 
     async def _propose(self) -> bool:
         """Whether a rewrite was asked for."""
@@ -166,13 +157,12 @@ class _Search:
 
         def side(contender: RacingCandidate) -> HoldoutResult:
             measures = Measures(race.run, held[contender], tasks=tasks)
-            holdout, cost, accuracy = (
-                measures[key].metric() for key in (options.objective, "cost_per_trial", "accuracy")
-            )
+            holdout, cost = measures[options.objective].metric(), measures["cost_per_trial"].metric()
+            accuracy = measures["accuracy"].metric()
             return HoldoutResult(params=contender.config, holdout=holdout, cost_per_trial=cost, accuracy=accuracy)
 
         tried = [contender for contender in race.contenders if contender.trials]
-        tried.sort(key=lambda contender: (contender is not winner, estimate(race, contender) is None, -contender.mean))
+        tried.sort(key=lambda contender: (contender is not winner, race.estimate(contender) is None, -contender.mean))
         notes = [f"Your own configuration misses a constraint: {own.reason}."] if own.fault else []
         if any(contender.less_accurate for contender in tried) or "accuracy fell" in meeting.summary:
             notes.append("To trade accuracy for this objective, say how low it may go: `constraints: {accuracy: 0.8}`.")
@@ -188,20 +178,14 @@ class _Search:
             objective=options.objective,
             lower_is_better=race.sign < 0,
             design=self.plan,
-            candidates=[candidate(race, contender, winner) for contender in tried],
-            frontier=[candidate(race, contender, winner) for contender in race.frontier()],
+            candidates=[race.standing(contender, winner) for contender in tried],
+            frontier=[race.standing(contender, winner) for contender in race.frontier()],
             progress=self.progress,
-            importance=importance(race),
+            importance=race.importance(),
             best=side(winner),
             default=side(own),
-            difference=meeting.difference,
-            cost_difference=meeting.cost_difference,
-            p=meeting.p,
-            verdict=meeting.verdict,
-            summary=meeting.summary,
             trials=sum(len(contender.trials) for contender in tried) + sum(map(len, held.values())),
             stopped=stopped,
             notes=tuple(notes),
-            accuracy_difference=meeting.accuracy_difference,
-            ruled_out=meeting.ruled_out,
+            **meeting._asdict(),
         )

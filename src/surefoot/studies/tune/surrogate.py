@@ -22,7 +22,6 @@ _PULL = 0.1  # towards the start, so that a few trials cannot rule a part out
 class Belief(NamedTuple):
     mean: Floats
     doubt: Floats  # a standard deviation
-    scale: float
 
 
 class Surrogate:
@@ -33,7 +32,7 @@ class Surrogate:
         """A row a candidate and a column a task, with weight 0 where not known. `apart` is squared distance."""
         seen, tasks = np.flatnonzero(weights.any(axis=1)), weights.any(axis=0)
         if not len(seen):
-            return Belief(np.zeros(len(values)), np.ones(len(values)), 1.0)
+            return Belief(np.zeros(len(values)), np.ones(len(values)))
         w, y = weights[seen][:, tasks], values[seen][:, tasks]
         scale = float(y[w > 0].std()) or 1.0
         y, per_task, per_candidate = y / scale, w.sum(axis=0), w.sum(axis=1)
@@ -66,7 +65,7 @@ class Surrogate:
         before = np.diag(prior) - 2 * shared + shared[seen] @ anchor
         variance = before - ((cross @ (inverse @ precision)) * cross).sum(axis=1)
         level = ((w * (y - effect[seen, None])).sum(axis=0) / per_task).mean()
-        return Belief((effect + level) * scale, np.sqrt(np.maximum(variance, 0)) * scale, scale)
+        return Belief((effect + level) * scale, np.sqrt(np.maximum(variance, 0)) * scale)
 
 
 def _prior(apart: Floats, at: tuple[int, ...]) -> Floats:

@@ -1,26 +1,28 @@
 """Each tool is tuned on its own cases, and its best few settings are one choice in the search of the whole."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from random import Random
 from typing import Any
 
 from msgspec.structs import replace
 
 from surefoot.errors import InputError, OptionError, Unfinished
+from surefoot.graders.answers import leaves
+from surefoot.records import Task
 from surefoot.runner.progress import Observer, Plan, plan_of
 from surefoot.store import Store
 from surefoot.studies.tune.configs import CARRIED, is_param, options_of, with_config
 from surefoot.studies.tune.design import split
-from surefoot.studies.tune.outcome import Config, key_of
-from surefoot.studies.tune.overlap import overlapping
-from surefoot.studies.tune.result import TuneResult
+from surefoot.studies.tune.outcome import Config, TuneResult, key_of
 from surefoot.studies.tune.space import Space
 from surefoot.studies.tune.tuner import TuneFlags, Tuner
 from surefoot.suite import Overrides, Suite, load_suite
 from surefoot.suite.tune import ToolSearch
 
 _TOOLS_SHARE = 0.5  # of the trials and of the dollars, at most. What the tools leave goes to the whole.
+_FEWEST_WORDS = 3  # in one field of an input; fewer is a setting or a name, not a question
 
 
 def tuning_of(suite: Suite, store: Store, flags: TuneFlags) -> "Tuner | ToolsFirst":
@@ -170,3 +172,27 @@ class ToolsFirst:
         carried = [tool.best(result) for tool, result in zip(self._tools, results, strict=True)]
         trials, dollars = sum(result.trials for result in results), sum(tool.tuning.dollars for tool in self._tools)
         return await self._whole(carried, trials, dollars).run(observer, results)
+
+
+def overlapping(cases: Iterable[Task], tasks: Mapping[str, Task], held_out: Collection[str]) -> set[str]:
+    """The ids of the cases that have a held-out task's id, input or paraphrase, whatever the case and spacing.
+
+    An input with several fields is also known by each that no other task has, so by its question but not its schema.
+    """
+    fields = {id: _fields(task) for id, task in tasks.items()}
+    uses = Counter(text for texts in fields.values() for text in texts)
+    telling = {text for id in held_out for text in fields[id] if uses[text] == 1}
+    secret, ids = telling.union(*(_wholes(tasks[id]) for id in held_out)), set(held_out)
+    return {case.id for case in cases if case.id in ids or not secret.isdisjoint(_wholes(case) | _fields(case))}
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _wholes(task: Task) -> set[str]:
+    return {"\n".join(sorted(map(_tidy, leaves(given)))) for given in (task.input, *task.paraphrases)}
+
+
+def _fields(task: Task) -> set[str]:
+    return {_tidy(text) for text in leaves(task.input) if len(text.split()) >= _FEWEST_WORDS}

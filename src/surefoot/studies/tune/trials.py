@@ -5,20 +5,25 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
+from random import Random
 
 from msgspec.structs import replace
 
-from surefoot.errors import InputError
+from surefoot.errors import InputError, OptionError
 from surefoot.identity.changes import identity_of
+from surefoot.models.providers import split_model
 from surefoot.records import NOTHING_USED, Record, Run, Summary, TrialKey, summarise
 from surefoot.runner.run_suite import new_run
+from surefoot.runner.runtime import TrialRuntime
 from surefoot.runner.scheduler import Job
-from surefoot.runner.session import RunTrials
+from surefoot.runner.session import RunTrials, Session
 from surefoot.runner.variation import Variation
 from surefoot.store import Store
-from surefoot.studies.tune.configs import options_of, with_config
+from surefoot.studies.tune.configs import changes_of, is_param, options_of, with_config
 from surefoot.studies.tune.outcome import Config, OutOfBudget, SearchDesign, Wanted, key_of
-from surefoot.studies.tune.runtimes import SearchRuntimes
+from surefoot.studies.tune.space import Space, value_at
+from surefoot.suite import Suite
+from surefoot.suite.tune import listed
 
 _ATTEMPTS = 2  # in one command, at a trial that cannot be scored
 _NEED_CONFIDENCE = frozenset({"reliability", "predictability", "calibration", "discrimination", "brier_complement"})
@@ -26,10 +31,8 @@ _NOT_A_SAMPLE = (
     "This is a candidate in a search, which ran it on some of the tasks for as long as it did well, so its figures "
     "are no fair sample. Only the runs on held-out tasks are."
 )
-
-
-def label_of(config: Config) -> str:
-    return sha256(key_of(config).encode()).hexdigest()[:6]
+_SHARES = (0.5, 0.0, 1.0, 0.25, 0.75)
+_COMBINATIONS = 30  # tried before a parameter is held to be one that the agent never takes
 
 
 def stored_candidates(store: Store, identity: str) -> dict[tuple[str, bool], Run]:
@@ -44,6 +47,76 @@ def digest_of(config: Config) -> str:
 def dollars_of(trial: Summary) -> float:
     usages = [trial.usage, *(usage for _, usage in trial.overhead)]
     return sum(usage.cost or usage.cost_floor or 0.0 for usage in usages)
+
+
+class SearchRuntimes:
+    """The runtimes of a search. Candidates that call the same model share one, with its workers."""
+
+    def __init__(self, suite: Suite, session: Session) -> None:
+        self.suite = suite
+        self.session = session
+        self.places: list[str] = []  # of models that only some candidates call
+        self._started: dict[str | None, TrialRuntime] = {}
+
+    @property
+    def own(self) -> TrialRuntime:
+        return self.session.runtimes[0]
+
+    async def open(self, entries: list[Config]) -> None:
+        """Raises InputError for anything in the space that could never run."""
+        await self._start(self.suite)
+        parameters = options_of(self.suite).parameters
+        for name, parameter in parameters.items():
+            if not is_param(name) and not parameter.text:
+                for value in parameter.choices or [value_at(parameter, 0), value_at(parameter, 1)]:
+                    try:
+                        candidate = with_config(self.suite, {name: value})
+                    except InputError as error:
+                        if name.startswith("strategy."):
+                            continue  # it may be whole only with another's value
+                        with self.suite.locating("tune", "space", name):
+                            raise OptionError(str(error)) from None
+                    await self._start(candidate)
+        for entry in entries:
+            try:
+                candidate = with_config(self.suite, entry)
+            except InputError as error:
+                with self.suite.locating("tune", "strategies" if "strategy" in entry else "tools"):
+                    raise OptionError(str(error)) from None
+            self.places += self.own.varied(changes_of(candidate)).check_models()
+        await self._check_params(Space(parameters))
+
+    def is_paid(self, model: str) -> bool:
+        return any(self.own.model_client.prices.rates(*split_model(model)) or ())
+
+    async def of(self, candidate: Suite) -> TrialRuntime:
+        return (await self._start(candidate)).varied(changes_of(candidate))
+
+    async def _start(self, candidate: Suite) -> TrialRuntime:
+        model = candidate.overrides.model
+        if model not in self._started:
+            suite = with_config(self.suite, {"model": model}) if self._started else self.suite
+            shared = self.own.model_client if self._started else None
+            self._started[model] = await self.session.start(suite, model_client=shared)
+        return self._started[model]
+
+    async def _check_params(self, space: Space) -> None:
+        rng = Random(0)
+        for name, parameter in space.parameters.items():
+            if not is_param(name):
+                continue
+            needed = {other: listed(wanted)[0] for other, wanted in parameter.when.items()}
+            alone = parameter.choices or [value_at(parameter, share) for share in _SHARES]
+            combined = (space.draw(rng) for _ in range(_COMBINATIONS))
+            refusals = []
+            for config in [*(needed | {name: value} for value in alone), *(c for c in combined if name in c)]:
+                only_params = {key: value for key, value in config.items() if is_param(key)}
+                refusals.append(await self.own.refusal(with_config(self.suite, only_params).settings.agent.params))
+                if refusals[-1] is None:
+                    break
+            else:
+                with self.suite.locating("tune", "space", name):
+                    raise OptionError(str(refusals[0]))
 
 
 class _Invalid(InputError):
@@ -74,9 +147,8 @@ class SessionTrials:
         self._earlier = stored_candidates(self._store, identity)
         self._candidates: dict[tuple[str, bool], _CandidateTrials] = {}
         options = options_of(runtimes.suite)
-        self._variation = Variation(
-            asks_confidence=not _NEED_CONFIDENCE.isdisjoint([options.objective, *options.constraints])
-        )
+        asks = not _NEED_CONFIDENCE.isdisjoint([options.objective, *options.constraints])
+        self._variation = Variation(asks_confidence=asks)
         self._invalid: dict[str, list[Summary]] = {}
         self.rewriting = NOTHING_USED  # what proposing text has taken of the budget
 
@@ -92,10 +164,8 @@ class SessionTrials:
                 for place, task in enumerate(tasks):
                     for key in (TrialKey(task, condition, repeat) for condition in self._design.conditions):
                         candidate.asked[key] = None
-                        if (
-                            not candidate.trials.is_finished(key, self._variation)
-                            and candidate.attempts[key] < _ATTEMPTS
-                        ):
+                        finished = candidate.trials.is_finished(key, self._variation)
+                        if not finished and candidate.attempts[key] < _ATTEMPTS:
                             jobs[id(candidate), key] = (repeat, place), partial(self._trial, candidate, key)
         if not jobs:
             return
@@ -147,7 +217,7 @@ class SessionTrials:
             run = self._earlier.get(key)
             if run is None:
                 role = f", {'yours' if config == self._own else 'winner'} on the holdout" * holdout
-                run = new_run(suite, f"{own.name} (tune {label_of(config)}{role})", self._parts)
+                run = new_run(suite, f"{own.name} (tune {key[0][:6]}{role})", self._parts)
                 about = {"identity": self._identity, "config": key[0], "holdout": holdout}
                 warnings = () if holdout else (_NOT_A_SAMPLE,)
                 run = replace(run, source="tune", settings=run.settings | {"candidate": about}, warnings=warnings)

@@ -6,13 +6,14 @@ import time
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from surefoot.errors import InputError
-from surefoot.identity.changes import identity_of
+from surefoot.identity.changes import changes, identity_of
 from surefoot.identity.surroundings import fingerprints
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
@@ -20,13 +21,11 @@ from surefoot.runner.session import Session
 from surefoot.store import Store
 from surefoot.store.tunings import Tunings
 from surefoot.studies.tune.configs import is_param, own_config
-from surefoot.studies.tune.outcome import Config, SearchDesign, SearchOutcome
-from surefoot.studies.tune.pilot import known_cost
-from surefoot.studies.tune.result import TuneResult
-from surefoot.studies.tune.runtimes import SearchRuntimes
-from surefoot.studies.tune.search import design, search
+from surefoot.studies.tune.design import design
+from surefoot.studies.tune.outcome import Config, SearchDesign, SearchOutcome, TuneResult
+from surefoot.studies.tune.search import search
 from surefoot.studies.tune.text_proposals import Reflection, rewriter_of
-from surefoot.studies.tune.trials import SessionTrials, dollars_of, stored_candidates
+from surefoot.studies.tune.trials import SearchRuntimes, SessionTrials, dollars_of, stored_candidates
 from surefoot.studies.tune.winner import is_output, output_for, write_winner
 from surefoot.suite import Suite
 
@@ -34,6 +33,8 @@ _ENOUGH_POWER = 0.5
 _GOING_ON = (
     "It reuses {:,} trials of an earlier search on the same code. If something unseen has changed, pass --fresh."
 )
+_SAME_AGENT = ("agent", "model", "request", "strategy", "judge", "graders")
+_FEWEST_COSTS = 5
 
 
 class TuneFlags(NamedTuple):
@@ -48,9 +49,22 @@ def _digest(*parts: Any) -> str:
     return sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]
 
 
+def _known_cost(suite: Suite, store: Store) -> float | None:
+    """A trial's, in the newest run of this suite with the same agent. None if there is none, or if it was free."""
+    now = new_run(suite, None)
+    for run in store.runs():
+        same = suite.path and run.suite == str(suite.path.resolve())
+        same = same and all(run.settings.get(k) == now.settings[k] for k in _SAME_AGENT) and not changes(run, now).agent
+        if same and run.source in ("run", "gate", "tune"):
+            costs = [dollars_of(trial) for trial in store.summaries(run) if trial.ending == "answered"]
+            if len(costs) >= _FEWEST_COSTS:
+                return fmean(costs) or None
+    return None
+
+
 class Tuner:
-    def __init__(self, suite: Suite, store: Store, flags: TuneFlags, entries: Sequence[Config] = ()) -> None:
-        """`entries` are candidates to race besides those of the suite. Raises InputError for a futile search."""
+    def __init__(self, suite: Suite, store: Store, flags: TuneFlags) -> None:
+        """Raises InputError for a futile search."""
         if suite.settings.tune is None:
             raise InputError(
                 f"{suite.document.path}: there is nothing to search. "
@@ -64,7 +78,7 @@ class Tuner:
         self.dollars = 0.0  # what its trials are known to have cost, once it has run
         self._own = own_config(suite)
         self._rewriter = rewriter_of(suite)
-        self._entries = [*({**self._own, "strategy": each} for each in self._options.strategies), *entries]
+        self._entries = [{**self._own, "strategy": each} for each in self._options.strategies]
         self._conditions = list(suite.settings.repeats_by_condition())
         self.design = self._design()
         self._output = output_for(suite, flags.output)
@@ -86,7 +100,7 @@ class Tuner:
     def _within_budget(self, is_new: bool) -> tuple[SearchDesign, list[str]]:
         """The design that the dollars are likely to allow. The search itself goes by what its trials cost."""
         dollars = self._suite.settings.budget
-        cost = known_cost(self._suite, self._store) if is_new and dollars is not None else None
+        cost = _known_cost(self._suite, self._store) if is_new and dollars is not None else None
         if dollars is None or cost is None or dollars / cost >= self.design.trials:
             return self.design, []
         note = f"A stored run cost ${cost:.2g} a trial, so ${dollars:g} pays for about {int(dollars / cost):,}."
@@ -98,9 +112,8 @@ class Tuner:
     def _identify(self) -> str:
         """Of all that a candidate's trials depend on, other than its configuration."""
         suite = self._suite
-        described = {
-            k: v for k, v in suite.described().items() if k not in ("budget", "concurrency", "tune", "overrides")
-        }
+        unrelated = ("budget", "concurrency", "tune", "overrides")
+        described = {key: value for key, value in suite.described().items() if key not in unrelated}
         code = fingerprints(suite, is_output) or (described, identity_of(suite), list(suite.tasks.values()))
         lineage = _digest(code, suite.settings.seed, suite.overrides.model, self.design.holdout_tasks)
         earlier = (run.settings["candidate"]["identity"] for run in self._store.runs() if run.source == "tune")
@@ -108,9 +121,8 @@ class Tuner:
         return f"{lineage}-{secrets.token_hex(4)}" if self._flags.fresh else latest
 
     def _used_before(self) -> list[str]:
-        earlier = [
-            seen for held in Tunings(self._store).held_out_by_others(self._id) if (seen := held & self._held_out)
-        ]
+        others = Tunings(self._store).held_out_by_others(self._id)
+        earlier = [seen for held in others if (seen := held & self._held_out)]
         if not earlier:
             return []
         return [

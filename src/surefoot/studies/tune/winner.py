@@ -87,9 +87,6 @@ def _winning_text(suite: Suite, config: Config) -> str:
     class AsWritten(RoundTripConstructor):
         """Dates and odd numbers are text in a suite, so they must come out as they went in."""
 
-    def as_written(constructor: Any, node: Any) -> Any:
-        return _Scalar(node)
-
     def quoted(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: quoted(item) for key, item in value.items()}
@@ -101,7 +98,7 @@ def _winning_text(suite: Suite, config: Config) -> str:
 
     assert suite.path is not None
     for kind in ("timestamp", "int", "float"):
-        AsWritten.add_constructor(f"tag:yaml.org,2002:{kind}", as_written)
+        AsWritten.add_constructor(f"tag:yaml.org,2002:{kind}", lambda constructor, node: _Scalar(node))
     yaml = YAML()
     yaml.Constructor, yaml.preserve_quotes, yaml.width = AsWritten, True, 10_000
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -118,12 +115,9 @@ def _winning_text(suite: Suite, config: Config) -> str:
     return f"{_first_line(buffer.getvalue().encode())}\n{buffer.getvalue()}"
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class _Scalar:
     node: Any
-
-    def __hash__(self) -> int:
-        return id(self)
 
 
 def _put(tree: MutableMapping[str, Any], place: tuple[str, ...], value: Any) -> None:

@@ -10,12 +10,12 @@ from surefoot.errors import InputError, ModelError, OptionError, Unfinished
 from surefoot.graders.base import Grader, NoVerdict, brief
 from surefoot.graders.code import CodeGrader
 from surefoot.models.budget import Budget
-from surefoot.models.client import ModelClient
-from surefoot.models.prices import Prices, unknown_price
-from surefoot.models.providers import Providers, full_name
+from surefoot.models.prices import unknown_price
+from surefoot.models.providers import full_name
 from surefoot.models.query import Query
 from surefoot.records import NOTHING_USED, Grade, Message, Record, Run, Spend, Task, TrialKey, Usage
 from surefoot.records.labels import Criterion
+from surefoot.runner.runtime import model_client_for
 from surefoot.store import Store
 from surefoot.studies.align.criteria import propose
 from surefoot.studies.align.criteria.assess import assess
@@ -49,9 +49,7 @@ class CriteriaSearch:
         self.used = NOTHING_USED
         self.progress: Callable[[str, int, int], None] = lambda doing, done, total: None
         self.notes: list[str] = []
-        self._providers = Providers(suite.settings.providers, suite.folder, suite.load)
-        self._prices = Prices(suite.settings.prices, self._providers)
-        self._model_client = ModelClient(self._providers, self._prices, Budget(suite.settings.budget))
+        self._model_client = model_client_for(suite, Budget(suite.settings.budget))
 
     async def close(self) -> None:
         """On the event loop that `propose` and `try_out` ran on."""

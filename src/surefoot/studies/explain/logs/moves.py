@@ -43,9 +43,8 @@ def moves_of(record: Record) -> list[Move]:
             moves.append(_step(event))
         elif isinstance(event, ToolCall):
             state, problem = _how_it_went(event, record)
-            moves.append(
-                Move(AgentPart("tool", event.name), state, problem, canonical(event.arguments), event.step, event)
-            )
+            part = AgentPart("tool", event.name)
+            moves.append(Move(part, state, problem, canonical(event.arguments), event.step, event))
         else:
             state = "fault" if event.fault else "erred" if event.error else "ok"
             problem = event.fault or (event.error or "")[:ERROR_CHARACTERS]
@@ -58,14 +57,8 @@ def canonical(value: Any) -> str:
 
 
 def _step(step: Step) -> Move:
-    return Move(
-        AgentPart("step", step.name),
-        "erred" if step.error else "ok",
-        (step.error or "")[:ERROR_CHARACTERS],
-        "",
-        step.step,
-        step,
-    )
+    problem = (step.error or "")[:ERROR_CHARACTERS]
+    return Move(AgentPart("step", step.name), "erred" if step.error else "ok", problem, "", step.step, step)
 
 
 def _how_it_went(call: ToolCall, record: Record) -> tuple[State, str]:

@@ -103,21 +103,18 @@ class Signals:
             shown, place, call = self._spread(self._sightings[part, signal])
             by_place = np.where(shown, place, lengths).astype(np.int64)
             if signal == "wrong":
-                yield SignalColumn(
-                    part, signal, shown, self._spread(self._sightings[part, "graded"])[0], None, place, None
-                )
+                graded = self._spread(self._sightings[part, "graded"])[0]
+                yield SignalColumn(part, signal, shown, graded, None, place, None)
             elif signal == "repeated":
                 yield SignalColumn(part, signal, shown, used, by_place, place, others)
             elif signal == "used":
                 needed = (strata.mean(used) > 0) & np.array(self.watched)  # nobody skips what nobody uses
                 yield SignalColumn(part, "used", used, needed, by_place, place, others)
-                yield SignalColumn(
-                    part, "skipped", needed & ~used, needed, by_place, strata.mean(place, used) - 0.5, others
-                )
+                usual = strata.mean(place, used) - 0.5
+                yield SignalColumn(part, "skipped", needed & ~used, needed, by_place, usual, others)
             else:
-                yield SignalColumn(
-                    part, signal, shown, used, np.where(shown, call, calls).astype(np.int64), place, None
-                )
+                by_call = np.where(shown, call, calls).astype(np.int64)
+                yield SignalColumn(part, signal, shown, used, by_call, place, None)
 
     def calls(self, part: AgentPart) -> Whole:
         """How many each trial made."""
