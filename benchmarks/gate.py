@@ -149,7 +149,11 @@ def fixed_design(mean, drop=MARGIN):
 
 
 def weighted_draws(rng, new, old):
-    """A challenger: tasks on which the versions have disagreed are drawn more often, and weighed less."""
+    """A challenger: tasks on which the versions have disagreed are drawn more often, and weighed less.
+
+    Like `adaptive_stakes`, it catches more drops in a very flaky suite, but takes more trials in a common case. So
+    the gate uses neither.
+    """
     tasks, most = list(new), 1.5  # the largest weight; the bets must allow for it
     fails, passes = Bet(0, -most), Bet(-MARGIN, -most)
     drawn, differed = Counter(), Counter()

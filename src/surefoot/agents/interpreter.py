@@ -2,7 +2,8 @@
 
 With `interpreter`, the agent and its `state` run in that Python, 3.10 or later, with its `bin` first on `PATH`.
 Surefoot installs nothing there, and neither uses nor replaces its packages. In a trial, `import surefoot` still gives
-`tool`, `step`, `current`, `Model`, `Answer` and the errors.
+`tool`, `step`, `current`, `Model`, `Answer` and the errors. If the code must also run where Surefoot is not installed,
+do not import it, and mark the tools in the suite's `tools`.
 
 - Graders and rules run in Surefoot's Python. Keep them in a file that does not import the agent's libraries.
 - `mode: shared` cannot be used. On a cluster, give a path that every worker has.

@@ -14,7 +14,7 @@ from surefoot.files.workbook import workbook_grids
 
 
 class Sheet(NamedTuple):
-    """One table of a file."""
+    """One table of a file: its `name` (None for a CSV file), its `header`, and `rows`, each a number and its cells."""
 
     name: str | None  # None for a CSV file
     header: list[str]

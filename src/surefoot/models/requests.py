@@ -8,7 +8,7 @@ is.
 - `max_tokens` includes reasoning. `messages` requires it, so there it defaults to 8192.
 - `responses` calls are sent with `store: false`.
 - A call to `gemini` with an option that its own API lacks, such as `extra_body`, goes to its OpenAI-compatible API.
-- The question of confidence goes where the trial's last call went, with that call's privacy options, such as
+- The request for a trial's confidence goes where its last call went, with that call's privacy options, such as
   OpenRouter's `provider` and `preset`, `store: false` and `inference_geo`. Those are not stored. So if it is asked only
   on resuming a run, it goes to the suite's model without them. `confidence: false` prevents that.
 

@@ -30,7 +30,7 @@ class MonitorOptions(Options, frozen=True):
     #: and Analyst pages store. They leave people's names and the wording of criteria, and do not see into base64.
     redact: list[str] = field(default_factory=list)
     #: Days to keep a trace since it was last added to. By default it is kept for ever. Labels, figures and saved tasks
-    #: outlive it.
+    #: outlive it. Setting it also deletes the older traces that are already stored.
     retention: _Positive | None = None
     #: The outcome of a trace that ended in an error and has no other. Use `failed` only if all other traces get an
     #: outcome.

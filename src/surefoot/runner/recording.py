@@ -64,8 +64,9 @@ class Turn:
 class Recording:
     """One conversation, stored as a trial of the run called `name` after each of its turns.
 
-    `budget` is in dollars, for the whole conversation. `secrets` are kept out of the store, as keys are.
-    `on_event` is called as each event begins and again as it ends, one at a time, on threads that it must not block.
+    `budget` is in dollars, for the whole conversation, and `None` lifts it. `secrets` are kept out of the store, as
+    keys are. `on_event(number, event, ended)` is called as each event begins and again as it ends, one at a time, on
+    threads that it must not block.
     If a conversation with this `id` is stored, it goes on, with its turns, its verdicts and what it has spent.
 
     - Conversations of one name make one run, with a task each, from any threads and processes. That run is never

@@ -1,4 +1,4 @@
-"""A test that may be looked at after every observation (Waudby-Smith and Ramdas, arXiv 2010.09686).
+"""The sequential test may be looked at after every observation (Waudby-Smith and Ramdas, arXiv 2010.09686).
 
 A gambler bets a fixed share of their wealth that each observation lies above a mark. If the true mean is no more
 than the mark, the chance that they ever multiply their stake by 1/alpha is at most alpha (Ville's inequality). The

@@ -1,4 +1,4 @@
-"""Whether treated trials fail more often than their matched controls, tested after every new trial.
+"""After every new trial, this test asks whether treated trials fail more often than their matched controls.
 
 If the treatment does no harm, a treated trial is no likelier than one of its controls to be among the failures of
 their set. The likelihood ratio against an odds ratio above 1, given the number of failures in each set, is then a

@@ -44,7 +44,7 @@ class World:
         raise NotImplementedError
 
     def reset(self, task: Task) -> None:
-        """Get ready for one trial of this task."""
+        """Get ready for one trial of this task. It may change `tools` and `instructions`."""
 
     def call(self, name: str, arguments: dict[str, Any]) -> Any:
         """Run one of the `tools`: by default, the method of that name. An exception goes to the agent as an error."""

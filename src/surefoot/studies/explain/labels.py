@@ -1,7 +1,8 @@
 """A judge's labels for the failures that no rule could sort.
 
-`--judge MODEL` has a model sort up to 100 `other` failures, picked at random. Its replies are asked for and read as any
-judge's are. Those kinds are marked model-labelled, and are neither checked nor stored.
+A trial can be of several kinds. `--judge MODEL` has a model sort up to 100 `other` failures, picked at random. Its
+replies are asked for and read as any judge's are. Those kinds are marked model-labelled, and are neither checked nor
+stored.
 """
 
 import asyncio

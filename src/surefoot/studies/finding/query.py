@@ -9,6 +9,13 @@ values will do.
 - `outcome`, `condition`, `ending`, `task`: the trial has this one.
 - `tool`, `rule`: it called the tool, or broke the rule. An attempt that a guard stopped is not a call.
 - `fault`, `fault_at`: it met a fault of this kind, or at this tool.
+- `disturbed`: `yes` if it really met its condition, such as a fault or a rewording, and otherwise `no`.
+- `case`: it is a trial of this fault case, written as in `lost_reply at refund, call 1`. With `met=yes` the case's
+  fault was delivered, and with `met=no` it was not.
+- `confidence`: it was scored, and its confidence is in this one of ten bins, written as in `0.8 to 0.9`.
+- `close`: its conversation ended this way: `accepted`, `finished` (the user had no more to say), `max_turns`,
+  `gave_up`, `stopped` (as by a crash or a limit), `interrupted`, `unscored`, or `failed` (the user accepted the work,
+  but a grader failed it).
 - `blocked`, `retried`: this guard blocked or retried a call.
 - `column`, `value`: the task or the trial has this value in this column.
 - `filter`: its task is among those that the grid would show.

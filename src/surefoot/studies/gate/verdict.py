@@ -1,7 +1,7 @@
 """From a gate's statistical checks to its result. A check passes only on evidence that could have failed it.
 
-A test cannot tell that both versions crashed, that repeats came from a cache, or that a fault never arrived. Live
-and stored gates both end here, where those are looked for.
+A statistical test cannot tell that both versions crashed, that repeats came from a cache, or that a fault never
+arrived. So every gate, live or stored, also applies these rules:
 
 - An agent that passed no trial fails if it always crashed, or after 20 trials. Otherwise it is undecided.
 - If either version gave no answer in most baseline trials, the gate is undecided. A threshold on a pass rate is the

@@ -1,7 +1,8 @@
 """Retrieval in BEIR's layout: a file of judgments, with queries.jsonl beside it or in the folder above.
 
-Name the judgments, such as `qrels/test.tsv`. The agent gets the query, reads the corpus itself, and returns the ids of
-documents, best first, as in `examples/rag`. The grader is `ndcg` at 10.
+Name the judgments, such as `qrels/test.tsv`, with `queries.jsonl` beside them or in the folder above. The agent gets
+the query, reads the corpus itself, and returns the ids of documents, best first, as in `examples/rag`. The grader is
+`ndcg` at 10.
 
 Scores can differ from BEIR's on sets such as ArguAna. Its evaluator drops a hit whose id is the query's. It also counts
 0 for a query with only irrelevant documents, which is left out here.

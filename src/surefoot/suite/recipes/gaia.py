@@ -1,8 +1,8 @@
 """GAIA's metadata.jsonl, with the attached files beside it.
 
-Use the validation split. The agent gets the question and any attached file. Its answer is graded by the leaderboard's
-rules, on the line after the last `FINAL ANSWER:` if there is one. Give your agent the benchmark's system prompt on
-answer format yourself. `level` is metadata.
+Name the validation split's `metadata.jsonl`. The agent gets the question and any attached file. Its answer is graded
+by the leaderboard's rules, on the line after the last `FINAL ANSWER:` if there is one. Give your agent the benchmark's
+system prompt on answer format yourself. `level` is metadata.
 """
 
 from surefoot.errors import InputError
