@@ -24,7 +24,8 @@ SAMPLE = 200  # of each file of MMLU-Pro or MathVista
 def gsm8k(path):
     for row in map(json.loads, path.read_text().splitlines()):
         for given in (each for each in row.values() if isinstance(each, dict)):
-            yield row["ground_truth"].rpartition("A: ")[2], None, given["solution"], given["is_correct"]
+            expected = row["ground_truth"].rpartition("A: ")[2]
+            yield row["question"], expected, None, given["solution"], given["is_correct"]
 
 
 def mmlu_pro(path):
@@ -32,26 +33,27 @@ def mmlu_pro(path):
         rows = [row for row in json.load(archive.open(archive.namelist()[0])) if isinstance(row, dict)]
     for row in random.Random(1).sample(rows, SAMPLE):
         answer = row.get("model_outputs") or row.get("generated_text") or ""
-        yield row["answer"], row["options"], answer, row["pred"] == row["answer"]
+        yield row["question"], row["answer"], row["options"], answer, row["pred"] == row["answer"]
 
 
 def math_vista(path):
     rows = [row for row in json.loads(path.read_text()).values() if row.get("response")]
     for row in rows[SAMPLE : 2 * SAMPLE]:  # the graders were corrected on those before
         if (choices := row["choices"]) and len(set(choices)) == len(choices):
-            yield chr(ord("A") + choices.index(row["answer"])), choices, row["response"], row["true_false"]
+            letter = chr(ord("A") + choices.index(row["answer"]))
+            yield row["question"], letter, choices, row["response"], row["true_false"]
         elif row["answer_type"] in ("integer", "float"):
-            yield row["answer"], None, row["response"], row["true_false"]
+            yield row["question"], row["answer"], None, row["response"], row["true_false"]
 
 
 for path in map(Path, sys.argv[1:]):
     counts = Counter()
-    for expected, choices, answer, published in {".jsonl": gsm8k, ".zip": mmlu_pro, ".json": math_vista}[path.suffix](
-        path
-    ):
+    for asked, expected, choices, answer, published in {".jsonl": gsm8k, ".zip": mmlu_pro, ".json": math_vista}[
+        path.suffix
+    ](path):
         grader = Choice() if choices else Number(pick="last")
         verdict = grader.decide(
-            Task("", expected=expected, metadata={"choices": choices}), Record(task="", output=answer)
+            Task("", asked, expected=expected, metadata={"choices": choices}), Record(task="", output=answer)
         )
         counts[
             "agree" if verdict.passed == published else "passed only here" if verdict.passed else "failed only here"

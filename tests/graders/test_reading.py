@@ -243,3 +243,39 @@ def test_an_earlier_judges_verdict_on_an_output_with_reasoning_is_not_built_on(p
         run = store.find("old")
         store.save_run(replace(run, settings=run.settings | {"reading": 1}))
     assert "read 1 answer differently" in " ".join(project.refused("gate", "--against", "old").split())
+
+
+@pytest.mark.parametrize(
+    ("grader", "asked", "expected", "right", "wrong"),
+    [
+        *(
+            (grader, *case)
+            for grader in ("number", "contains")
+            for case in [
+                ("How many eggs?", 5, ["5 eggs"], ["5 dozen", "**5** dozen eggs"]),
+                ("How many eggs?", 18, ["1.5 dozen"], ["18 dozen"]),
+                ("How many dozens of eggs?", 5, ["5 dozen"], ["60"]),
+                (
+                    "Net income?",
+                    7400,
+                    ["The total ($7,400) is due.", r"It is \(7,400\).", "The loss was ($7,400)."],
+                    ["($7,400)", "Net income was **($7,400)**.", "Net: $(7,400.00)", "| Net | (7,400) |"],
+                ),
+                ("Net income?", -7400, ["($7,400)", "It is (7,400) for the year."], ["$7,400"]),
+                ("Which?", 3, ["The answer is (3)."], []),
+            ]
+        ),
+        ("number", "Net income?", "(7,400)", ["-7400", "(7,400)"], ["7400"]),
+        (
+            STATUSES,
+            "Where is my order?",
+            "delivered",
+            ["It was delivered.", "It appears to be delivered.", "It has been delivered."],
+            ["It will be delivered.", "It'll soon be **delivered**.", "It is waiting to be delivered."],
+        ),
+        (STATUSES, "Has it come?", "shipped", ["It has shipped, and will be delivered soon."], ["It will be shipped."]),
+        (STATUSES, "I want to send it back.", "returned", ["It will be returned."], []),
+    ],
+)
+def test_an_answer_is_read_in_the_light_of_its_question(grader, asked, expected, right, wrong):
+    assert [answer for answer in right + wrong if passes(grader, expected, answer, input=asked)] == right

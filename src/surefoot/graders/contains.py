@@ -6,7 +6,8 @@
 | `refundable` | `It is _refundable_.` | `non-refundable` |
 
 Without `choices` it ignores negation, so "not Paris" contains "Paris". With `choices`, one that is negated in English
-in its own clause is not chosen, as in "not yet delivered" or "Delivered: no". "Will be delivered" still chooses it.
+in its own clause is not chosen, as in "not yet delivered" or "Delivered: no". Nor is "will be delivered", if the
+task's input asks how things stand, as "Where is my order?" does. Dozens and brackets are read as `number` reads them.
 """
 
 from typing import Any, ClassVar
@@ -47,7 +48,8 @@ class Contains(Grader, frozen=True, kw_only=True):
         return f'"{self.name}" wants every item of the list. If any one will do, add `any: true`'
 
     def decide(self, task: Task, record: Record) -> Verdict:
-        mentions, phrases = Mentions(" | ".join(leaves(record.output)), self.ignore_case), self._phrases(task)
+        question, phrases = "" if task.input is None else as_text(task.input), self._phrases(task)
+        mentions = Mentions(" | ".join(leaves(record.output)), self.ignore_case, question)
         # Without choices, "not Paris" may be the very words that are looked for.
         absent = [phrase for phrase in phrases if not (any(mentions(phrase)) if self.choices else mentions(phrase))]
         if self.any and len(absent) < len(phrases):

@@ -92,6 +92,15 @@ _TWO_READINGS = re.compile(
 )
 _STEP = re.compile(r"^[#\s>-]{0,8}(?i:step) \d\d?\b", re.M)
 _LIST_ITEM = re.compile(r"^[# \t>]{0,8}\d\d?[.)][ \t]+(?=\S)", re.M)
+_DOZENS = re.compile(r"(?<![\w.,/])(?P<count>\d{1,6}(?:\.\d{1,6})?)(?P<marks>[*_`}$]{0,3})[ -]dozens?\b", re.I)
+# An amount in brackets where a value stands, and not beside one as an aside. A bare (3) is more likely an option.
+_BRACKETED = re.compile(
+    rf"""(?P<lead> (?:\A|[:=|]|\b(?:is|was|are|were|of)\b) [\s*_`]{{0,8}} )
+    (?P<outside>{_MONEY})? \( (?P<inside>{_MONEY}[ ]?)?
+    (?P<amount> (?(outside)\d|(?(inside)\d|\d{{1,3}},\d{{3}})) [\d,.]{{0,40}} (?:[kKMB]|[ ](?:{_WORDS}))? ) \)""",
+    re.VERBOSE,
+)
+_LOSS = re.compile(r"\b(?:loss|lost|deficit|shortfall|decrease|decline|outflow)", re.I)
 _CONTEXT = 40
 
 
@@ -113,6 +122,24 @@ def for_figures(text: str) -> str:
     for pattern, replacement in _LATEX if "\\" in text or "{" in text else ():
         text = pattern.sub(_fraction if replacement is None else replacement, text)
     return text
+
+
+def as_meant(text: str, question: str) -> str:
+    """An answer with its dozens multiplied out, and an accountant's brackets as a minus. It comes before `for_figures`.
+
+    The question may ask for dozens, or for the size of a loss, and then the number stands as it is written.
+    """
+
+    def multiplied(found: re.Match[str]) -> str:
+        return f"{(Decimal(found['count']) * 12).normalize():f}{found['marks']}"
+
+    def negative(found: re.Match[str]) -> str:
+        if _LOSS.search(text[max(0, found.start() - _CONTEXT) : found.start()]) or _LOSS.search(question):
+            return found[0]
+        return f"{found['lead']}-{found['outside'] or ''}{found['inside'] or ''}{found['amount']}"
+
+    text = _BRACKETED.sub(negative, text)
+    return _DOZENS.sub(multiplied, text) if question and "dozen" not in question.casefold() else text
 
 
 def _fraction(found: re.Match[str]) -> str:

@@ -11,7 +11,8 @@ r"""The `number` grader: the answer is the expected number, within a tolerance.
   most its unit. The numbers of steps and list items never count.
 - What is ambiguous fails: a part of an expression such as `\sqrt{2}` or `2^10`, and `3,5`, `7 400`, `3:30`, `10-20`,
   `17 or 18` and `more than 18`.
-- Numbers in words are not read, so "5 dozen" is 5. An accountant's `(7,400)` is positive.
+- Numbers in words are not read. "5 dozen" is 60, unless the task's input speaks of dozens.
+- An accountant's `($7,400)` or `(7,400)` is negative where it stands as the value, unless it is called a loss.
 - Algebra is not compared, since that needs SymPy. Call a library such as `math-verify` from a Python grader.
 """
 
@@ -23,8 +24,8 @@ from msgspec import Meta
 
 from surefoot.graders.answers import leaves
 from surefoot.graders.base import Grader, Verdict, brief
-from surefoot.graders.figures import ARITHMETIC, Figure, figures, for_figures, marked_answers
-from surefoot.records import Record, Task
+from surefoot.graders.figures import ARITHMETIC, Figure, as_meant, figures, for_figures, marked_answers
+from surefoot.records import Record, Task, as_text
 from surefoot.records.secrets import head
 
 _FLOAT_NOISE = Decimal("1e-12")  # relative: 0.1 + 0.2 is a right way to reach 0.3
@@ -46,13 +47,14 @@ class Number(Grader, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "tolerance"
 
     def check_expected(self, task: Task) -> str | None:
-        if len(found := _numbers(task.expected)) != 1 or found[0].within:
+        if len(found := _numbers(_meant(task, task.expected))) != 1 or found[0].within:
             return f'"expected" is {brief(task.expected)}, not one number. Write it like 1234.5, or use another grader.'
         return None
 
     def decide(self, task: Task, record: Record) -> Verdict:
-        [expected] = (figure.value for figure in _numbers(task.expected))
-        marked = [part for text in leaves(record.output) for part in marked_answers(for_figures(text))]
+        [expected] = (figure.value for figure in _numbers(_meant(task, task.expected)))
+        texts = _meant(task, record.output)
+        marked = [part for text in texts for part in marked_answers(for_figures(text))]
         is_hedged = any(re.search(r"\}[\s$\\)(]*or[\s$\\(]*\\boxed", text) for text in leaves(record.output))
         if is_hedged and len(set(marked)) > 1:
             return Verdict(False, f"it offers several answers: {brief(marked)}")
@@ -61,7 +63,7 @@ class Number(Grader, frozen=True, kw_only=True):
         for part in marked:
             if not _is_one_number(part):
                 return Verdict(False, f"the marked answer, {brief(part)}, is not one number")
-        found = _numbers(marked or record.output)
+        found = _numbers(marked or texts)
         if not found:
             return Verdict(False, f"no number in {brief(marked[0] if marked else record.output)}")
         if self.pick == "only" and (count := len({figure.value for figure in found})) > 1:
@@ -82,8 +84,12 @@ class Number(Grader, frozen=True, kw_only=True):
         return Verdict(False, f"expected {_shown(expected)}, got {_shown(answer)}", read=picked.text)
 
 
-def _numbers(value: Any) -> list[Figure]:
-    return [figure for text in leaves(value) for figure in figures(for_figures(text))]
+def _meant(task: Task, value: Any) -> list[str]:
+    return [as_meant(text, "" if task.input is None else as_text(task.input)) for text in leaves(value)]
+
+
+def _numbers(texts: list[str]) -> list[Figure]:
+    return [figure for text in texts for figure in figures(for_figures(text))]
 
 
 def _is_one_number(marked: str) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from surefoot.graders.answers import as_number
-from surefoot.graders.figures import CURRENCY, Figure, figures, for_figures
+from surefoot.graders.figures import CURRENCY, Figure, as_meant, figures, for_figures
 from surefoot.graders.reading import layers, plain_characters
 from surefoot.records import as_text
 
@@ -34,6 +34,13 @@ _DENIED_BEFORE = re.compile(
 _DENIED_AFTER = re.compile(
     r"[\"'] ?: ?false|[ *]{0,3}[:|?][ *]{0,3}(?:(?:no|false|not yet)\b(?! \w)|[\u274c\u2717\u2718])", re.I
 )
+_ASKS_FOR_A_STATE = re.compile(
+    r"\b(?:status|where(?: is| are|'s))\b|(?:\A|[.,!?] )(?:has|have|was|were|did)\b[^.!?]{0,200}\?", re.I
+)
+_PROMISE = re.compile(
+    r"(?:\bwill|'ll|\b(?:going|about|due|expected|scheduled|waiting|ready) to) (?:\w+ )?(?:be|get) (?:\w+ly )?\Z", re.I
+)
+_PARTICIPLE = re.compile(r"(?:\w+ed|sent|paid|done)\b", re.I)
 _CONTEXT = 100
 
 
@@ -63,8 +70,12 @@ def is_denied(text: str, start: int, end: int) -> bool:
     return bool(_DENIAL.search(clause) or _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(text, end))
 
 
-def _affirmed(phrase: str, text: str) -> list[bool]:
+def _affirmed(phrase: str, text: str, of_now: bool = False) -> list[bool]:
+    """`of_now` is for a question about how things stand, which "will be delivered" does not answer with "delivered"."""
+
     def is_affirmed(start: int, end: int) -> bool:
+        if of_now and _PARTICIPLE.match(phrase) and _PROMISE.search(text[max(0, start - _CONTEXT) : start]):
+            return False
         is_a_determiner = (
             phrase.casefold() == "no" and start and re.match(r" \w", text[end : end + 2])
         )  # "I have no idea"
@@ -76,8 +87,9 @@ def _affirmed(phrase: str, text: str) -> list[bool]:
 class Mentions:
     """One answer, ready to be searched."""
 
-    def __init__(self, answer: str, ignore_case: bool) -> None:
-        self._answer = answer
+    def __init__(self, answer: str, ignore_case: bool, question: str | None = None) -> None:
+        self._answer, self._question = answer, question
+        self._of_now = bool(_ASKS_FOR_A_STATE.search(plain_characters(question or "")))
         self._ignore_case = ignore_case
 
     def __call__(self, wanted: Any) -> list[bool]:
@@ -93,7 +105,7 @@ class Mentions:
             return _affirmed(phrase, self._rest)
         # Only the plainest form counts, as Markdown can hide a "non-" or a "not", unless the phrase has such marks.
         forms = self._forms if re.search(r"[*_`~\\]", phrase) else self._forms[-1:]
-        return next(filter(None, (_affirmed(phrase, text) for text in reversed(forms))), [])
+        return next(filter(None, (_affirmed(phrase, text, self._of_now) for text in reversed(forms))), [])
 
     def _of_number(self, number: Decimal, written: Figure | None) -> list[bool]:
         def fits(found: Figure) -> bool:
@@ -119,7 +131,7 @@ class Mentions:
 
     @cached_property
     def _numeric(self) -> str:
-        return for_figures(self._answer)
+        return for_figures(self._answer if self._question is None else as_meant(self._answer, self._question))
 
     @cached_property
     def _figures(self) -> list[Figure]:

@@ -18,7 +18,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-READING = 2  # a run stores this. Raise it when a change here, or in a grader, can change a stored answer's verdict
+READING = 3  # a run stores this. Raise it when a change here, or in a grader, can change a stored answer's verdict
 
 _MOST_LAYERS = 4
 
