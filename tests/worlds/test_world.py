@@ -252,6 +252,49 @@ def test_an_agent_that_never_connects_earns_nothing_for_doing_nothing(project):
     assert {trial["outcome"] for trial in project.trials()} == {"unscored"}
 
 
+IDLE = """
+    class Idle(Shop):
+        def reward(self, task, answer, calls):
+            return task.id != "shop/2"
+"""
+STOPS = """
+    import json, os, urllib.request
+
+    def answer(input, trial):
+        if input.endswith("0") and OVER_MCP:
+            listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).encode()
+            urllib.request.urlopen(os.environ["SUREFOOT_WORLD"], listing).close()
+        elif input.endswith("0"):
+            trial.tools
+        return "Sorry."
+"""
+
+
+@pytest.mark.parametrize("over_mcp", [True, False])
+def test_an_agent_that_stops_connecting_earns_nothing_for_doing_nothing(project, over_mcp):
+    world(project, more=IDLE, name="Idle", code=STOPS.replace("OVER_MCP", str(over_mcp)), concurrency=1)
+    project.run(code=None)
+    assert [trial["outcome"] for trial in project.trials()] == ["passed", "unscored", "failed"]
+
+
+def test_tools_kept_from_an_earlier_trial_count_unless_their_calls_do_not_arrive(project, provider):
+    code = """
+        kept = []
+
+        def answer(input, trial):
+            def refund(order_id: str):
+                return "The connection is closed."
+
+            kept[:] = kept or trial.tools
+            return trial.model.run(input, tools=[refund] if input.endswith("3") else kept)
+    """
+    calling = Say(calls=[("refund", {"order_id": "A3"})])
+    provider.script = lambda asked: calling if asked.question.endswith("3") and not asked.results else Say("No.")
+    world(project, more=IDLE, code=code, provider=provider, concurrency=1, world={"shop.py:Idle": {"orders": 4}})
+    project.run(code=None)
+    assert [trial["outcome"] for trial in project.trials()] == ["passed", "passed", "failed", "unscored"]
+
+
 def test_a_crashed_agent_fails_whatever_the_world_would_say(project):
     lazy = "\n    class Lazy(Shop):\n        def reward(self, task, answer, calls): return True\n"
     world(project, more=lazy, name="Lazy", code="def answer(input, trial): trial.tools[5]")

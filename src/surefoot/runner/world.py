@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from surefoot.agents.result import AgentResult
 from surefoot.errors import InputError
 from surefoot.models.query import Query
 from surefoot.models.wire import Reply
-from surefoot.records import Record, TrialKey
+from surefoot.records import Record, ToolCall, TrialKey
 from surefoot.runner.ledger import Ledger
 from surefoot.runner.rewording import Wording
 from surefoot.runner.runtime import TrialRuntime
@@ -30,6 +31,10 @@ _UNUSED = (
     f"Otherwise connect an MCP client to ${WORLD_VARIABLE}, or name the variable that the agent reads its server's "
     f'address from: "mcp: {{SHOP_MCP_URL: {WORLD}}}"'
 )
+_ABSENT = (
+    "the agent showed no sign of having the world's tools in this trial, so its reward is for doing nothing. "
+    "Check its connection. If it keeps its tools between trials, have it list them in each"
+)
 
 
 class WorldRuntime:
@@ -37,6 +42,7 @@ class WorldRuntime:
 
     def __init__(self, runtime: TrialRuntime, host: WorldHost, gateway: Gateway, mcp: McpTap) -> None:
         self._took_tools = False  # whether a Python agent has, in any trial
+        self._took_tools_in: WeakSet[LiveTrial] = WeakSet()
         self._runtime, self._host = runtime, host
         self._server = WorldServer(mcp, host.facts.brief)
         self._unused = 0
@@ -70,6 +76,8 @@ class WorldRuntime:
                 self._require_used(tap)
                 reward = await world.reward(record.answer)
                 self._require_apart(world)
+                if reward.value and not (world.called or self._had_tools(live, record)):
+                    raise WorldError(_ABSENT)
                 record = replace(record, reward=reward)
         except WorldError as error:
             record = replace(record, ending=error.ending, error=str(error))
@@ -84,6 +92,7 @@ class WorldRuntime:
         """The agent's result with the world's tools and its state, at the trial's end or after a turn."""
         assert live.world is not None and live.spec.world is not None
         self._took_tools |= result.took_tools
+        self._took_tools_in.update([live] * result.took_tools)
         result = replace(result, marked=(*result.marked, *(tool.name for tool in live.spec.world.tools)))
         try:
             return result if self._runtime.suite.settings.state else replace(result, state=await live.world.snapshot())
@@ -105,6 +114,17 @@ class WorldRuntime:
         if self._unused >= min(_UNUSED_TRIALS, len(suite.tasks)):
             self._runtime.scheduler.halt(InputError(f"{suite.document.where(('agent',))}: {_UNUSED}."))
         raise WorldError(_UNUSED)
+
+    def _had_tools(self, live: LiveTrial, record: Record) -> bool:
+        """Of a trial in which no call reached the world. An agent that has lost its tools may go on answering."""
+        names = tuple(tool.name for tool in live.spec.world.tools) if live.spec.world else ()
+        if not names or live in self._took_tools_in or live in self._server.used_in:
+            return True
+        # It may have kept them from an earlier trial. Clients put their server's name before a tool's.
+        calls = [event for event in record.events if isinstance(event, ToolCall) and event.name.endswith(names)]
+        if calls:
+            return all(call.fault or call.blocked for call in calls)  # or else why did none arrive?
+        return any(name.endswith(names) for call in record.model_calls for name in call.tools)
 
     def _require_apart(self, world: WorldTrial) -> None:
         """Or one trial could pass by what another did."""

@@ -9,8 +9,9 @@
 - A preset gets the MCP server `world`, and the instructions in its prompt. Two are refused: aider has no MCP client,
   and opencode 2 asks its model before it has connected.
 
-An agent that never asks for the tools is stopped and left unscored, since some tasks reward doing nothing. Once it has
-asked in one trial, all later ones are scored, except a preset's.
+An agent that never asks for the tools is stopped and left unscored, since some tasks reward doing nothing. A trial is
+also unscored if it would earn a reward with no sign of the tools: the agent did not list or call them, or offer them to
+its model, or none of its model's calls arrived.
 """
 
 from collections.abc import Callable

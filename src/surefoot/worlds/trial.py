@@ -45,6 +45,7 @@ class WorldTrial:
         self._pid: int | None = None  # while it runs
         self._fork = 0  # its process id, even once it has ended
         self._busy = False
+        self.called = False  # whether any call of the agent's has arrived
         self._calls: set[asyncio.Task[Any]] = set()
         self._replies: dict[str, Message] = {}
         self._asked: Counter[str] = Counter()
@@ -67,6 +68,7 @@ class WorldTrial:
         """Run a tool. As a real service would, the world finishes a call that its caller has given up on."""
         live = self._live
         assert live.spec.world is not None
+        self.called = True
         names = [tool.name for tool in live.spec.world.tools]
         if call.name not in names:
             return replace(call, error=f'There is no tool "{call.name}". {suggest(call.name, names)}')
