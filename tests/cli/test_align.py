@@ -145,3 +145,18 @@ def _type_and_kill(project, store, run):
     assert b"Output: ok" in shown
     assert b"My reason" not in shown
     assert [label.passed for label in Labels(store).history(run)] == [True, True, None, False]
+
+
+def test_outputs_that_labellers_tie_on_are_counted_and_widen_the_agreement(project):
+    rows = [f"o{n},{who},{n % 2},{n % 2}" for n in range(30) for who in ("a", "b")]
+    tied = [f"t{n},{who},{int(who == 'a')},{n % 2}" for n in range(15) for who in ("a", "b")]
+
+    def aligned(rows, *flags):
+        project.write("table.csv", "\n".join(["id,labeller,human,judge", *rows]))
+        return project.cli("align", "table.csv", *flags)
+
+    clear, found = aligned(rows, "--json").json, aligned(rows + tied, "--json").json
+    assert (found["ties"], found["kappa"]["value"]) == (15, 1)
+    assert found["kappa"]["low"] < 1 / 3 < 0.7 < clear["kappa"]["low"]  # it is 1/3 if every tie goes against the judge
+    assert found["coverage"]["low"] < 15 / 22 and found["false_failure_rate"]["high"] > 8 / 23
+    assert "agree on 30 of 45 outputs (15 undecided" in aligned(rows + tied).out

@@ -162,6 +162,7 @@ class Agreement(Struct, frozen=True, kw_only=True):
     both_fail: int
     missed: int  # only people failed these
     false_failures: int  # only the judge failed these
+    ties: int = 0  # outputs that people split evenly on. The values leave them out, and the intervals allow for them
 
     @property
     def pairs(self) -> int:

@@ -11,7 +11,7 @@ from surefoot.studies.align.alignment import Alignment
 def layout(found: Alignment, medium: Medium) -> Blocks:
     subject = f' on "{one_line(found.criterion, 80)}"' if found.criterion else ""
     yield Title(f"The judge against {_labellers(found)}{subject}", one_line(found.source))
-    agreed = f"They agree on {found.both_pass + found.both_fail:,} of {numbers.count(found.pairs, 'output')}."
+    agreed = f"They agree on {found.both_pass + found.both_fail:,} of {_outputs(found)}."
     yield from (Paragraph(f"{agreed} The judge {_errors(found)}.", lead=True), GAP)
     rows = [
         _row("kappa", found.kappa, "agreement beyond chance: 0 is none, 1 is perfect", numbers.score),
@@ -40,8 +40,13 @@ def layout(found: Alignment, medium: Medium) -> Blocks:
 
 
 def headline(found: Alignment) -> str:
-    against = f"Against {_labellers(found)} on {numbers.count(found.pairs, 'output')}"
+    against = f"Against {_labellers(found)} on {_outputs(found)}"
     return f"{against}, the judge {_errors(found)}: kappa {numbers.estimate(found.kappa)}."
+
+
+def _outputs(found: Alignment) -> str:
+    tied = f" ({found.ties:,} undecided, as the labellers are tied)" * bool(found.ties)
+    return numbers.count(found.pairs + found.ties, "output") + tied
 
 
 def _labellers(found: Alignment) -> str:

@@ -3,7 +3,8 @@
 Every `--user` gets the same random order, and cannot skip, since that would bias the sample. A judge that alone decides
 the outcome shares the outcome's labels.
 
-Where labellers differ the majority decides, and a tie counts as half a pass, until someone settles it. Disagreements
+Where labellers differ the majority decides, and a tie counts as half a pass, until someone settles it. The
+agreement's values leave ties out, and its intervals allow for their going either way. Disagreements
 are offered in random order, without the judge's verdict. The figures then use the settled label, but agreement between
 labellers still uses the originals. The corrected rate takes the settled label only where the random sample's own labels
 differ.
@@ -134,7 +135,7 @@ def assess(
     sampled, labelled = _pairs(counted, random=True), _pairs(judged, random=False)
     # Chosen labels would skew the agreement, so they are set aside once a random sample can stand by itself.
     random = bool(sampled) and len(sampled) >= min(2 * FEW, len(labelled))
-    found = agreement(sampled if random else labelled)
+    found = agreement(sampled if random else labelled, _ties(counted if random else judged, random))
     tasks, verdicts, human, fair, unsampled = population or _population(counted)
     tasks = numbered(tasks.tolist())  # with no gaps
     if by_model:
@@ -169,7 +170,7 @@ def assess(
         ties = sum(bool(output.votes) and output.human(random=False) is None for output in outputs)
         notes.append(
             f"Labels conflict on {count(len(unsettled), 'output')}: {some(unsettled)}. The majority decides"
-            + (f"; ties ({ties:,}) are left out of the agreement, and count as half a pass." if ties else ".")
+            + (f"; ties ({ties:,}) widen the agreement's intervals, and count as half a pass." if ties else ".")
         )
     return Alignment(
         **asdict(found),
@@ -203,6 +204,11 @@ def _population(outputs: Sequence[Output]) -> Population:
 def _pairs(outputs: Sequence[Output], random: bool) -> list[VerdictPair]:
     labels = ((output, output.human(random=random)) for output in outputs)
     return [(output.task, human, bool(output.verdict)) for output, human in labels if human is not None]
+
+
+def _ties(outputs: Sequence[Output], random: bool) -> list[tuple[str, bool]]:
+    voted = (output for output in outputs if (output.random_votes if random else output.votes))
+    return [(output.task, bool(output.verdict)) for output in voted if output.human(random=random) is None]
 
 
 def _cautions(found: Agreement) -> Iterator[str]:

@@ -75,6 +75,7 @@ def _checked(store: Store, run: Run, name: str, kind: Kind) -> JudgeCheck:
     if found.by_model or not found.pairs:
         return _unchecked(name, kind)
     labels = count(found.pairs, "random label" if found.random else "label") + ("" if found.random else ", not random")
+    labels += f", and {found.ties:,} more that they split on" * bool(found.ties)
     if found.kappa.value is None or found.kappa.inconclusive:
         notice = f"{_start(name, kind)}. People's labels are too few, or too alike, to check it ({labels})."
     else:
