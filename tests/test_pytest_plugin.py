@@ -55,6 +55,19 @@ def leaky():
     raise OSError("leak")
 @gate(accuracy=0.9)
 def test_teardown(leaky): pass
+class Soft:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item, call):
+        report = yield
+        if call.when == "call" and vars(item).pop("soft", False):
+            report.outcome, report.longrepr = "failed", "a soft check failed"
+        return report
+@pytest.fixture(scope="module")
+def soft(pytestconfig):
+    pytestconfig.pluginmanager.register(Soft())
+@gate(accuracy=0.9)
+def test_soft(soft, request, bad=every(2)):
+    request.node.soft = next(bad)
 
 @gate(accuracy=0.5)
 class TestClass:
@@ -119,6 +132,7 @@ def test_each_test_gets_one_verdict(tmp_path):
         "rejected": ("failure", "FAIL"),
         "no_fixture": ("error", "UNDECIDED"),
         "teardown": ("failure", "OSError: leak"),
+        "soft": ("failure", "FAIL"),
         "instance": ("passed", "(1.000;"),
         "skip": ("skipped", ""),
         "xfail": ("skipped", "FAIL"),

@@ -50,6 +50,9 @@ def run_trial(item: pytest.Item) -> TestTrial:
     body = setup if setup.error else run_phase(item, "call", lambda: _call(item))
     # With the parent as what comes next, only the function's own fixtures are torn down.
     teardown = run_phase(item, "teardown", lambda: hooks.pytest_runtest_teardown(item=item, nextitem=item.parent))
+    # A plugin for soft assertions fails the report, and may raise nothing. So does a strict xfail, for a pass.
+    if not body.error and body.report.failed and not str(body.report.longrepr).startswith("[XPASS(strict)]"):
+        return TestTrial("failed", setup, body)
     cause = teardown if teardown.error and not body.error else body
     if cause.error is None:
         return TestTrial("passed", setup, cause)
