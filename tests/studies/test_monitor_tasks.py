@@ -9,8 +9,10 @@ from surefoot.errors import InputError
 from surefoot.importers.transcripts import Transcript
 from surefoot.monitor.review.duplicates import request_key
 from surefoot.monitor.review.turns import heard_in, new_turns
+from surefoot.monitor.watch.evaluation import evaluation_of
 from surefoot.records import Message, Record
 from surefoot.records.labels import Label
+from surefoot.store import Store
 from surefoot.store.redaction import redacted
 from surefoot.web.task_file import Failure, add_failures, read_saved, set_expected
 
@@ -131,3 +133,20 @@ def test_a_task_with_no_expected_value_is_unscored_and_no_gate_vouches_for_it(pr
         project.suite(tasks="saved.jsonl", repeats=20, gate=terms)
         for which in (["--seed", 1], ["--run", profile["run"]]):
             assert project.cli("gate", *which, "--json", code=None).json["verdict"] == "undecided"
+
+
+def test_traffic_is_not_compared_with_a_run_of_its_own_failures(project):
+    add_failures(project.folder / "failed.jsonl", [Failure("a1", "support", "reopened", ["Refund it"], "refunded")])
+    project.suite("def answer(input): return 'ok'")
+    project.suite(tasks="failed.jsonl", file="failures.yaml")
+
+    def compared(named=None):
+        with Store(project.folder / ".surefoot") as store:
+            return evaluation_of(store, "support", named)
+
+    project.run("failures.yaml", "--name", "hard")
+    assert "tasks made from failures" in compared()
+    project.run("--name", "nightly")
+    project.run("failures.yaml", "--name", "harder")
+    assert (compared().name, compared().metrics["pass_rate"].value) == ("nightly", 1)
+    assert compared("hard").metrics["pass_rate"].value == 0

@@ -59,7 +59,7 @@ class MonitorOptions(Options, frozen=True):
     #: Where alerts are sent, with the keys below.
     alerts: AlertOptions = AlertOptions()
     #: The run to compare with, or one for each service. By default it is the last run of the service's name, or else
-    #: the last run.
+    #: the last run. That default skips unfinished runs, and those with tasks made from failures.
     evaluation: str | dict[str, str] | None = None
     #: The file in which failures become tasks. By default it is `production-tasks.jsonl` in the store.
     tasks: str | None = None

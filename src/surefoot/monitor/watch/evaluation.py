@@ -1,6 +1,7 @@
 """The figures of the evaluation run that a service's live traffic is compared with."""
 
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from surefoot.monitor.watch.tallies import mix_of
 from surefoot.records import Metric, Run, Summary
 from surefoot.stats import pooled
 from surefoot.store import Store
+from surefoot.store.status import RunStatuses
 from surefoot.store.watch import Tally, add
 from surefoot.studies.tool_results import error_of
 
@@ -38,10 +40,11 @@ class Evaluation(Struct, frozen=True):
 
 
 _remembered: dict[tuple[Path, str], tuple[float, Evaluation]] = {}
+_of_failures: dict[tuple[Path, str], bool] = {}
 
 
 def evaluation_of(store: Store, service: str, named: str | dict[str, str] | None) -> Evaluation | str:
-    """Or why there is none. Unless one is named, it is the last with the service's name, or else the last of all."""
+    """Or why there is none. By default it is the last fair run with the service's name, or else the last of all."""
     name = named.get(service) if isinstance(named, dict) else named
     runs = [run for run in store.runs() if run.source in ("run", "import", "gate")]
     fitting = [run for run in runs if (name or service) in (run.id, run.name)]
@@ -49,6 +52,8 @@ def evaluation_of(store: Store, service: str, named: str | dict[str, str] | None
         fitting = [run for run in runs if run.source != "gate"]
     if not fitting:
         return f'the store has no evaluation named "{name}"' if name else "the store has no evaluation yet"
+    if not name and not (fitting := [*islice((run for run in fitting if _is_fair(store, run)), 1)]):
+        return 'the runs are unfinished, or have tasks made from failures. Name one as the monitor\'s "evaluation"'
     key = store.folder, fitting[0].id
     if key not in _remembered or _remembered[key][0] < time.monotonic():
         try:
@@ -57,6 +62,15 @@ def evaluation_of(store: Store, service: str, named: str | dict[str, str] | None
             return str(error)
         _remembered[key] = time.monotonic() + _FRESH_SECONDS, found
     return _remembered[key][1]
+
+
+def _is_fair(store: Store, run: Run) -> bool:
+    """Tasks that were chosen for having failed in production would make any traffic look good."""
+    if RunStatuses(store).of(run).is_unfinished:
+        return False
+    if (key := (store.folder, run.id)) not in _of_failures:
+        _of_failures[key] = any({"trace", "service"} <= task.metadata.keys() for task in store.tasks(run).values())
+    return not _of_failures[key]
 
 
 def _measure(store: Store, run: Run) -> Evaluation:
