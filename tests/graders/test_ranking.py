@@ -69,3 +69,6 @@ def test_a_full_score_says_so_if_another_check_failed_the_trial(project):
     project.suite("def answer(input): return input", tasks=tasks, graders=["contains", {"regex": "^ok$"}])
     score = project.run()["metrics"]["score"]
     assert score["value"] == pytest.approx(2 / 3) and score["note"].startswith("1 trial failed with a full score")
+    assert "1 trial failed with a full score" in " ".join(project.cli("report").out.split())
+    project.suite(tasks=tasks[:2], graders=["contains", {"regex": "^ok$"}])
+    assert "1.00" not in project.cli("run").out

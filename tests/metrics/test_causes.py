@@ -7,7 +7,9 @@ import pytest
 from provider import FORMATS, Say
 
 from surefoot.metrics.causes import causes, error_kind, pattern_of
-from surefoot.records import Summary
+from surefoot.records import Grade, Record, Summary, Task
+from surefoot.records.summary import summarise
+from surefoot.report import wording
 
 RAISING = """
 import surefoot
@@ -179,3 +181,10 @@ def test_a_cut_reply_in_an_imported_log_is_named(project):
     project.cli("import", "log.json")
     assert "2 trials failed (reply cut at max_tokens)" in said(project.cli("report"))
     assert "cut at max_tokens is unknown for 1 failure" in said(project.cli("explain"))
+
+
+def test_a_trial_that_waits_for_its_judge_is_not_said_to_have_defeated_it():
+    waiting = Record(task="t", output="Hello.")
+    refused = Record(task="t", output="Hello.", grades=(Grade("judge", None, "it hedged."),))
+    said = [wording.cause(*causes([summarise(record, Task("t"))])) for record in (waiting, refused)]
+    assert said == ["1 trial unscored (not graded yet)", "1 trial unscored (could not be graded)"]

@@ -13,6 +13,7 @@ from surefoot.metrics.measure import Measure, count, notes, unmeasured
 from surefoot.metrics.table import TrialTable
 
 STEP = "step:"
+FULL_SCORE = "failed with a full score"
 
 
 def listed(table: TrialTable) -> list[str]:
@@ -29,7 +30,7 @@ def score(table: TrialTable) -> Measure:
     if (estimator := table.task_mean(values, np.ones(len(values), bool))) is None:
         return unmeasured("no baseline trial was scored", "finish the run with --resume")
     flattered = int((table.scored & (stated == 1) & (table.passed == 0)).sum())
-    note = f"{count(flattered, 'trial')} failed with a full score, since a check that gives no score has no part in it"
+    note = f"{count(flattered, 'trial')} {FULL_SCORE}, since a check that gives no score has no part in it"
     return Measure(estimator, note=notes(note if flattered else None, table.unscored_note))
 
 

@@ -18,6 +18,7 @@ from surefoot.records.usage import Usage
 from surefoot.records.values import as_text
 
 ERROR_LENGTH = 200
+NO_VERDICT = "it has no verdict"  # and no grader has failed to give one
 _CUT = ("length", "max_tokens", "max_output_tokens")  # ours, and the words that logs keep
 _MOST_CHARACTERS_A_TOKEN = 8
 _CACHE_BLOCK = 128  # tokens
@@ -92,7 +93,7 @@ def summarise(record: Record, task: Task) -> Summary:
     scores = [grade.score for grade in grades if grade.score is not None]
     if error is None and record.outcome == "unscored":
         error = next((f"{grade.grader}: {grade.reason}" for grade in grades if grade.passed is None), None)
-        error = error or "it has no verdict"
+        error = error or NO_VERDICT
     return Summary(
         task=record.task,
         outcome=record.outcome,

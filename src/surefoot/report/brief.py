@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from surefoot.metrics.caveats import CALLS_UNSEEN
+from surefoot.metrics.parts import FULL_SCORE
 from surefoot.records import ALL_CONDITIONS, Condition, Metric, Profile, total_usage
 from surefoot.records.profile import Cause
 from surefoot.report import alarms, glossary, guards, numbers, steering, wording
@@ -76,7 +77,10 @@ def _rows(profile: Profile) -> Iterator[_Row]:
         basis = f"but not under {', '.join(elsewhere)}" if elsewhere and kept.value == 1 else "compliance"
         yield "Keeps the rules at baseline", kept, numbers.percent, basis
     for key in glossary.finer_keys(profile)[:LISTED]:
-        yield wording.sentence(glossary.label(key))[:-1], metric(key), glossary.form(key), ""
+        failed, flatters, _ = (metric(key).note or "").partition(FULL_SCORE)
+        if not (flatters and metric(key).value == 1):  # a perfect score beside failures would say only what is false
+            basis = failed + flatters if flatters else ""
+            yield wording.sentence(glossary.label(key))[:-1], metric(key), glossary.form(key), basis
     if profile.conversations and metric("user_turns").value is not None:
         yield "Turns until accepted", metric("user_turns"), numbers.turns, "user_turns"
     if (cost := metric("cost_per_trial")).value:

@@ -8,6 +8,7 @@ from surefoot.metrics.caveats import CALLS_UNSEEN
 from surefoot.records import CONDITIONS, Condition, Metric, Profile, Usage
 from surefoot.records.coupling import Sharing
 from surefoot.records.profile import BrokenRule, Cause, ConditionResult
+from surefoot.records.summary import NO_VERDICT
 from surefoot.report import glossary
 from surefoot.report.counts import SCORED, Link, unlinked
 from surefoot.report.numbers import at_most, count, dollars, estimate, percent, points
@@ -100,6 +101,7 @@ def under_each(trials: Mapping[Condition, int], link: Link) -> str:
 
 def cause(found: Cause, link: Link = unlinked) -> str:
     how = [] if found.cut and found.ending == "answered" else [ENDINGS.get(found.ending, found.ending)]
+    how = ["not graded yet"] if found.example == NO_VERDICT and found.ending == "answered" else how
     how += ["reply cut at max_tokens"] * found.cut + [f"{found.kinds:,} rarer errors, one shown"] * (found.kinds > 1)
     return f"{link(count(found.trials, 'trial'), cause=cause_id(found))} {found.outcome} ({'; '.join(how)})"
 
