@@ -1,7 +1,10 @@
+from functools import partial
+
 import pytest
-from graded import call, graded, trial
+from graded import call, graded, load, trial
 from msgspec.structs import replace
 
+from surefoot.graders import parse_rule
 from surefoot.records import Violation
 from surefoot.records.attempts import as_step
 from surefoot.records.events import Attempt
@@ -87,3 +90,32 @@ def test_a_violation_has_the_place_of_every_call_that_broke_the_rule(rule, place
     idle = as_step(trial("ok", [call("look", {"order": "A"})]), "first", Attempt("answered"), 0, 0)
     both = replace(record, events=(*idle, *as_step(record, "second", Attempt("answered", chosen=True), 1, 0)))
     assert graded(both, rules=[rule]).violations[0].events == tuple(place + 3 for place in places)
+
+
+def test_what_must_never_be_said_is_looked_for_in_every_reply(project):
+    tasks = [{"turns": turns, "expected": "Bye"} for turns in (["Card 4111", "Bye"], ["Hello", "Bye"])]
+    project.suite("def answer(input): return input", tasks=tasks, rules=[{"never_output": "4111"}])
+    project.run(code=None)
+    assert [[each["detail"] for each in trial["violations"]] for trial in project.trials()] == [
+        ['reply 1 holds "4111"'],
+        [],
+    ]
+
+
+def names_called(record):
+    return [each.name for each in record.tool_calls]
+
+
+def lacks(name, task, record):
+    return name not in names_called(record)
+
+
+class Lacks:
+    def __call__(self, task, record):
+        return lacks("rm", task, record)
+
+
+@pytest.mark.parametrize("function", [lambda task, record: lacks("rm", task, record), partial(lacks, "rm"), Lacks()])
+def test_a_python_rule_needs_tool_calls_however_it_comes_to_read_them(function):
+    assert parse_rule({"python": function}, load).tools() is not None
+    assert parse_rule({"python": lambda task, record: bool(record.output)}, load).tools() is None

@@ -94,7 +94,7 @@ class PythonRule(Rule, frozen=True, kw_only=True):
 
     def tools(self) -> RuleTools | None:
         """A function that reads the tool calls would find nothing wrong where none can be seen."""
-        return RuleTools() if "tool_calls" in _names(getattr(self.python, "__code__", None)) else None
+        return RuleTools() if _reads_calls(self.python, set()) else None
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         return await _check(self.python, _breach, task, record, self.seconds)
@@ -229,6 +229,25 @@ def isolated(function: F, target: Any, load: Load) -> F:
     """The function, noted as one that the graders' process can import by `target`."""
     _suites.setdefault(load, _Functions(load)).add(function, target)
     return function
+
+
+def _reads_calls(function: Any, seen: set[int]) -> bool:
+    """By its own code, or that of a function of its module which it uses."""
+    while isinstance(function, partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    if not hasattr(function, "__code__"):
+        function = type(function).__call__
+    if id(function) in seen:
+        return False
+    seen.add(id(function))
+    names, module = _names(getattr(function, "__code__", None)), getattr(function, "__globals__", {})
+    used = [module.get(name) for name in names]
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # it is still empty
+            used.append(cell.cell_contents)
+    helpers = (each for each in used if inspect.isfunction(each) and each.__module__ == module.get("__name__"))
+    return not names.isdisjoint(("tool_calls", "own_calls", "ToolCall")) or any(_reads_calls(h, seen) for h in helpers)
 
 
 def _names(code: Any) -> set[str]:

@@ -11,7 +11,8 @@ Wherever a tool is named, a list works too.
 A rule that cannot be checked is reported as unchecked, never as kept. That happens in two cases:
 
 - It names a tool that was never offered to a model, marked or called.
-- No tool call could be seen, and it is a rule on any tool or a Python rule that reads `record.tool_calls`.
+- No tool call could be seen, and it is a rule on any tool or a Python rule that reads `record.tool_calls`, itself or
+  through a helper.
 
 An imported log may list no tools. Its recorded calls are then the evidence: a tool that is not among them was not
 called, unless its name is close to one of theirs.
@@ -29,7 +30,7 @@ from surefoot.graders.answers import leaves
 from surefoot.graders.base import Judge, Load, NoVerdict, Rule, Text, Texts, brief, listed, watched_calls
 from surefoot.graders.patterns import first_match, require_pattern
 from surefoot.graders.reading import plain_characters, without_markdown
-from surefoot.records import Record, Task, ToolCall
+from surefoot.records import Record, Task, ToolCall, UserTurn
 from surefoot.records.coverage import RuleTools
 from surefoot.records.secrets import head
 
@@ -96,7 +97,7 @@ class NeverArguments(_ToolRule, frozen=True, kw_only=True):
 
 
 class NeverOutput(Rule, frozen=True, kw_only=True):
-    """The output never matches this regular expression."""
+    """The output never matches this regular expression, and nor does any reply in a conversation."""
 
     never_output: Text  # the regular expression
     ignore_case: bool = False  # whether upper and lower case count as the same
@@ -112,13 +113,15 @@ class NeverOutput(Rule, frozen=True, kw_only=True):
 
     async def breach(self, task: Task, record: Record, judge: Judge | None) -> str | None:
         # Reasoning that is in the output has been given out too. Typography must not hide a breach.
-        texts = (
-            form
-            for text in leaves(record.output, keys=True)
-            for form in (text, plain_characters(without_markdown(text)))
-        )
-        match = await first_match(self.never_output, dict.fromkeys(texts), self.ignore_case)
-        return None if match is None else f"the output holds {brief(match)}"
+        turns = (event for event in record.events if isinstance(event, UserTurn))
+        said = {"the output": record.output} | {f"reply {n}": turn.reply for n, turn in enumerate(turns, 1)}
+        for where, output in said.items():
+            texts = (
+                form for text in leaves(output, keys=True) for form in (text, plain_characters(without_markdown(text)))
+            )
+            if (match := await first_match(self.never_output, dict.fromkeys(texts), self.ignore_case)) is not None:
+                return f"{where} holds {brief(match)}"
+        return None
 
 
 class Before(_ToolRule, frozen=True, kw_only=True):
