@@ -249,3 +249,12 @@ def test_a_bad_configuration_names_its_line(project, text, message):
 
     with pytest.raises(InputError, match=f"monitor.yaml.*{message}"):
         read_checks(project.write("monitor.yaml", text))
+
+
+def test_a_misspelt_rule_or_an_unset_pass_mark_gives_no_perfect_figure(project, served):
+    server = served(*configure(project, rules=[{"never_call": "delete_acount"}]))
+    rated = {"gen_ai.evaluation.name": "stars", "gen_ai.evaluation.score.value": "2"}
+    send(server, [tool(0, "delete_account"), span(0, 3, rated), root(0)])
+    metrics = seen(server, lambda found: found["traces"] == 1)["metrics"]
+    assert metrics["broken_rules"]["value"] is None and "delete_account" in metrics["broken_rules"]["reason"]
+    assert metrics["pass_rate"]["value"] is None and "threshold" in metrics["pass_rate"]["reason"]

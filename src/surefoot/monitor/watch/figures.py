@@ -2,9 +2,9 @@
 
 Each figure has a 95% interval, which takes traces to be independent. These are shares, with Clopper-Pearson intervals:
 
-- `pass_rate` is of the traces with an outcome.
+- `pass_rate` is of the traces with an outcome. It is unknown where evaluations score over 1 and no `threshold` is set.
 - `broken_rules` is of the traces checked. Judged rules count here only if there are no others. Each rule also has its
-  own rate.
+  own rate. The figure is partial if a rule names a tool that seems misspelt, and unknown if they all do.
 - `tool_errors` is of the traces that called a tool: those in which a call raised or returned an error.
 - `no_answer` is of all traces: those that ended in an error.
 
@@ -42,6 +42,10 @@ def figures(tally: Tally, ever: Tally) -> dict[str, Metric]:
     passed = of("passed", "scored", "no trace has an outcome")
     if judged := tally.get("judged"):
         passed = replace(passed, note=f"{judged:,.0f} of these {passed.n:,} outcomes were judged by a model")
+    if tally.get("off_scale"):
+        passed = Metric(
+            None, reason='evaluations score over 1. Give the pass mark as "threshold" in the monitor\'s file'
+        )
     found = {
         "pass_rate": passed,
         "no_answer": of("no_answer", "traces", ""),

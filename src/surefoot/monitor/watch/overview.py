@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from surefoot.errors import InputError, suggest
 from surefoot.graders.base import tools_of
@@ -135,9 +135,21 @@ def _read(watch: Watch, run: Run, name: str | None) -> tuple[ServiceSummary, lis
     ever = watch.total(run.id)
     found = ServiceSummary(
         service=run.name, run=run.id, period=name, since=since, until=until, traces=round(total.get("traces", 0)),
-        metrics=figures(total, ever), alerts=[Delivery(*raised) for raised in watch.alerts(run.id, _ALERTS)],
+        metrics=_figures(total, ever, run), alerts=[Delivery(*raised) for raised in watch.alerts(run.id, _ALERTS)],
     )  # fmt: skip
     return found, points, total, ever
+
+
+def _figures(tally: Tally, ever: Tally, run: Run) -> dict[str, Metric]:
+    """A rule that could never be broken, as with a misspelt tool, must not pass for one that is kept."""
+    found, checked, called = figures(tally, ever), under(tally, "checked"), under(ever, "used")
+    about = {rule: tools for rule, tools in (run.rule_tools or {}).items() if checked.get(rule)}
+    unseen = [each for each in unseen_tools(about, called, False, bool(called)) if not tally.get(f"broke:{each.rule}")]
+    if unseen and (rate := found["broken_rules"]).value is not None:
+        why = f'the rule "{unseen[0].rule}" is unchecked: {why_unchecked(unseen[0], Coverage(lists_tools=False))}'
+        has_others = len(unseen) < sum(map(bool, checked.values()))
+        found["broken_rules"] = replace(rate, note=why, partial=True) if has_others else Metric(None, reason=why)
+    return found
 
 
 def period_named(watch: Watch, run: Run, name: str | None) -> str:
@@ -184,7 +196,7 @@ def overview(store: Store, checks: Checks, run: Run, period: str | None) -> Over
         **asdict(brief),
         step=step,
         series=[
-            SeriesPoint(brief.since + index * step, round(tally.get("traces", 0)), figures(tally, ever))
+            SeriesPoint(brief.since + index * step, round(tally.get("traces", 0)), _figures(tally, ever, run))
             for index, tally in enumerate(points)
         ],
         evaluation=evaluation,

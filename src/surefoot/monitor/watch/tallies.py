@@ -17,12 +17,14 @@ _SHORTEST = 1e-6
 _LONGEST_NAME = 100
 
 
-def tally_of(record: Record, rules: Sequence[Rule], early: bool) -> Tally:
+def tally_of(record: Record, rules: Sequence[Rule], early: bool, threshold: float = 1.0) -> Tally:
     tally: dict[str, float] = {"traces": 1, "no_answer": record.ending != "answered"}
     if record.outcome != "unscored":
         passed = record.outcome == "passed"
         judged = any(made.judged and made.decides and not made.step for made in record.grades)
         tally |= {"scored": 1, "passed": passed, "judged": judged}
+        # On a scale such as 1 to 5, every score reaches the default pass mark.
+        tally["off_scale"] = threshold == 1 and any((made.score or 0) > 1 and not made.basis for made in record.grades)
         if record.confidence is not None:
             number = min(int(record.confidence * CONFIDENCE_BINS + 1e-9), CONFIDENCE_BINS - 1)
             tally |= {

@@ -114,7 +114,7 @@ class Watcher:
                 counted.append((before, -1))
                 if before.run == run.id:
                     early[run.id] -= before.tally.get("early", 0)
-            tally = tally_of(record, checks.rules, early[run.id] < REFERENCE_TRACES)
+            tally = tally_of(record, checks.rules, early[run.id] < REFERENCE_TRACES, checks.options.threshold)
             early[run.id] += tally.get("early", 0)
             fed, fed_bad = detectors[run.id].feed(record, tally, ended, before)
             # A sender's clock may run ahead, and what lies in the future is in no period.
