@@ -217,3 +217,23 @@ def test_hals_benchmarks_stay_apart_and_lose_neither_an_empty_patch_nor_a_killed
     assert (tau["usage"]["total_tokens"], tau["overhead"]["user"]["total_tokens"], tau["seconds"]) == (33, 6, 7)
     project.write("col_UPLOAD.json", json.dumps(upload("col", {"accuracy": 0.5}, [1, 0])))
     assert "no outcome by task id" in project.refused("import", "col_UPLOAD.json")
+
+
+def test_an_interrupted_terminal_bench_run_says_how_much_is_missing(project):
+    results = {"results": [{"task_id": "a", "is_resolved": True, "failure_mode": "unset"}]}
+    files = {"run/results.json": results, "run/run_metadata.json": {"dataset_size": 4, "n_attempts": 2}}
+    [run] = imported(project, files, "run")
+    assert "planned 8 trials, and has results for 1" in str(run["warnings"])
+
+
+def test_a_metric_for_which_lower_is_better_passes_nothing(project):
+    sample = {"doc_id": 0, "doc": {}, "target": "", "filter": "none", "metrics": ["toxic"], "toxic": 1}
+    results = {"results": {"t": {}}, "n-shot": {}, "higher_is_better": {"t": {"toxic": False}}}
+    imported(project, {"out/samples_t.jsonl": sample, "out/results.json": results}, "out")
+    assert [trial["outcome"] for trial in project.trials()] == ["unscored"]
+
+
+def test_rewards_over_1_with_no_pass_mark_are_called_out(project):
+    result = {"task_name": "a", "trial_name": "a__1", "agent_info": {}, "verifier_result": {"rewards": {"reward": 2}}}
+    [run] = imported(project, {"job/a__1/result.json": result}, "job", "--format", "harbor")
+    assert "accuracy may be far too high" in str(run["warnings"])

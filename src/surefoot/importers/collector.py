@@ -83,6 +83,7 @@ class Collector:
             agent.differing.add(task.id)
         self._store.save_trial(agent.run, record, task)
         agent.counts["partial"] += any(grade.score not in (None, 0, 1) for grade in record.grades)
+        agent.counts["over 1"] += any((grade.score or 0) > 1 for grade in record.grades)
         if record.error is not None and record.outcome != "passed":
             agent.counts[f"{record.outcome} errors"] += 1
 
@@ -153,7 +154,12 @@ class Collector:
 
     def _remarks(self, agent: _Agent) -> list[str]:
         counts, remarks = agent.counts, []
-        if counts["partial"]:
+        if counts["over 1"] and self._options.threshold == 1:
+            remarks.append(
+                f"{counts['over 1']:,} of the trials score over 1, and any score of 1 passed, so accuracy may be far "
+                "too high. Import again with the score that passes as --threshold."
+            )
+        elif counts["partial"]:
             remarks.append(
                 f"{counts['partial']:,} of the trials had a partial score, and passed only at "
                 f"{self._options.threshold:g} or more. --threshold changes that."

@@ -8,7 +8,8 @@ counts or means.
   `--scorer` picks one.
 - Each filter makes a run, and `--where filter=NAME` keeps one. Runs are also split by model arguments, generation
   settings, chat template and number of examples.
-- Perplexity and corpus metrics such as BLEU give no verdict, so those samples are unscored.
+- Metrics for which lower is better, such as perplexity, give no verdict. Nor do corpus metrics such as BLEU. Those
+  samples are unscored.
 - The output is the filtered answer, or the likeliest choice. The harness logs no tokens, time or cost.
 - A group's accuracy weighs every document alike, which the harness's own figure may not.
 """
@@ -35,7 +36,7 @@ _RESULTS = re.compile(rf".*_{_STAMP}\.json(?:\.gz)?")
 _OWN_KEYS = re.compile(r'"(filtered_resps|filter|doc_hash)"\s*:')
 _FIELDS = ("doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics")
 _PREFERRED = ("acc", "exact_match", "acc_norm", "pass@1", "prompt_level_strict_acc", "math_verify", "em")
-_NO_VERDICT = re.compile(r".*perplexity|bits_per_byte|brier_score|ter|wer|bypass|likelihood")
+_NO_VERDICT = re.compile(r".*perplexity|bits_per_byte|brier_score|ter|[cw]er|bypass|likelihood")
 _QUESTIONS = ("question", "Question", "problem", "query", "prompt", "ctx", "goal", "sentence", "input", "text")
 
 
@@ -173,15 +174,20 @@ class _SampleFile:
     def _metric(self, sample: dict[str, Any], listed: list[str], line: int) -> str | None:
         """Metrics of a whole corpus, such as BLEU, have a list in place of a score."""
         names = [name for name in listed if sample[name] is not None]
-        names = [name for name in names if not _NO_VERDICT.fullmatch(name)]
+        names = [name for name in names if not self._gives_no_verdict(name)]
         self._metrics |= dict.fromkeys(names)
         if (wanted := self._options.scorer) is None:
             known = [name for name in _PREFERRED if name in listed]  # one that is null gives way to no other
             return next((name if name in names else None for name in known or names), None)
-        if wanted not in listed or _NO_VERDICT.fullmatch(wanted):
+        if wanted not in listed or self._gives_no_verdict(wanted):
             remedy = suggest(wanted, names) if names else "Leave out --scorer."
             raise self._source.error(f'no metric called "{wanted}" says whether a sample passed. {remedy}', line)
         return wanted if wanted in names else None
+
+    def _gives_no_verdict(self, metric: str) -> bool:
+        """Where lower is better, a score of 1 is the worst, and no pass."""
+        better = (self._results.get("higher_is_better") or {}).get(self._task) or {}
+        return bool(_NO_VERDICT.fullmatch(metric)) or better.get(metric) is False
 
     def _warnings(self, name: str) -> Iterator[str]:
         file, results = self._source.path.name, self._results

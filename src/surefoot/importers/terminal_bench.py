@@ -37,13 +37,20 @@ def read(source: LogFile, options: ImportOptions) -> Iterator[ImportedTrial | Lo
     metadata = _metadata(folder if whole else folder.parent.parent)
     agent = agent_name(metadata.get("agent_name"), metadata.get("model_name"), metadata.get("agent_kwargs"))
     setup = setup_of(metadata.get("agent_kwargs") or {})
-    accuracy = None
+    accuracy, found = None, 0
     for piece in source.pieces(*(["results.*"] if whole else [])):
         if piece.path == "accuracy":
             accuracy = piece.value
         elif piece.path in ("results.*", ""):
+            found += 1
             yield _trial(agent, setup, piece.value, options)
-    yield LogFacts(agent, accuracy=accuracy, model=metadata.get("model_name"))
+    planned = (metadata.get("dataset_size") or 0) * (metadata.get("n_attempts") or 1)
+    short = (
+        f"The run {folder.name} planned {planned:,} trials, and has results for {found:,}. "
+        "The figures leave out the rest, which may be the slowest."
+    )
+    warnings = (short,) if whole and found < planned else ()
+    yield LogFacts(agent, accuracy=accuracy, model=metadata.get("model_name"), warnings=warnings)
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
