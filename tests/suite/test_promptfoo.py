@@ -209,3 +209,11 @@ def test_a_rubric_goes_to_the_suites_judge_only_while_it_can_matter(project, pro
     project.run()
     assert [each["outcome"] for each in project.trials()] == ["passed", "failed", "failed"]
     assert len(provider.asked) == 2
+
+
+def test_an_assertion_that_an_empty_cell_hollows_out_is_warned_of(project):
+    project.write("tests.csv", 'q,city,__expected\nHi,Bern,"regex: .*{{city}}"\nHo,,"regex: .*{{city}}"\n')
+    project.suite(
+        "def answer(input): return 'No'", tasks={"file": "tests.csv", "recipe": "promptfoo", "prompt": "{{q}}"}
+    )
+    assert 'In task "2", an assertion uses the variable "city", which is empty' in str(project.run()["warnings"])

@@ -280,10 +280,14 @@ def with_memory(
 ) -> dict[str, Any]:
     """A suite's parameters, with what its trials start from.
 
-    That has no example of `asked` or with a task's own query, and nothing that names what the person may not read.
+    That has no example of `asked`, or with a task's own question or query, and nothing that names what the person may
+    not read.
     """
-    golds, label = [row.get("sql") for row in read_tasks(tasks)], database.label
-    others = other_than(asked, [Example(x.question, x.sql) for x in memory.examples(label) if x.sql not in golds])
+    rows, label = read_tasks(tasks), database.label
+    golds = [sql for row in rows for sql in (row["sql"] if isinstance(row.get("sql"), list) else [row.get("sql")])]
+    others = [Example(x.question, x.sql) for x in memory.examples(label) if x.sql not in golds]
+    for question in (asked, *(str(row["input"]) for row in rows)):  # a trial would not know its own, once reworded
+        others = other_than(question, others)
     confirmed = [*params.get("confirmed", ()), *({"question": x.question, "sql": x.sql} for x in others)]
     known = {"notes": [note.text for note in memory.notes(label)], "confirmed": confirmed}
     params = {**params, **{key: value for key, value in known.items() if value}}

@@ -87,6 +87,10 @@ def read(source: TaskSource) -> Iterator[tuple[str, Task]]:
         f'Task "{id}" has no variable "{name}", so the template has nothing in its place.'
         for name, id in list(maker.lacking.items())[:3]
     ]
+    suite.warnings += [
+        f'In task "{id}", an assertion uses the variable "{name}", which is empty, so it may pass any answer.'
+        for name, id in list(maker.blank.items())[:3]
+    ]
 
 
 def _prompt(source: TaskSource, config: PromptfooConfig) -> str | None:
@@ -116,6 +120,7 @@ class _TaskMaker:
         self._config, self._prompt = config, prompt
         self.has_rubric = self.gives_object = False
         self.lacking: dict[str, str] = {}  # each variable that a template wants and a test lacks, with such a task
+        self.blank: dict[str, str] = {}  # each that an assertion uses and a test leaves empty, with such a task
         self.unfilled: list[tuple[str, Task, str]] = []  # tasks where an assertion wants it, with place and remedy
         with located(config.where("defaultTest")):
             self._default = self._checked(PromptfooTest("", config.default_test(), config.folder))
@@ -139,6 +144,9 @@ class _TaskMaker:
             )
             for variable in sorted((asking.used | checking.used) - each.keys()):
                 self.lacking.setdefault(variable, name)
+            for variable in sorted(checking.used & each.keys()):
+                if each[variable] is None or not as_text(each[variable]).strip():
+                    self.blank.setdefault(variable, name)
             if variable := min(checking.used - each.keys(), default=""):
                 hint = f'an assertion uses the variable "{variable}", which the test lacks. {suggest(variable, each)}'
                 self.unfilled.append((test.where, tasks[-1], hint))
