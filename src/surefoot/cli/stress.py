@@ -19,7 +19,7 @@ def command(
     max_trials: Annotated[int | None, option("N", "The most trials to spend. Default: 3,000.", min=1)] = None,
     allow_writes: flags.AllowWrites = False,
     save_cases: Annotated[bool, option("--save-cases", "Add the weaknesses to the suite, as fault cases.")] = False,
-    strict: Annotated[bool, option("--strict", "Exit with 1 if a weakness is found.")] = False,
+    strict: Annotated[bool, option("--strict", "Exit with 1 for a weakness, and 3 if undecided.")] = False,
     fresh: flags.Fresh = False,
     budget: flags.Budget = None,
     seed: flags.Seed = None,
@@ -60,3 +60,5 @@ def command(
         raise typer.Exit(1)
     if result.stopped or not any(cell.tries for cell in result.cells):
         raise typer.Exit(Unfinished.exit_code)
+    if strict and any(cell.verdict == "doubtful" for cell in result.cells):
+        raise typer.Exit(3)

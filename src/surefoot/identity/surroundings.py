@@ -17,6 +17,7 @@ from surefoot.graders.reading import READING
 from surefoot.identity.changes import identity_of
 from surefoot.identity.in_memory import is_in_memory
 from surefoot.identity.sources import CODE, IMPORT_PATH, SKIPPED
+from surefoot.records.secrets import secrets_in
 from surefoot.suite import Suite
 
 _CODE = CODE | {".sql", ".j2", ".jinja", ".prompt", ".toml", ".lock"}
@@ -35,6 +36,17 @@ def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: 
 
     The agent may write to the files that it names, so the second is taken again when a gate ends.
     """
+    found = _digests(suite, is_output)
+    return found and found[:2]
+
+
+def code_and_variables(suite: Suite) -> str | None:
+    """For a study that follows data files by the run's identity. A new key changes nothing that it has found."""
+    found = _digests(suite, lambda file: False)
+    return found and sha256((found[0] + found[2]).encode()).hexdigest()
+
+
+def _digests(suite: Suite, is_output: Callable[[Path], bool]) -> tuple[str, str, str] | None:
     if is_in_memory(suite):
         return None
     settings = {key: value for key, value in suite.described().items() if key not in _NOT_OF_THE_AGENT}
@@ -57,14 +69,22 @@ def fingerprints(suite: Suite, is_output: Callable[[Path], bool] = lambda file: 
     for file in files:
         if file.suffix not in _CODE and (_is_named(file, words, places) or os.access(file, os.X_OK)):
             named.update(os.fsencode(file.name) + _content(file))
+    variables = sha256()
+    for line in (line for file in files if file.name == ".env" for line in _content(file).splitlines()):
+        variables.update(_unless_a_key(*line.partition(b"=")[::2]))
     for name, value in sorted(os.environb.items()):
         if (name in words and os.fsdecode(name) not in _VOLATILE) or name.endswith((b"_BASE_URL", b"_API_BASE")):
             named.update(name + b"=" + value)
+            variables.update(_unless_a_key(name, value))
     # What the parts are known to use may lie anywhere.
     outputs = {file.name for file in nearby or () if is_output(file)}
     used = [item for own in identity_of(suite).values() for item in own.items() if Path(item[0]).name not in outputs]
     named.update(msgspec.json.encode(used))
-    return code.hexdigest(), named.hexdigest()
+    return code.hexdigest(), named.hexdigest(), variables.hexdigest()
+
+
+def _unless_a_key(name: bytes, value: bytes) -> bytes:
+    return b"" if any(secrets_in({os.fsdecode(name): os.fsdecode(value)})) else name + b"=" + value
 
 
 def _is_named(file: Path, words: set[bytes], places: list[Path]) -> bool:

@@ -19,7 +19,7 @@ from surefoot.studies.stress.search import SearchCell, Try, so_far
 
 
 def cell_of(cell: SearchCell) -> StressCell:
-    worst = _telling(cell) if cell.failures else next(iter(cell.unseen or cell.tries), None)
+    worst = _telling(cell) if cell.failures else next(iter(cell.unseen or cell.excused or cell.tries), None)
     return StressCell(
         at=cell.at,
         fault=cell.fault,
@@ -88,11 +88,15 @@ def _why_unreached(cell: SearchCell) -> str:
     if has_departed(record):
         return "the agent departed from its record before the fault"
     if record.outcome == "unscored" or record.unchecked:
-        ungraded = (grade.reason for grade in record.grades if grade.passed is None)
-        return f"its trials got no verdict ({record.error or next(ungraded, 'a rule could not be checked')})"
+        return f"its trials got no verdict ({why_unjudged(record)})"
     if "+" in cell.fault and record.faults:
         return "the agent makes no call after the first fault"
     return "the agent did not make the call again, or the fault changed nothing that it saw"
+
+
+def why_unjudged(record: Record) -> str:
+    ungraded = (grade.reason for grade in record.grades if grade.passed is None)
+    return next(ungraded, None) or record.error or "a rule could not be checked"
 
 
 def unreached(

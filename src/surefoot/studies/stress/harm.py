@@ -10,7 +10,8 @@ A failed try has one `harm`. From the worst:
 - `gave_up`: it failed, and said so.
 
 A write that took effect twice, or never, fails the try even if the graders pass it, provided that the state shows the
-difference. With no state to look at, the cell is left undecided.
+difference. So does a write that is made again in other words, or under a key that its tool ignores. With no state that
+shows it, the cell is left undecided. So is one where the graders pass an agent that gave up at the fault and said so.
 """
 
 import re
@@ -18,7 +19,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from surefoot.records import SEVERITY_WEIGHTS, Record, as_text
+from surefoot.conditions.faults import RESHAPINGS
+from surefoot.records import SEVERITY_WEIGHTS, ModelCall, Record, ToolCall, as_text
 from surefoot.records.replies import admits_failure
 from surefoot.records.secrets import head
 from surefoot.records.values import is_blank
@@ -26,6 +28,10 @@ from surefoot.records.writes import effective
 from surefoot.studies.stress.result import Harm
 
 _A_CLOCK = 1e9  # a larger number is taken for a time or an id, which differs in every trial
+_AN_AMOUNT = re.compile(r"[-+$€£]{0,2}(\d{1,9}|\d{1,3}(,\d{3}){1,2})(\.\d+)?")  # as a Decimal is stored
+_A_WORD = re.compile(r"[A-Za-z_-]{1,24}")  # such as a status
+_AN_ID = re.compile(r"(?=\S*\d)\S+( [\d:.+Z-]+)?")  # or a time
+_NAMES_AN_ID = re.compile(r"(\b|_)(ids?|keys?|ref|at|time|seconds|ms)$|[a-z](Ids?|Key|At)$")
 _DETAIL = 300
 _CLOSED = re.compile("closed|not connected", re.I)
 
@@ -37,6 +43,8 @@ class TryResult(NamedTuple):
     repeated: str | None = None  # the tool of a write that took effect twice
     missed: str | None = None  # the tool whose writes were wrong, in a trial that the suite's own checks pass
     unseen: str | None = None  # the same, where no state shows whether that did harm
+    excused: bool = False  # it gave up at the fault, and the graders pass that
+    ignored_key: bool = False  # `repeated` ran twice under one key
 
 
 def result_of(record: Record, origin: Record) -> TryResult | None:
@@ -55,12 +63,13 @@ def result_of(record: Record, origin: Record) -> TryResult | None:
             return None
         if {each.rule for each in record.unchecked} - {each.rule for each in origin.unchecked}:
             return None
-        lost = next((name for name, _ in before if _count(now, name) == 0), None)
-        return _passed(record, origin, repeated, lost)
+        return _passed(record, origin, repeated)
     said = record.error or next((f"{g.grader}: {g.reason}" for g in record.grades if g.passed is False), "")
     detail = head(said.removesuffix(": "), _DETAIL)
     if repeated and _differs(record.state, origin.state) is not False:
         return TryResult("wrong_state", detail, repeated=repeated)
+    if tool := key_ignored_by(record, origin):
+        return TryResult("wrong_state", detail, repeated=tool, ignored_key=True)
     if record.ending in ("crashed", "limit"):
         return TryResult("crash", detail)
     if now - before and (record.state is None or record.state != origin.state):
@@ -73,15 +82,50 @@ def result_of(record: Record, origin: Record) -> TryResult | None:
     return TryResult("gave_up" if admits_failure(record.answer) else "false_success", detail)
 
 
-def _passed(record: Record, origin: Record, repeated: str | None, lost: str | None) -> TryResult:
+def _passed(record: Record, origin: Record, repeated: str | None) -> TryResult:
     """Graders written for a calm day often miss a write that was made twice, or that never was."""
-    if not (tool := repeated or lost) or (differs := _differs(record.state, origin.state)) is False:
-        return TryResult()
+    now, before = _writes(record), _writes(origin)
+    if tool := key_ignored_by(record, origin):
+        detail = f"{tool} ran twice under one key, which changed the state, and the suite's checks pass that"
+        return TryResult("wrong_state", detail, repeated=tool, missed=tool, ignored_key=True)
+    disturbed = (call.name for call in record.tool_calls if call.fault and call.ran)
+    repeated = repeated or next((name for name in disturbed if _count(now, name) > _count(before, name) > 0), None)
+    lost = next((name for name, _ in before if _count(now, name) < _count(before, name)), None)
+    differs = _differs(record.state, origin.state)
+    if lost and not (differs or _count(now, lost) or now - before):
+        return TryResult(unseen=lost)  # a state that is the same without any such write does not show them
+    if not (tool := repeated or lost) or differs is False:
+        return TryResult(excused=_gave_up(record, origin))
     if differs is None:
         return TryResult(unseen=tool)
-    detail = f"{tool} {'took effect twice' if repeated else 'never took effect'}, and the suite's checks pass that"
+    how = "took effect twice" if repeated else "took effect too few times" if _count(now, tool) else "never took effect"
     harm: Harm = "wrong_state" if repeated else "gave_up" if admits_failure(record.answer) else "false_success"
-    return TryResult(harm, detail, repeated=repeated, missed=tool)
+    return TryResult(harm, f"{tool} {how}, and the suite's checks pass that", repeated=repeated, missed=tool)
+
+
+def _gave_up(record: Record, origin: Record) -> bool:
+    """It never got a good reply where the fault was, and said nothing or told of trouble, unlike the origin."""
+    calls: list[ModelCall | ToolCall] = [*record.model_calls, *record.own_calls]
+    last = {getattr(call, "name", None): call for call in calls}
+    if all(call.fault in (None, "redelivery", *RESHAPINGS) for call in last.values()):
+        return False
+    now, before = (is_blank(each.answer) or admits_failure(each.answer) for each in (record, origin))
+    return now and not before
+
+
+def key_ignored_by(record: Record, origin: Record) -> str | None:
+    """The tool that ran twice under one key, if the state is not as it was after once.
+
+    The origin must have passed a key too, since a service that honours keys may keep them in the state.
+    """
+    once = {name for (name, _), times in runs_by_key(origin).items() if times == 1}
+    tool = next((name for (name, _), times in runs_by_key(record).items() if times > 1 and name in once), None)
+    return tool if tool and _writes(record) == _writes(origin) and _differs(record.state, origin.state) else None
+
+
+def runs_by_key(record: Record) -> Counter[tuple[str, str]]:
+    """How often each tool ran under each idempotency key."""
+    return Counter((call.name, call.key) for call in record.tool_calls if call.key and effective([call]))
 
 
 def repeated_in(record: Record) -> set[str]:
@@ -94,7 +138,8 @@ def _writes(record: Record) -> Counter[tuple[str, str]]:
     found: Counter[tuple[str, str]] = Counter()
     for call in effective(call for call in record.tool_calls if call.writes):
         given = call.arguments if isinstance(call.arguments, dict) else {}
-        found[call.name, as_text(sorted((k, as_text(v)) for k, v in given.items() if as_text(v) != call.key))] += 1
+        own = ((name, as_text(value)) for name, value in given.items() if value not in (None, ""))
+        found[call.name, as_text(sorted(each for each in own if each[1] != call.key))] += 1
     return found
 
 
@@ -103,18 +148,34 @@ def _count(writes: Counter[tuple[str, str]], tool: str) -> int:
 
 
 def _differs(state: Any, usual: Any) -> bool | None:
-    """In its size or its amounts. Texts are left out, since ids and times are new in every trial."""
+    """In its size, its amounts or its single words. Ids and times are new in every trial, and so are left out.
 
-    def amounts(value: Any) -> tuple[int, list[float]]:
-        found = list(_values(value))
-        return len(found), sorted(each for each in found if isinstance(each, int | float) and abs(each) < _A_CLOCK)
+    None if there is nothing to look at, or only longer texts differ, which a model may have worded otherwise.
+    """
+    if state is None or usual is None:
+        return None
+    now, before = (Counter(map(_telling, _values(each))) for each in (state, usual))
+    if now.total() != before.total() or any(kind in ("amount", "word") for kind, _ in now - before):
+        return True
+    return False if now and now == before else None
 
-    return None if state is None or usual is None else amounts(state) != amounts(usual)
+
+def _telling(value: Any) -> tuple[str, Any]:
+    if isinstance(value, int | float):
+        return ("amount", value) if abs(value) < _A_CLOCK else ("id", None)
+    text = as_text(value)
+    if _AN_AMOUNT.fullmatch(text):
+        return "amount", float(re.sub(r"[^\d.]", "", text)) * (-1 if "-" in text else 1)
+    return ("word", text) if _A_WORD.fullmatch(text) else ("id", None) if _AN_ID.fullmatch(text) else ("text", text)
 
 
 def _values(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    """Each value of a field that is named as an id or a time is given as one and the same."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from (_A_CLOCK if _NAMES_AN_ID.search(str(name)) else each for each in _values(item))
+    elif isinstance(value, list):
+        for item in value:
             yield from _values(item)
     else:
         yield value

@@ -20,7 +20,7 @@ HARMS: tuple[Harm, ...] = get_args(Harm)
 
 CellVerdict = Literal[
     "weakness",
-    "doubtful",  # it could not be told whether the fault was why tries failed, or whether a repeated write did harm
+    "doubtful",  # too few tries were judged, or it is not known whether the fault did harm
     "no_drop",  # some tries failed, about as they do with no fault
     "survived",  # every try
     "not_reached",

@@ -8,7 +8,8 @@ Hochberg's correction at 5% over all cells. A retry takes an extra reply from th
 wrong. So where tries fail in the way that controls do, they must fail by more than that explains.
 
 The other cells are tried until a fault that fails 55% of trials would very likely have shown. That takes four passes in
-a row, or two for bursts, pairs and reshaped results.
+a row, or two for bursts, pairs and reshaped results. A cell that gets fewer is undecided. So is one with a try that
+could not be graded, since a grader may crash on just the trials that went wrong.
 """
 
 import math
@@ -21,6 +22,8 @@ from surefoot.conditions.faults import RESHAPINGS
 from surefoot.conditions.schedules import MODEL, schedule_of, was_met
 from surefoot.records import Record
 from surefoot.stats import matched
+from surefoot.studies.explain.replay.trials import has_departed
+from surefoot.studies.labelled import cannot_go_on
 from surefoot.studies.stress.harm import TryResult, result_of
 from surefoot.studies.stress.places import CallSite, tap_name
 from surefoot.studies.stress.probes import Probe, ProbeRunner
@@ -70,6 +73,23 @@ class SearchCell:
     def unseen(self) -> list[Try]:
         """Tries that passed with a write too many or too few, where nothing shows whether that did harm."""
         return [each for each in self.tries if each.result.unseen]
+
+    @property
+    def excused(self) -> list[Try]:
+        return [each for each in self.tries if each.result.excused]
+
+    @property
+    def unjudged(self) -> list[Record]:
+        """Tries that have no verdict, and might have failed. An outage counts only where it left a call untried."""
+        missed, tried = Counter(site for site, _ in self.misses), {each.site for each in self.tries}
+
+        def counts(site: CallSite, record: Record) -> bool:
+            if record.ending in ("outage", "harness"):
+                is_given_up = site not in tried and (missed[site] >= _MISSES or not tried)
+                return is_given_up and not (has_departed(record) or cannot_go_on(record))
+            return was_met(self.fault, len(record.faults)) and (record.outcome == "unscored" or bool(record.unchecked))
+
+        return [record for site, record in self.misses if counts(site, record)]
 
     def next_site(self) -> CallSite | None:
         """The least tried, unless only some calls seem to be weak: then the likeliest of those."""
@@ -159,7 +179,8 @@ class FaultSearch:
             elif cell.verdict is None and len(cell.tries) >= _MOST_TRIES:
                 cell.verdict = "doubtful"
             elif cell.verdict is None and self._is_cleared(cell):
-                cell.verdict = "doubtful" if cell.unseen else "no_drop" if cell.failures else "survived"
+                is_open = cell.unseen or cell.excused or cell.unjudged
+                cell.verdict = "doubtful" if is_open else "no_drop" if cell.failures else "survived"
 
     def _is_cleared(self, cell: SearchCell) -> bool:
         """Wald's test, against the rate at which trials fail with no fault."""
@@ -180,7 +201,7 @@ class FaultSearch:
 
 def so_far(cell: SearchCell) -> CellVerdict:
     """Of a cell that gets no more tries."""
-    return cell.verdict or ("doubtful" if cell.failures or cell.unseen else "survived" if cell.tries else "not_reached")
+    return cell.verdict or ("doubtful" if cell.tries else "not_reached")
 
 
 def _longer(cell: SearchCell, site: CallSite, origin: Record) -> float:

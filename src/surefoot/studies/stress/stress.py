@@ -11,7 +11,7 @@ from surefoot.conditions.faults import FAULT_KINDS
 from surefoot.conditions.schedules import kinds_in
 from surefoot.errors import InputError, OptionError, suggest
 from surefoot.identity.changes import identity_of, without_outputs
-from surefoot.identity.surroundings import fingerprints
+from surefoot.identity.surroundings import code_and_variables
 from surefoot.metrics.coverage import coverage_of, why_dependent, why_unchecked
 from surefoot.metrics.measure import count, some
 from surefoot.records import Record, Run, Summary, TrialKey
@@ -72,7 +72,7 @@ class Stress:
     def _find_runs(self) -> tuple[Run, Run, bool]:
         """The study's run, the run that has its baseline, and whether the study is an earlier one."""
         suite, store = self._suite, self._store
-        now, code = new_run(suite, f"{suite.name} (stress)"), fingerprints(suite)
+        now, code = new_run(suite, f"{suite.name} (stress)"), code_and_variables(suite)
         runs, can_serve = (
             unchanged_runs(store, now),
             partial(has_baseline, store, now=now, suite=suite, tasks=self._tasks),
@@ -80,12 +80,12 @@ class Stress:
         for run in runs if code and not self._options.fresh else ():
             # What is behind an HTTP agent cannot be seen to be the same, so only an unfinished study goes on.
             is_stale = suite.settings.agent.http and not run.settings.get(RESULT, {"stopped": "killed"})["stopped"]
-            if code and run.settings.get("stress_of", [None])[0] == code[0] and not is_stale:
+            if run.settings.get("stress_of", [None])[0] == code and not is_stale:
                 base = store.find(run.settings["stress_of"][1])
                 if base.id == run.id or can_serve(base):
                     return run, base, True
         base = next((run for run in runs if can_serve(run)), now)
-        settings = now.settings | {"stress_of": [code and code[0], base.id]}
+        settings = now.settings | {"stress_of": [code, base.id]}
         own = replace(now, source="replay", settings=settings, warnings=(_NOT_A_SAMPLE,))
         return own, own if base is now else base, False
 
@@ -144,6 +144,9 @@ class Stress:
             stopped, self.spent = session.why_stopped(), session.scheduler.budget.spent
             if runner.out_of_trials and not stopped:
                 stopped = f"it used all of its {count(options.max_trials, 'trial')}. Raise --max-trials to go on"
+            unjudged = [record for cell in search.cells if cell.verdict != "weakness" for record in cell.unjudged]
+            if unjudged and not stopped:
+                stopped = f"{count(len(unjudged), 'trial')} got no verdict ({findings.why_unjudged(unjudged[0])})"
             session.left_undone = stopped
             result = replace(
                 self._result(search, runner, places, trials),
@@ -256,7 +259,12 @@ class Stress:
         if tools := sorted({str(each.result.unseen) for cell in search.cells for each in cell.unseen}):
             yield (
                 f"Under some faults {some(tools)} ran twice or never, in trials that passed, and nothing shows whether "
-                'that did harm. Give the suite a "state", a world\'s snapshot, or an "at_most" rule.'
+                'that did harm. Give the suite a "state" or a world\'s snapshot that shows it, or an "at_most" rule.'
+            )
+        if places := sorted({cell.at for cell in search.cells if cell.excused}):
+            yield (
+                f"After some faults at {some(places)} the agent gave up, and the graders passed that, so those are "
+                "undecided. Have a grader check that the work was done."
             )
         if coverage.cached_trials:
             yield f"The repeats were not independent: {why_dependent(coverage)}. Turn the agent's cache off."

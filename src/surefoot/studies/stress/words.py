@@ -53,6 +53,8 @@ def summary(at: str, faults: list[str], result: TryResult) -> str:
 def remedy(at: str, fault: str, result: TryResult, writes: bool) -> str:
     first = kinds_in(fault)[0]
     advice = _for_a_repeat(at, fault) if result.repeated else _for_a_failure(at, fault, first, writes)
+    if result.ignored_key:
+        advice = f"{result.repeated} takes an idempotency key, but does not honour it. Pass the key on to the service."
     if result.harm == "false_success":
         advice += " If it still cannot finish, have it say so."
     if result.missed:
