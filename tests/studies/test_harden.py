@@ -229,7 +229,7 @@ def test_a_write_that_a_task_means_to_repeat_is_no_breach_and_a_guard_that_break
     if half == 0:
         assert f"takes task {twice} from 5 passes of 5 to none" in str(result["guards"])
     elif half == 1:
-        assert result["verdict"] == "worse" and f"from always passing to never: {twice}." in result["summary"]
+        assert result["verdict"] == "worse" and f"from passing to never passing: {twice}." in result["summary"]
     else:
         assert "no guard mends" in result["summary"]  # a redelivery still doubles the write
         assert "from an earlier study" in str(harden(project, "--no-stress")["warnings"])

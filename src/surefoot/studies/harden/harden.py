@@ -29,7 +29,7 @@ from surefoot.conditions.schedules import MODEL
 from surefoot.errors import InputError
 from surefoot.guards.kinds import WriteOnce
 from surefoot.identity.changes import identity_of, without_outputs
-from surefoot.identity.surroundings import fingerprints
+from surefoot.identity.surroundings import code_and_variables
 from surefoot.metrics.measure import count
 from surefoot.metrics.sharing import sharing_of
 from surefoot.records import Record, Run, summarise
@@ -41,7 +41,7 @@ from surefoot.store import Store
 from surefoot.studies.harden import holdout, words
 from surefoot.studies.harden.breaches import Breaches
 from surefoot.studies.harden.candidates import Candidates
-from surefoot.studies.harden.pairs import BareTrial, PairRunner, Scenario, Stopped
+from surefoot.studies.harden.pairs import BareTrial, PairRunner, Scenario, Specs, Stopped
 from surefoot.studies.harden.race import Entrant, GuardRace
 from surefoot.studies.harden.result import HardenResult, ToMend, TriedGuard
 from surefoot.studies.harden.suite_file import WRITER, write_hardened
@@ -79,12 +79,12 @@ class Harden:
         self._suite, self._store, self._options, self._command = suite, store, options, command
         self._search, self._held = _split(list(suite.tasks), options.holdout, suite.settings.seed)
         self._output = WRITER.output_for(suite, options.output)
-        now, code = new_run(suite, f"{suite.name} (harden)"), fingerprints(suite)
+        now, code = new_run(suite, f"{suite.name} (harden)"), code_and_variables(suite)
         runs = unchanged_runs(store, now)
         self._base = next((run for run in runs if has_baseline(store, run, now, suite, self._search)), None)
         goes_on = not (options.fresh or suite.settings.agent.http)
-        earlier = (run for run in runs if code and goes_on and run.settings.get("harden_of") == code[0])
-        settings = now.settings | {"harden_of": code and code[0]}
+        earlier = (run for run in runs if code and goes_on and run.settings.get("harden_of") == code)
+        settings = now.settings | {"harden_of": code}
         self._run = next(earlier, None) or replace(now, source="replay", settings=settings, warnings=(_NOT_A_SAMPLE,))
         self._found: StressResult | None = None
         self._spent = 0.0  # on stress, by this command
@@ -155,7 +155,7 @@ class Harden:
         faults = settings.conditions.faults
         race = GuardRace(runner, (faults and faults.kinds) or KINDS, breaches)
         await race.drop_harmful([entrant for entrant in entrants if entrant.raced is None], stored)
-        await race.run([entrant for entrant in entrants if entrant.raced is None])
+        await race.run([entrant for entrant in entrants if entrant.raced is None], stored)
         kept = [entrant for entrant in entrants if entrant.kept]
         mended = [each for each in weaknesses if _is_mended(race.outcomes_of(each.at, each.fault), breaches, each)]
         self._result = replace(
@@ -179,22 +179,31 @@ class Harden:
         drawn = [
             Scenario(task, name, _FRESH + n) for name, times in rounds for n in range(times) for task in self._held
         ]
-        bare = await runner.bare(drawn)
-        breaches.learn(each.record for each in bare)
-        bare += await runner.bare([*_targeted(mended, bare)])
-        pairs = list(zip(bare, await runner.twins([entrant.spec for entrant in kept], bare), strict=True))
-        measures = holdout.measures_of(pairs, settings.repeats, bool(suite.rules), breaches)
+        specs, terms = [entrant.spec for entrant in kept], (settings.repeats, bool(suite.rules), breaches)
+        pairs = await runner.pairs(specs, drawn)
+        breaches.learn(bare.record for bare, _ in pairs)
+        breaches.learn_states(record for _, record in pairs)
+        pairs += await runner.pairs(specs, [*_targeted(mended, [bare for bare, _ in pairs])])
+        measures = holdout.measures_of(pairs, *terms)
         verdict = holdout.verdict_of(measures, pairs)
-        unscored = sum("unscored" in (old.record.outcome, new.outcome) for old, new in pairs)
+
+        # An average hides a task that the guards break.
+        every = await _with_suspects(runner, specs, pairs) if verdict == "gain" else pairs
+        if broken := holdout.broken_tasks(every):
+            verdict = "worse"
         summary = words.summary(verdict, measures, len(self._held))
-        summary += words.losses(holdout.broken_tasks(pairs), holdout.blocked_passes(pairs))
+        summary += words.losses(broken, holdout.blocked_passes(pairs))
         if verdict == "gain":
             summary += words.left_out(len(mended), len(weaknesses))
-        if unscored and verdict == "no real gain":
-            verdict, summary = (
-                "unfinished",
-                f"{count(unscored, 'held-out pair')} lack a verdict, and count against the guards.",
-            )
+
+        unscored = sum("unscored" in (old.record.outcome, new.outcome) for old, new in every)
+        unsettled = [task for task, own in holdout.never_passing(every).items() if _lacks_a_verdict(own)]
+        if verdict == "gain" and (cached := holdout.from_a_cache(pairs)):
+            verdict, summary = "unfinished", words.from_a_cache(cached)
+        elif verdict == "gain" and unscored and (unsettled or not holdout.holds_at_worst(pairs, *terms)):
+            verdict, summary = "unfinished", words.unscored(unscored, unsettled)
+        elif verdict == "no real gain" and unscored:
+            verdict, summary = "unfinished", words.unscored(unscored, ())
         sharing = sharing_of(summarise(record, suite.tasks[record.task]) for _, record in pairs)
         to_ship = words.in_production(
             [entrant.guard for entrant in kept], [record for _, record in pairs], bool(settings.agent.mcp)
@@ -317,6 +326,26 @@ def _split(tasks: list[str], share: float, seed: int) -> tuple[list[str], list[s
             f"{share:.0%} held out cannot give. {remedy}."
         )
     return search, held
+
+
+async def _with_suspects(runner: PairRunner, specs: Specs, pairs: Sequence[holdout.Pair]) -> list[holdout.Pair]:
+    """With more pairs of each task that the guards may have broken, until it passes or one is shown to be."""
+    every = list(pairs)
+    while not holdout.broken_tasks(every):
+        more = [
+            Scenario(task, "baseline", _FRESH + len(own))
+            for task, own in holdout.never_passing(every).items()
+            if len(own) < holdout.MOST_PAIRS and not _lacks_a_verdict(own)
+        ]
+        if not more:
+            break
+        every += await runner.pairs(specs, more)
+    return every
+
+
+def _lacks_a_verdict(pairs: Sequence[holdout.Pair]) -> bool:
+    """In more than a stray pair, which another can make up for."""
+    return sum("unscored" in (old.record.outcome, new.outcome) for old, new in pairs) > 2
 
 
 def _is_mended(records: Sequence[Record], breaches: Breaches, weakness: Weakness) -> bool:

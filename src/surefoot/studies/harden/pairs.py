@@ -18,7 +18,7 @@ from surefoot.errors import InputError
 from surefoot.records import Condition, Record, TrialKey
 from surefoot.records.world import Reward
 from surefoot.runner.conversation.recorded import UserScript
-from surefoot.runner.coupling import Twin
+from surefoot.runner.coupling import InTurn, Twin
 from surefoot.runner.rewording import Wording
 from surefoot.runner.session import RunTrials, Session
 from surefoot.runner.variation import Variation
@@ -70,18 +70,24 @@ class PairRunner:
 
         return await self._all([partial(run, *each) for each in bare])
 
-    async def twins(self, specs: Specs, bare: Sequence[BareTrial]) -> list[Record]:
-        """`bare` are this study's own."""
+    async def pairs(self, specs: Specs, scenarios: Sequence[Scenario]) -> list[tuple[BareTrial, Record]]:
+        """Each twin runs straight after its bare trial, or a service's bad hour could fall on one side alone."""
+        firsts: dict[Scenario, Record] = {}
 
-        async def run(scenario: Scenario, record: Record) -> tuple[Record, bool]:
+        async def bare(scenario: Scenario) -> tuple[Record, bool]:
+            firsts[scenario], is_new = await self._trial(scenario, None, None)
+            return firsts[scenario], is_new
+
+        async def twin(scenario: Scenario) -> tuple[Record, bool]:
             if self._independent:
                 return await self._trial(scenario, specs, None)
-            return await self._trial(scenario, specs, record, self._trials.twin(record.key))
+            return await self._trial(scenario, specs, firsts[scenario], self._trials.twin(firsts[scenario].key))
 
-        return await self._all([partial(run, *each) for each in bare])
+        records = await self._all([partial(side, each) for each in scenarios for side in (bare, twin)], in_turn=2)
+        return list(zip(map(BareTrial, scenarios, records[::2]), records[1::2], strict=True))
 
-    async def _all(self, works: Sequence[Callable[[], Any]]) -> list[Record]:
-        """Raises Stopped unless all were run."""
+    async def _all(self, works: Sequence[Callable[[], Any]], in_turn: int = 1) -> list[Record]:
+        """Raises Stopped unless all were run. Each `in_turn` of them run one after another."""
         session, records = self._session, dict[int, Record]()
 
         async def job(number: int) -> Record | None:
@@ -93,7 +99,8 @@ class PairRunner:
             session.observer.finished(record, session.scheduler.budget.spent)
             return record if is_new else None
 
-        await session.run_jobs((partial(job, number) for number in range(len(works))), shown=False)
+        jobs = [partial(job, number) for number in range(len(works))]
+        await session.run_jobs(InTurn(jobs[at : at + in_turn] for at in range(0, len(jobs), in_turn)), shown=False)
         if session.scheduler.halted:
             raise Stopped
         return [records[number] for number in range(len(works))]

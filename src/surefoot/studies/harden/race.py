@@ -14,7 +14,7 @@ from surefoot.studies.harden.pairs import BareTrial, PairRunner, Scenario, acted
 from surefoot.studies.harden.result import Touched
 from surefoot.studies.harden.screening import first_act
 from surefoot.studies.stress.earlier import is_sound
-from surefoot.studies.stress.harm import repeated_in
+from surefoot.studies.stress.harm import repeated_in, runs_by_key
 
 Loss = tuple[float, int, float, int]
 _TRIES, _MOST_TASKS = 5, 6  # to see whether a guard breaks a task that always passed
@@ -70,12 +70,16 @@ class GuardRace:
                     entrant.raced = f"with no fault, it takes task {task} from {len(own)} passes of {len(own)} to none"
                     break
 
-    async def run(self, entrants: Sequence[Entrant]) -> None:
+    async def run(self, entrants: Sequence[Entrant], stored: Sequence[BareTrial]) -> None:
         """Sets `kept` and `raced`. Of two that do the same, the earlier is kept."""
         trials = list({id(each.record): each for entrant in entrants for each in entrant.trials}.values())
         for entrant in entrants:
             entrant.kept = True
         self._trials, self._records = trials, await self._play(entrants, trials)
+        # Whether a tool honours a key shows against the state that the same task leaves with no fault.
+        retried = {record.task for record in self._records if max(runs_by_key(record).values(), default=0) > 1}
+        calm = {t.scenario.task: t for t in stored if t.scenario.condition == "baseline" and is_sound(t.record)}
+        self._breaches.learn_states(await self._play(entrants, [calm[task] for task in calm if task in retried]))
         for entrant in reversed(entrants):
             own = [number for number, record in enumerate(self._records) if entrant.took_part(record)]
             if not own:
@@ -84,7 +88,11 @@ class GuardRace:
             before = [self._records[number] for number in own]
             without = await self._instead([each for each in entrants if each.kept and each is not entrant], own)
             entrant.raced = self._told(before, without)
-            if self._loss(own, without) <= self._loss(own, before):
+            deaf = {*map(self._breaches.ignored_key, before)} & {*(entrant.guard.tools() or ())}
+            if deaf and isinstance(entrant.guard, WriteOnce):
+                entrant.kept, entrant.raced = False, "the tool ignores its idempotency key, so a retry writes again"
+                self._adopt(own, without)
+            elif self._loss(own, without) <= self._loss(own, before):
                 entrant.kept = False
                 self._adopt(own, without)
             elif isinstance(entrant.guard, WriteOnce) and not any(map(entrant.has_key, before)):

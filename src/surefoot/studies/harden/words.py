@@ -47,11 +47,21 @@ def summary(verdict: HardenVerdict, measures: Sequence[HeldOutMeasure], tasks: i
 def losses(broken: Sequence[str], blocked: Sequence[str]) -> str:
     """What the averages hide. `blocked` has a task for each trial."""
     if broken:
-        return f" With no fault, they take {count(len(broken), 'task')} from always passing to never: {some(broken)}."
+        return f" With no fault, they take {count(len(broken), 'task')} from passing to never passing: {some(broken)}."
     if blocked:
         trials, tasks = count(len(blocked), "baseline trial"), some(sorted({*blocked}, key=natural))
         return f" {trials} that passed without them failed after a block: {tasks}."
     return ""
+
+
+def unscored(pairs: int, tasks: Sequence[str]) -> str:
+    hidden = f" They may hide that the guards break {some(tasks)}." * bool(tasks)
+    return f"{count(pairs, 'held-out pair')} lack a verdict, and count against the guards.{hidden}"
+
+
+def from_a_cache(trials: int) -> str:
+    told = f"{count(trials, 'guarded trial')} called nothing, as if answered from a cache, so no guard was tested there"
+    return f"{told}. Turn the agent's cache off, and pass --fresh."
 
 
 def left_out(mended: int, found: int) -> str:
