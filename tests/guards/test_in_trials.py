@@ -211,3 +211,11 @@ def test_a_mistaken_guard_is_refused_before_any_trial(project, guards, message):
     said = " ".join(project.refused("run").split())
     assert message in said and "surefoot.yaml, line" in said
     assert not project.cli("runs", "--json").json["runs"]
+
+
+def test_a_guard_on_a_misspelt_argument_lets_nothing_through_and_says_why(project):
+    tasks = [{"id": "t", "input": {"plan": [["refund", "Z9"]]}}]
+    guards = [{"argument": "orderid", "tool": "refund", "from": "user"}]
+    project.suite(TOOLS, tasks=tasks, guards=guards, mode="shared", graders=[{"regex": "got"}])
+    assert 'Did you mean "order_id"?' in project.cli("run", "--json").err
+    assert project.trials()[0]["output"]["ledger"] == []

@@ -16,7 +16,7 @@ from surefoot.conditions.schedules import MODEL
 from surefoot.errors import SurefootError, describe
 from surefoot.graders.base import listed
 from surefoot.guards.history import History, PastCall
-from surefoot.guards.kinds import Guard, Retry, SchemaCheck, WriteOnce
+from surefoot.guards.kinds import ArgumentFrom, Guard, Retry, SchemaCheck, WriteOnce
 from surefoot.records import as_text
 from surefoot.records.guards import GuardDecision, GuardedCall, GuardRetry
 
@@ -105,6 +105,8 @@ class GuardedConversation:
                 try:
                     if isinstance(guard, WriteOnce) and (decision := self._once(guard, call, asked)):
                         return decision
+                    if isinstance(guard, ArgumentFrom):
+                        guard.require_argument(call, asked.parameters)
                     reason = guard.objection(call, self.history, schema)
                 except Exception as error:
                     reason = self._failed(guard, error)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from surefoot.conditions.schedules import MODEL
+from surefoot.errors import suggest
 from surefoot.files.options import Options
 from surefoot.graders.answers import leaves
 from surefoot.graders.base import NoVerdict, Text, Texts, brief, listed
@@ -244,6 +245,12 @@ class ArgumentFrom(Guard, frozen=True, kw_only=True):
 
     def named_tools(self) -> list[str]:
         return [*self.tools(), *(name for name in listed(self.from_) if name != USER)]
+
+    def require_argument(self, call: PastCall, parameters: list[str] | None) -> None:
+        """A misspelt name would let every call through."""
+        given = call.arguments if isinstance(call.arguments, dict) else {}
+        if parameters is not None and self.argument not in (*parameters, *given):
+            raise NoVerdict(f'{call.name} has no argument "{self.argument}". {suggest(self.argument, parameters)}')
 
     def default_name(self) -> str:
         return f"{', '.join(self.tools())}'s {self.argument} from {' or '.join(listed(self.from_))}"

@@ -81,6 +81,11 @@ class ProgramGuards:
                     f'{about} is on "{name}", which is not marked in this process. Unless it is given to '
                     'surefoot.Model.run, it is not guarded. Mark it with @surefoot.tool, or name it in "agent.tools".'
                 )
+            if guard.tools() is None and not self._marked:
+                self._warn(
+                    f"{about} is on every tool, and none is marked in this process. Only those given to "
+                    'surefoot.Model.run are guarded. Mark them with @surefoot.tool, or name them in "agent.tools".'
+                )
             if isinstance(guard, Retry) and MODEL in listed(guard.retry) and sys.modules.keys() & _SDKS:
                 self._warn(
                     f"{about} retries the calls of surefoot.Model only. To guard those of a provider's own client, "

@@ -4,6 +4,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+_WIDENING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "patternProperties"})
+
 
 class GuardedCall(Struct, frozen=True):
     """A tool call that the agent is about to make."""
@@ -14,6 +16,14 @@ class GuardedCall(Struct, frozen=True):
     key_parameter: str | None = None  # holds an idempotency key that the tool honours
     key: str | None = None  # the one that the agent passed, or for a tool that is idempotent, its arguments
     schema: dict[str, Any] | None = None  # of its arguments
+    parameters: list[str] | None = None  # all that the tool takes, where that is known
+
+
+def parameters_in(schema: Any) -> list[str] | None:
+    """None if the schema may allow others."""
+    is_closed = isinstance(schema, dict) and not schema.keys() & _WIDENING
+    named = schema.get("properties") if is_closed and schema.get("additionalProperties", False) is False else None
+    return list(named) if named and isinstance(named, dict) else None
 
 
 class GuardDecision(Struct, frozen=True):

@@ -160,7 +160,10 @@ class TappedTool:
             schema = describe_tool(self.function).spec.parameters
             given = {name: own for name, own in schema["properties"].items() if arguments.get(name) is not None}
             schema = schema | {"properties": given, "required": []}
-        return GuardedCall(self.name, arguments, self.writes, self.idempotency_key, self.key(arguments), schema)
+        parameters = self.signature.parameters
+        takes_any = self.packed or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        names = None if takes_any else list(parameters)
+        return GuardedCall(self.name, arguments, self.writes, self.idempotency_key, self.key(arguments), schema, names)
 
     def _with_key(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], key: str | None

@@ -11,7 +11,7 @@ from surefoot.models.wire.asking_again import history_of
 from surefoot.models.wire.base import MISSHAPEN, parsed
 from surefoot.models.wire.gemini_parts import field
 from surefoot.records import Message, ToolCall, ToolRequest, plain
-from surefoot.records.guards import GuardDecision, GuardedCall
+from surefoot.records.guards import GuardDecision, GuardedCall, parameters_in
 from surefoot.records.tool_results import error_of
 from surefoot.taps.live import LiveGuards
 
@@ -140,7 +140,8 @@ class TrafficGuards:
 
 
 def _guarded(asked: ToolRequest, schema: Json | None = None) -> GuardedCall:
-    return GuardedCall(asked.name, plain(parsed(asked.arguments.strip() or "{}")), schema=schema)
+    arguments = plain(parsed(asked.arguments.strip() or "{}"))
+    return GuardedCall(asked.name, arguments, schema=schema, parameters=parameters_in(schema))
 
 
 def _offered(request: Request) -> tuple[str, ...]:

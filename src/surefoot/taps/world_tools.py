@@ -6,7 +6,7 @@ from typing import Any
 from surefoot.conditions.tool_faults import ToolError
 from surefoot.models.sync_bridge import now_or_awaitable, pause
 from surefoot.records import plain
-from surefoot.records.guards import GuardedCall
+from surefoot.records.guards import GuardedCall, parameters_in
 from surefoot.records.world import WorldCall, WorldTool
 from surefoot.taps.channel import CallWorld, RunnerChannel, current_steps, running_trial
 from surefoot.taps.guarding import in_production
@@ -40,8 +40,9 @@ class TrialTool:
         if (guards := channel.guards or in_production.get()) is None:
             return await attempt(None, None)
         schema = self.parameters if guards.guards.checks_schemas else None
+        key = key_in(given, self.idempotency_key)
         call = GuardedCall(
-            self.name, given, self.writes, self.idempotency_key, key_in(given, self.idempotency_key), schema
+            self.name, given, self.writes, self.idempotency_key, key, schema, parameters_in(self.parameters)
         )
         return await guards.call(call, attempt, pause, channel.note_blocked)
 

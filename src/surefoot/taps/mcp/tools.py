@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 from surefoot.records import plain
-from surefoot.records.guards import GuardedCall
+from surefoot.records.guards import GuardedCall, parameters_in
 from surefoot.taps.mcp.asking import as_ours
 from surefoot.taps.mcp.messages import KEY_PARAMETER, Json, id_of, part, protocol_meta
 from surefoot.taps.tool_call import key_in
@@ -26,7 +26,8 @@ def guarded_call(request: Json, tool: Json) -> GuardedCall:
     writes = part(tool, "annotations").get("readOnlyHint") is not True
     parameter = parameter if writes and isinstance(parameter, str) else None
     key = _key_of(tool, arguments, parameter) if writes else None
-    return GuardedCall(params["name"], arguments, writes, parameter, key, part(tool, "inputSchema") or None)
+    schema = part(tool, "inputSchema") or None
+    return GuardedCall(params["name"], arguments, writes, parameter, key, schema, parameters_in(schema))
 
 
 def _key_of(tool: Json, arguments: Any, parameter: str | None) -> str | None:
