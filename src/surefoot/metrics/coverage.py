@@ -17,6 +17,7 @@ MODEL = "(model)"
 _SIMILAR, _MISSPELT = 0.5, 0.8  # how alike two names are, to be suggested and to be taken for one
 _FEWEST_BYPASSED = 3  # trials; fewer may be a model's bad arguments
 _FEWEST_CACHED, _CACHED_SHARE = 2, 0.1
+_FEWEST_PAID_AGAIN = 5  # trials that overlap may all miss a cache
 
 
 def coverage_of(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = ()) -> Coverage:
@@ -126,6 +127,25 @@ def _cached_trials(trials: Iterable[Summary]) -> int:
     firsts = [{t.task: t.usage.model_calls for t in reversed(order)} for order in (answered, planned)]
     early = sum(not any(first[task] for first in firsts) for task in paid)
     return cached if early <= _CACHED_SHARE * len(paid) else 0
+
+
+def why_borrowed(trials: Iterable[Summary], others: Iterable[Summary]) -> str | None:
+    """If a version seems to answer from a cache that the other filled. With few repeats, neither shows it alone.
+
+    The other has no cache if it called the model whenever it had a task again.
+    """
+    own, theirs = (
+        [t for t in side if t.ending == "answered" and t.answer is not None and not t.disturbed]
+        for side in (trials, others)
+    )
+    paid = [trial for trial in theirs if trial.usage.model_calls]
+    tasks, answers = {t.task for t in paid}, {(t.task, t.answer) for t in paid}
+    echoes = sum(not t.usage.model_calls and (t.task, t.answer) in answers for t in own)
+    again = [trial for trial in theirs if trial.task in tasks]
+    has_no_cache = len(again) == len(paid) >= len(tasks) + _FEWEST_PAID_AGAIN
+    if has_no_cache or echoes < max(_FEWEST_CACHED, _CACHED_SHARE * len(own)):
+        return None
+    return f"gave the other's answer in {count(echoes, 'trial')} without calling the model, as if from a shared cache"
 
 
 def without_doubtful_breaches(trials: Sequence[Summary], coverage: Coverage) -> Sequence[Summary]:

@@ -24,7 +24,7 @@ from surefoot.errors import InputError, suggest
 from surefoot.identity.changes import changes, differences, grading_changes
 from surefoot.metrics import is_ceiling, is_metric
 from surefoot.metrics.catalogue import ACCURACIES, UNDIRECTED, is_pass_rate
-from surefoot.metrics.coverage import blind_spots, without_doubtful_breaches
+from surefoot.metrics.coverage import blind_spots, why_borrowed, without_doubtful_breaches
 from surefoot.metrics.effort import NONE_ACCEPTED
 from surefoot.metrics.guards import guard_activity
 from surefoot.metrics.measure import count, natural, some
@@ -252,6 +252,8 @@ def _warnings(
     for name, side, stored in zip(("old", "new"), sides, (old, new), strict=True):
         yield from (f"In the {name} run: {check.notice}" for check in stored.judges)
         yield from (f"In the {name} run: {spot}" for spot in blind_spots(stored.run, stored.coverage))
+        if why := why_borrowed(stored.trials, (old if stored is new else new).trials):
+            yield f"The {name} run {why}. If so, turn the cache off and run it again."
         if side.unscored:
             yield f"The {name} run has {count(side.unscored, 'unscored trial')}, set against either verdict."
         if stored.unfinished:

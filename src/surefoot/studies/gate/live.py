@@ -38,7 +38,7 @@ from surefoot.studies.gate.draws import GatedVersion, TrialDraws
 from surefoot.studies.gate.result import GateResult
 from surefoot.studies.gate.sequential import Sequential
 from surefoot.studies.gate.stored import regrade_first, require_fixed_size, require_repeats, require_same_grading
-from surefoot.studies.gate.verdict import VersionTrials, alike_conditions, conclude
+from surefoot.studies.gate.verdict import VersionTrials, alike_conditions, borrowing, conclude
 from surefoot.studies.shared_tasks import shared_tasks
 from surefoot.suite import Suite
 
@@ -173,7 +173,8 @@ class Gate:
             stopped = session.why_stopped()
             names: tuple[Literal["new", "old"], ...] = ("new", "old")
             evidence = [VersionTrials(name, s.trials.run, s.stored()) for name, s in zip(names, sides, strict=False)]
-            self._remember(runs, same if all(side.is_sound for side in evidence) else None, finished=not stopped)
+            is_sound = all(side.is_sound for side in evidence) and not (evidence[1:] and borrowing(*evidence))
+            self._remember(runs, same if is_sound else None, finished=not stopped)
             result = self._result(sequential, sides, evidence, session)
             if result.verdict == "undecided" and design.cannot_see_cost(sides[0].counted.values()):
                 self._remember(runs, None, finished=True)

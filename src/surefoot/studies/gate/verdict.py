@@ -6,7 +6,8 @@ arrived. So every gate, live or stored, also applies these rules:
 - An agent that passed no trial fails if it always crashed, or after 20 trials. Otherwise it is undecided.
 - If either version gave no answer in most baseline trials, the gate is undecided. A threshold on a pass rate is the
   exception, since it counts crashes as failures.
-- It is undecided if a rule is unchecked, a figure is partial, or repeats came from a cache.
+- It is undecided if a rule is unchecked, a figure is partial, or repeats came from a cache. So it is if one version
+  gives the other's answers without calling the model, unless the other's repeats show that it has no cache.
 - It is undecided if under half of the suite's tasks are in the old version, or faults reach only the old version.
 - It is undecided if a stored run mixes two versions, or was not held to the suite's present rules.
 - It is refused if the new version lacks one of the old version's graders, or has an edited one. So is a run against
@@ -24,7 +25,7 @@ from msgspec.structs import replace
 from surefoot.metrics import Measures
 from surefoot.metrics.catalogue import ACCURACIES, AGGREGATES, CONDITION_OF, is_pass_rate
 from surefoot.metrics.caveats import CALLS_UNSEEN
-from surefoot.metrics.coverage import MODEL, blind_spots, why_dependent
+from surefoot.metrics.coverage import MODEL, blind_spots, why_borrowed, why_dependent
 from surefoot.metrics.fault_cases import planned_cases
 from surefoot.metrics.measure import count, some
 from surefoot.metrics.robustness import exposure_of
@@ -201,6 +202,8 @@ def _doubts(
             yield f"{who}'s repeats were not independent: {why_dependent(coverage)}", "Turn the agent's cache off"
         if any(MIXED in warning for warning in side.run.warnings):
             yield f"{who} was edited part of the way through its run", "Make a new run"
+    if old and (borrowed := borrowing(new, old)):
+        yield borrowed, "Turn the agent's cache off. If it has none, gate against a stored run with several repeats"
     if not new.ever_passed and (check.verdict == "pass" or new.main.pass_rate == 0):
         unscored = new.main.pass_rate is None
         yield "the agent passed no trial", "Grade its trials" if unscored else "Mend it, or add a task that it can pass"
@@ -216,6 +219,13 @@ def _doubts(
             yield f"{label_of(key)} is partial: {why}", remedy
         elif measure.estimator is None and key in ACCURACIES and new.measures.tables[ACCURACIES[key]].scored.any():
             yield f"{label_of(key)} was not measured: {measure.reason}", measure.hint or "Narrow the gate"
+
+
+def borrowing(new: VersionTrials, old: VersionTrials) -> str | None:
+    for side, other in ((new, old), (old, new)):
+        if why := why_borrowed(side.trials, other.trials):
+            return f"the {side.version} version {why}"
+    return None
 
 
 def _hidden_from_faults(condition: Condition, new: VersionTrials, old: VersionTrials) -> str | None:
