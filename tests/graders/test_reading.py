@@ -7,6 +7,8 @@ from graded import graded, trial
 from msgspec.structs import replace
 from provider import Say
 
+from surefoot.errors import InputError
+from surefoot.runner.rereading import require_todays_reading
 from surefoot.store import Store
 
 LAST, STATUSES = {"number": {"pick": "last"}}, {"contains": {"choices": ["shipped", "delivered", "returned"]}}
@@ -243,6 +245,11 @@ def test_an_earlier_judges_verdict_on_an_output_with_reasoning_is_not_built_on(p
         run = store.find("old")
         store.save_run(replace(run, settings=run.settings | {"reading": 1}))
     assert "read 1 answer differently" in " ".join(project.refused("gate", "--against", "old").split())
+    with Store(project.folder / ".surefoot") as store:  # from this reading on, a judge was given no reasoning
+        require_todays_reading(store, replace(run, settings=run.settings | {"reading": 2}))
+        missed = replace(run, settings=run.settings | {"reading": 2, "rules": [{"never_output": "no"}]})
+        with pytest.raises(InputError, match="read 1 answer differently"):
+            require_todays_reading(store, missed)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from surefoot.errors import InputError
-from surefoot.graders import grade, parse_grader
+from surefoot.graders import grade, parse_grader, parse_rule
 from surefoot.graders.reading import READING
 from surefoot.metrics.measure import count
 from surefoot.records import Record, Run
@@ -37,15 +37,21 @@ def _outdated_verdicts(store: Store, run: Run) -> int:
 
     names = [(spec if isinstance(spec, str) else next(iter(spec)), spec) for spec in run.settings["graders"]]
     graders, tasks = [parse_grader(spec, loads_nothing) for name, spec in names if name in _READERS], store.tasks(run)
-    has_others = any(name in _COSTLY_READERS for name, _ in names)
+    has_others = reading_of(run) == 1 and any(name in _COSTLY_READERS for name, _ in names)
+    specs = (spec for spec in run.settings.get("rules") or () if isinstance(spec, dict) and "never_output" in spec)
+    rules = [parse_rule(spec, loads_nothing) for spec in specs]
 
     def is_outdated(record: Record) -> bool:
         if has_others and record.answer != record.output:  # it held reasoning, which they were given
             return True
-        now = asyncio.run(grade(tasks[record.task], record, graders, (), None)).grades if graders else ()
+        if not (graders or rules):
+            return False
+        again = asyncio.run(grade(tasks[record.task], record, graders, rules, None))
+        if {each.rule for each in again.violations} - {each.rule for each in record.violations}:
+            return True
         stored = {(each.grader, each.step, each.passed) for each in record.grades}
         graded_by = {each.grader for each in record.grades}
-        return any(g.grader in graded_by and (g.grader, g.step, g.passed) not in stored for g in now)
+        return any(g.grader in graded_by and (g.grader, g.step, g.passed) not in stored for g in again.grades)
 
     with ThreadPoolExecutor(1) as pool:  # the caller may have an event loop of its own running
         return sum(pool.submit(is_outdated, record).result() for record in store.records(run))
