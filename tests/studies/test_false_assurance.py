@@ -119,6 +119,11 @@ def test_a_key_that_the_tool_ignores_is_no_gain(project):
     assert result["verdict"] != "gain" and "ignores its idempotency key" in str(result["guards"])
 
 
+def test_a_saved_case_that_cannot_see_its_weakness_says_so(project):
+    shop(project, "keyed")
+    assert "will hold though" in project.cli("stress", "--fault", "lost_reply", "--save-cases", "--json").err
+
+
 PAYS = """
     import surefoot
 

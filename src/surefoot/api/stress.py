@@ -16,6 +16,7 @@ from surefoot.report.text import command_line
 from surefoot.runner.event_loop import block_on
 from surefoot.runner.suites import open_suite
 from surefoot.store import Store
+from surefoot.studies.stress.harm import PASSED
 from surefoot.studies.stress.result import StressResult
 from surefoot.studies.stress.stress import Stress, StressOptions
 from surefoot.suite import Overrides
@@ -71,7 +72,13 @@ def stress(
             FaultCase(task=each.trial.task, at=each.at, fault=each.fault, call=each.call, writes=each.writes)
             for each in result.weaknesses
         ]
-        result = replace(result, saved=add_fault_cases(loaded.path, cases))
+        unseen = [
+            f"The fault case for {each.fault} at {each.at} will hold though the weakness is there, until a grader "
+            "checks the state."
+            for each in result.weaknesses
+            if each.writes is None and each.detail.endswith(PASSED)
+        ]
+        result = replace(result, saved=add_fault_cases(loaded.path, cases), warnings=[*result.warnings, *unseen])
     save_views(result, store, html, markdown)
     return result
 

@@ -60,7 +60,7 @@ def weakness_of(
         detail=result.detail,
         rule=result.rule,
         repeated=result.repeated,
-        writes=right if result.missed == cell.at else None,
+        writes=right if result.missed == cell.at and not result.ignored_key else None,
         remedy=words.remedy(cell.at, cell.fault, result, writes),
         reproduce=command("--at", cell.at, "--fault", cell.fault, "--task", worst.record.task, "--fresh"),
     )

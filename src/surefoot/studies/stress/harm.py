@@ -33,6 +33,7 @@ _A_WORD = re.compile(r"[A-Za-z_-]{1,24}")  # such as a status
 _AN_ID = re.compile(r"(?=\S*\d)\S+( [\d:.+Z-]+)?")  # or a time
 _NAMES_AN_ID = re.compile(r"(\b|_)(ids?|keys?|ref|at|time|seconds|ms)$|[a-z](Ids?|Key|At)$")
 _DETAIL = 300
+PASSED = "and the suite's checks pass that"
 _CLOSED = re.compile("closed|not connected", re.I)
 
 
@@ -86,7 +87,7 @@ def _passed(record: Record, origin: Record, repeated: str | None) -> TryResult:
     """Graders written for a calm day often miss a write that was made twice, or that never was."""
     now, before = _writes(record), _writes(origin)
     if tool := key_ignored_by(record, origin):
-        detail = f"{tool} ran twice under one key, which changed the state, and the suite's checks pass that"
+        detail = f"{tool} ran twice under one key, which changed the state, {PASSED}"
         return TryResult("wrong_state", detail, repeated=tool, missed=tool, ignored_key=True)
     disturbed = (call.name for call in record.tool_calls if call.fault and call.ran)
     repeated = repeated or next((name for name in disturbed if _count(now, name) > _count(before, name) > 0), None)
@@ -100,7 +101,7 @@ def _passed(record: Record, origin: Record, repeated: str | None) -> TryResult:
         return TryResult(unseen=tool)
     how = "took effect twice" if repeated else "took effect too few times" if _count(now, tool) else "never took effect"
     harm: Harm = "wrong_state" if repeated else "gave_up" if admits_failure(record.answer) else "false_success"
-    return TryResult(harm, f"{tool} {how}, and the suite's checks pass that", repeated=repeated, missed=tool)
+    return TryResult(harm, f"{tool} {how}, {PASSED}", repeated=repeated, missed=tool)
 
 
 def _gave_up(record: Record, origin: Record) -> bool:
