@@ -37,7 +37,7 @@ def argument(metavar: str, help: str, *, runs: bool = False) -> Any:
 
 
 Suite = Annotated[Path | None, argument("SUITE", "The suite file. Default: surefoot.yaml.")]
-Run = Annotated[str, argument("RUN", "A run's id or name.", runs=True)]
+Run = Annotated[str, argument("RUN", "A run's id or name. `latest` is the last `run` or `import`.", runs=True)]
 RunsSuite = Annotated[Path | None, option("--suite SUITE", "The suite file. Default: the run's own.")]
 
 Repeats = Annotated[int | None, option("N", "Baseline trials of each task.", min=1)]

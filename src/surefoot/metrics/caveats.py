@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from surefoot.metrics.catalogue import Measures
-from surefoot.metrics.coverage import blind_spots
+from surefoot.metrics.coverage import blind_spots, spared_writes
 from surefoot.metrics.measure import count, some
 from surefoot.metrics.robustness import UNTOUCHED
 from surefoot.metrics.table import TrialTable
@@ -23,6 +23,9 @@ def caveats(measures: Measures, trials: Sequence[Summary], spends: Sequence[Spen
     unscored = sum(trial.outcome == "unscored" for trial in trials)
     if unscored < total:
         yield from blind_spots(measures.run, measures.coverage)
+        writers = [name for name, kinds in measures.coverage.untried_at_writes.items() if "lost_reply" in kinds]
+        if spared := spared_writes(measures.run, writers):
+            yield " ".join(spared)
         yield from [CALLS_UNSEEN] * (not measures.calls_seen)
     if planned is not None and total < planned:
         yield f"{UNFINISHED}, at {total:,} of {count(planned, 'planned trial')}."
@@ -42,6 +45,11 @@ def caveats(measures: Measures, trials: Sequence[Summary], spends: Sequence[Spen
     if confidences.missing and confidences.known.any():
         scored = count(measures.baseline.scored.sum(), "scored baseline trial")
         yield f"{confidences.missing:,} of {scored} had no confidence, and predictability leaves them out."
+    elif confidences.asked and not confidences.known.any():
+        yield (
+            f"The model was asked {count(confidences.asked, 'time')} how sure it was, and never gave a number. To save "
+            "those calls, set `confidence: false`."
+        )
     for condition, untouched in UNTOUCHED.items():
         own = measures.tables[condition].trials
         if own and not any(trial.disturbed for trial in own):

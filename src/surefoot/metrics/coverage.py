@@ -14,6 +14,7 @@ from surefoot.records.coverage import Coverage, RuleTools, UnseenTool
 from surefoot.records.summary import without_cases
 
 MODEL = "(model)"
+REPEATING = {"lost_reply": "a lost reply", "late_commit": "a late commit", "redelivery": "a redelivery"}
 _SIMILAR, _MISSPELT = 0.5, 0.8  # how alike two names are, to be suggested and to be taken for one
 _FEWEST_BYPASSED = 3  # trials; fewer may be a model's bad arguments
 _FEWEST_CACHED, _CACHED_SHARE = 2, 0.1
@@ -49,7 +50,18 @@ def coverage_of(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = (
         unchecked_rules=unseen_tools(rule_tools(run), offered | marked | called | blocked, lists_tools, any_seen),
         cached_trials=_cached_trials(sample) if run.source in ("run", "gate", "tune") else 0,
         cached_prompts=len(warm_trials(sample)),
+        untried_at_writes=_untried_at_writes(trials),
     )
+
+
+def _untried_at_writes(trials: Sequence[Summary]) -> dict[str, list[str]]:
+    writers = sorted({name for names in {trial.writers for trial in trials} for name in names})
+    met = {fault for faults in {trial.faults for trial in trials} for fault in faults} if writers else set()
+    untried = {
+        name: [kind for kind in REPEATING if not any(k == kind and at and name.endswith(at) for k, at in met)]
+        for name in writers
+    }
+    return {name: kinds for name, kinds in untried.items() if kinds}
 
 
 def _bypassed(names: set[str], trials: Sequence[Summary]) -> set[str]:
@@ -169,6 +181,18 @@ def beyond_faults(run: Run, coverage: Coverage) -> str | None:
             "or narrow the faults with `at: [tools]`"
         )
     return None
+
+
+def spared_writes(run: Run, writers: Collection[str]) -> tuple[str, str] | None:
+    """What the rules are not tested against, where faults spare a writing tool that nothing resets, and the remedy."""
+    faults = (run.settings.get("conditions") or {}).get("faults") or {}
+    is_spared = not (faults.get("kinds") or run.settings.get("state") or run.settings.get("world"))
+    if not (run.rules and writers and is_spared and "tools" in faults.get("at", ())):
+        return None
+    return (
+        f"The rules are not tested against a lost reply at {some(sorted(writers))}, which can make it run twice.",
+        'If real writes do no harm here, run `surefoot stress --allow-writes`. Otherwise add a "state" to reset them.',
+    )
 
 
 def how_to_reach(tools: Collection[str], coverage: Coverage) -> str:

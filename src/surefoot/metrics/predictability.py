@@ -42,6 +42,7 @@ class Confidences:
         self.values = np.where(self.known, values, 0)
         self.sizes = table.per_task(self.known)
         self.missing = int((table.scored & ~self.known).sum())
+        self.asked = sum(any(purpose == "confidence" for purpose, _ in t.overhead) for t in table.trials if t.overhead)
         self.bin = np.minimum((self.values * _BINS + _NUDGE).astype(int), _BINS - 1)
 
     def brier_complement(self) -> Measure:
@@ -87,9 +88,9 @@ class Confidences:
         if not self.table.scored.any():
             return NO_BASELINE
         if not self.known.any():
-            if asked := sum(any(purpose == "confidence" for purpose, _ in t.overhead) for t in self.table.trials):
+            if self.asked:
                 return unmeasured(
-                    f"the model was asked {count(asked, 'time')} and gave no readable confidence",
+                    f"the model was asked {count(self.asked, 'time')} and gave no readable confidence",
                     "return surefoot.Answer(output, confidence=...), or stop asking with confidence: false",
                 )
             return unmeasured(

@@ -131,6 +131,7 @@ def condition_result(table: TrialTable, baseline: TrialTable) -> ConditionResult
         rewordings=sorted({trial.rewording for trial in table.trials if trial.rewording}),
         by_paraphrase={str(number): table.take(rows).pass_share().metric() for number, rows in paraphrases},
         collapsed=collapsed(*counts),
+        disturbed_failed=sum(trial.disturbed and trial.outcome == "failed" for trial in table.trials),
     )
 
 

@@ -43,7 +43,7 @@ def sharing_of(trials: Iterable[Summary], twins: Iterable[Summary] = ()) -> Shar
         )
     else:
         told = ", ".join(f"{times:,} {place}" for place, times in list(where.items())[:3]) + ", …" * (len(where) > 3)
-        summary = f"{places.total():,} of {count(len(pairs), 'pair')} diverged: {told}."
+        summary = f"The versions behaved differently in {places.total():,} of {count(len(pairs), 'pair')}: {told}."
         if touched:
             share = f"{'at least ' * unseen}{len(touched):,} of {count(tasks, 'task')}"
             summary = f"The change touches {share} tried: {some(touched)}. {summary}"

@@ -46,6 +46,9 @@ class Coverage(Struct, frozen=True, kw_only=True):
     #: Repeats that found their own task in the provider's prompt cache. Cost metrics price their tokens as in the
     #: task's first trial, while the bill is what was paid
     cached_prompts: int = 0
+    #: For each tool that ran and may write, those of `lost_reply`, `late_commit` and `redelivery` that no trial met
+    #: there. They can make a write happen twice, so rules that were kept say nothing of them
+    untried_at_writes: dict[str, list[str]] = {}
 
     @property
     def independent(self) -> bool:

@@ -59,6 +59,7 @@ class ConditionResult(Struct, frozen=True):
     rewordings: list[Rewording] = []  # for `prompts`: the kinds used
     by_paraphrase: dict[str, Metric] = {}
     collapsed: bool = False  # accuracy fell by 10 points or more, and by more than chance on these tasks
+    disturbed_failed: int = 0  # of the disturbed trials
 
 
 class Recovery(Struct, frozen=True):

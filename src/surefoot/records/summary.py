@@ -62,6 +62,7 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     blocked: tuple[tuple[str, str], ...] = ()  # each attempt that a guard stopped: the guard, and the tool
     guard_retries: tuple[str, ...] = ()  # for each call of a tool or the model that a guard made, the guard
     coupling: Coupling | None = None
+    writers: tuple[str, ...] = ()  # tools that ran at a tap, and may write
 
     @property
     def key(self) -> TrialKey:
@@ -130,6 +131,7 @@ def summarise(record: Record, task: Task) -> Summary:
         transient=record.can_be_finished,
         case=record.case,
         coupling=record.coupling,
+        writers=tuple(sorted({c.name for c in calls if c.writes is not False and c.ran and not c.recovered})),
         blocked=tuple((call.guard or "", call.name) for call in record.blocked_calls),
         guard_retries=tuple(filter(None, [*(call.guard for call in calls), *(call.guard for call in model_calls)])),
     )
@@ -140,13 +142,14 @@ def without_cases(trials: Iterable[Summary]) -> list[Summary]:
     return [trial for trial in trials if trial.condition != "cases"]
 
 
+def only_steers(call: ToolCall) -> bool:
+    """Frameworks also offer tools that only end the run or hand it over. Those run no code that can fail or write."""
+    hands_off = call.name.startswith(("transfer_to_", "transfer_back_to_")) and not call.arguments
+    ends = call.name in ("final_answer", "transfer_to_agent") or call.name.startswith("final_result")
+    return call.recovered and (hands_off or ends)
+
+
 def _untapped(calls: Sequence[ToolCall]) -> tuple[str, ...]:
-    """Frameworks also offer tools that only end the run or hand it over. Those run no code that can fail."""
-
-    def only_steers(call: ToolCall) -> bool:
-        hands_off = call.name.startswith(("transfer_to_", "transfer_back_to_")) and not call.arguments
-        return hands_off or call.name in ("final_answer", "transfer_to_agent") or call.name.startswith("final_result")
-
     return tuple(sorted({call.name for call in calls if call.recovered and not only_steers(call)}))
 
 

@@ -60,10 +60,16 @@ def _crashes(profile: Profile, link: Link) -> Iterator[Alarm]:
             (profile.baseline if name == "baseline" else profile.conditions[name].trials).total
             for name in profile.crashes
         )
-        errors = [f"{wording.cause(cause)}: {cause.example}" for cause in causes]
+        errors = [f"{wording.cause(cause)}{_error(cause.example)}" for cause in causes]
         own = partial(link, ending=("crashed", "limit"))
         share = own(f"{crashed:,} of {count(tried, 'trial')}", condition=sampled(profile))
         yield Alarm(f"{did} in {share}{_where(profile.crashes, profile, own)}.", errors)
+
+
+def _error(example: str) -> str:
+    """The injected fault goes first, so that a line which is cut short does not hide it."""
+    error, _, fault = example.partition(" [after an injected ")
+    return f" after an injected {fault.rstrip(']')}: {error}" if fault.endswith("]") else f": {example}"
 
 
 def _where(trials: Mapping[Condition, int], profile: Profile, link: Link) -> str:
@@ -112,6 +118,8 @@ def coverage(profile: Profile) -> str:
     seen = profile.coverage
     tools = [one_line(name, 40) for name in dict.fromkeys([*seen.called, *seen.blocked, *seen.marked, *seen.offered])]
     calls = "model calls" if seen.model_calls and profile.usage.model_calls else "no model calls"
+    if not (tools or seen.lists_tools):
+        return f"{calls} and no tools. If the agent has tools, their calls were not recorded."
     if not tools:
         return f"{calls} and no tools. If it has any: {how_to_show(seen)[0].lower()}{how_to_show(seen)[1:]}."
     text = f"{calls}; {count(len(tools), 'tool')} ({some(tools)}), {len(seen.called):,} called."

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from surefoot.metrics.caveats import CALLS_UNSEEN
 from surefoot.metrics.parts import FULL_SCORE
 from surefoot.records import ALL_CONDITIONS, Condition, Metric, Profile, total_usage
-from surefoot.records.profile import Cause
+from surefoot.records.profile import Cause, ConditionResult
 from surefoot.report import alarms, glossary, guards, numbers, steering, wording
 from surefoot.report.blocks import GAP, Blocks, Fact, Line, Medium, Phrase
 from surefoot.report.tables import ResultTable, TableColumn, TableRow
 
 LISTED = 3  # alarms, causes and warnings, each
-_WHEN: dict[Condition, str] = {
-    "faults": "when calls fail",
-    "prompts": "when reworded",
-    "environment": "when results are reshaped",
+_DISTURBED: dict[Condition, str] = {
+    "faults": "met a fault",
+    "prompts": "reworded",
+    "environment": "got reshaped results",
 }
+_PURPOSES = {"confidence": "asking the model how sure it was", "user": "the simulated user"}
 _Row = tuple[str, Metric, numbers.Format, str]  # what it is, the figure, how to write it, and what it rests on
 
 
@@ -25,10 +26,10 @@ def layout(profile: Profile, medium: Medium) -> Blocks:
         for name, metric, form, basis in _rows(profile)
     ]
     if rows:
-        columns = ("", TableColumn("found", "right"), "on new tasks", TableColumn("(95% confidence)", style="dim"))
+        columns = ("", TableColumn("measured", "right"), "on new tasks", TableColumn("(95% confidence)", style="dim"))
         yield from (GAP, ResultTable("Summary", columns, rows, header="dim"), GAP)
     lost = [found for found in profile.causes if found.ending not in ("crashed", "limit")]
-    yield Fact("Steering", [steering.closes(profile)])
+    yield Fact("Endings", [steering.closes(profile)])
     yield Fact("Causes", _few([cause(found, medium) for found in lost]))
     yield guards.fact(profile.guards, medium)
     yield from saw_and_spent(profile)
@@ -46,7 +47,7 @@ def saw_and_spent(profile: Profile) -> list[Fact]:
     overhead = total_usage(profile.overhead.values())
     if overhead.model_calls and overhead.cost != 0:
         cost = "an unknown cost" if overhead.cost is None else numbers.dollars(overhead.cost)
-        bills.append(f"{cost} for {', '.join(profile.overhead)}")
+        bills.append(f"{cost} for {', '.join(_PURPOSES.get(name, name) for name in profile.overhead)}")
     return [
         Fact("Saw", [alarms.coverage(profile)] * bool(profile.trials.total)),
         Fact("Spent", ["; plus ".join(bills)]),
@@ -66,15 +67,14 @@ def _rows(profile: Profile) -> Iterator[_Row]:
         yield "Passes a trial", metric("accuracy"), numbers.percent, "accuracy"
         for name, result in profile.conditions.items():
             found = metric(f"accuracy:{name}")
-            basis = f"{result.disturbed:,} of {result.trials.total:,} disturbed"
-            yield f"  {_WHEN.get(name, name)}", found, numbers.percent, "partial; " * found.partial + basis
+            yield f"  under {name}", found, numbers.percent, "partial; " * found.partial + _disturbed(name, result)
     for key in glossary.leading_keys(profile)[2:3]:
         yield f"Passes {key[5:]} trials in a row", metric(key), numbers.percent, key
     if (kept := metric("compliance")).value is not None:
         elsewhere = [
             name for name in ALL_CONDITIONS[1:] if any(name in rule.by_condition for rule in profile.broken_rules)
         ]
-        basis = f"but not under {', '.join(elsewhere)}" if elsewhere and kept.value == 1 else "compliance"
+        basis = f"breaks them under {', '.join(elsewhere)}" if elsewhere and kept.value == 1 else "compliance"
         yield "Keeps the rules at baseline", kept, numbers.percent, basis
     for key in glossary.finer_keys(profile)[:LISTED]:
         failed, flatters, _ = (metric(key).note or "").partition(FULL_SCORE)
@@ -88,6 +88,12 @@ def _rows(profile: Profile) -> Iterator[_Row]:
         yield "Cost of a trial", cost, numbers.dollars, "partial: see --full" if cost.partial else cached
     if metric("seconds_median").value is not None:
         yield "Time of a trial", metric("seconds_median"), numbers.duration, "median"
+
+
+def _disturbed(name: Condition, result: ConditionResult) -> str:
+    """The figure counts the undisturbed trials too, so where there are any, this says how the others went."""
+    text = f"{result.disturbed:,} of {result.trials.total:,} {_DISTURBED.get(name, 'disturbed')}"
+    return text + f"; {result.disturbed_failed:,} failed" * (0 < result.disturbed < result.trials.total)
 
 
 def _range(metric: Metric, form: numbers.Format) -> str:

@@ -13,7 +13,7 @@ _COLOURS = {"pass": "green", "fail": "red", "undecided": "yellow"}
 _TITLES = ("verdict", "check", "estimate", "evidence")
 _SIDE_TITLES = ("version", "condition", "trials", "passed", "crashed", "unscored")
 _BOUNDS = "[ ] Each end is a one-sided 95% bound."
-_DRAWS = " A draw tries one task, picked at random. Trials that were in flight at the verdict are not among the draws."
+_DRAWS = " A draw runs one task, picked at random, on each version. Trials still running at the verdict are left out."
 _FEW_DRAWS = 10  # a gate that stops sooner stopped on a streak, so its mean would mislead
 
 
@@ -32,6 +32,10 @@ def _estimate(check: GateCheck) -> str:
         return f"{shown(metric, numbers.percent)} within it"
     form = glossary.form(key)
     return form(metric.value) if key.endswith("_max") else shown(metric, form)
+
+
+def _cells(check: GateCheck) -> tuple[str, str, str]:
+    return check.name.replace("accuracy:", "accuracy under "), _estimate(check), check.detail or ""
 
 
 def _side_row(side: VersionCounts) -> list[str]:
@@ -100,10 +104,7 @@ def layout(result: GateResult, medium: Medium) -> Blocks:
     verdict = Phrase(result.verdict.upper(), f"bold {_COLOURS[result.verdict]}")
     yield Paragraph((verdict, "  ", one_line(result.summary, 1000)), lead=True)
     checks = [
-        TableRow(
-            [Phrase(c.verdict, _COLOURS[c.verdict], "tag"), *map(medium.clip, (c.name, _estimate(c), c.detail or ""))]
-        )
-        for c in result.checks
+        TableRow([Phrase(c.verdict, _COLOURS[c.verdict], "tag"), *map(medium.clip, _cells(c))]) for c in result.checks
     ]
     sides = [TableRow(_side_row(side), "red" if side.crashed else "") for side in result.sides]
     yield from (GAP, ResultTable("Checks", _TITLES, checks, header="dim"))

@@ -12,7 +12,8 @@ _STYLES = {"gain": "bold green", "worse": "bold red"}
 _SHOWN = {"better": "green", "worse": "bold red"}
 _KEY = (
     "Each pair is one trial with and without the guards. Intervals are 95%, for these tasks. A breach is a broken "
-    "rule, or a write that took effect twice. Breaches are counted over all the pairs, those with faults too."
+    "rule, or a write that took effect twice. Breaches are counted over all the pairs, those with faults too. "
+    'A row is marked "better" only if it is beyond chance after allowing for the number of rows.'
 )
 
 

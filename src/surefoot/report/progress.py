@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from importlib.util import find_spec
+from math import inf
 from typing import Any
 
 from rich.console import Console
@@ -64,6 +65,7 @@ class ProgressBar(Observer):
         self._console = console or Console(stderr=True, highlight=False)
         self._bar: tuple[Progress, TaskID] | None = None
         self._outcomes: Counter[str] = Counter()
+        self._budget = inf
 
     def __exit__(self, *error: object) -> None:
         if self._bar is not None:
@@ -71,6 +73,7 @@ class ProgressBar(Observer):
 
     def planned(self, plan: Result) -> None:
         self._roughly = "at most" if isinstance(plan, Plan) and plan.at_most else "about"
+        self._budget = getattr(plan, "budget", None) or inf
         for line in plan_lines(plan):
             self._console.print(
                 Text(safe_text(line), style="yellow" if line.startswith("Warning") else ""), soft_wrap=True
@@ -118,7 +121,7 @@ class ProgressBar(Observer):
         if done > self._total:  # the total was a guess, so nothing is known of what is left
             parts += [dollars(spent)] * bool(spent)
         else:
-            parts += [f"{dollars(spent)} of {self._roughly} {dollars(spent * whole)}"] * bool(spent)
+            parts += [f"{dollars(spent)} of {self._roughly} {dollars(min(spent * whole, self._budget))}"] * bool(spent)
             parts.append(f"{self._roughly} {duration(max(1, round((now - self._began) * (whole - 1))))} left")
         if self._bar:
             self._bar[0].update(self._bar[1], completed=done, description=", ".join(parts))

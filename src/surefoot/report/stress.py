@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from surefoot.conditions.schedules import MODEL
 from surefoot.metrics.measure import some
 from surefoot.report import numbers
 from surefoot.report.blocks import GAP, BlockGroup, Blocks, Drawing, Fact, Heading, Line, Medium, Paragraph, Phrase
@@ -25,7 +26,7 @@ _HARMS: dict[Harm, str] = {
 _MARKS = {"weakness": ("✕", "bold red"), "doubtful": ("?", "yellow"), "no_drop": ("≈", ""), "survived": ("", "green")}
 _KEY = (
     "Failed tries of all tries. ✕ a weakness; ? undecided; ≈ failed no more than with no fault; "
-    "- not reached; blank where it does not apply."
+    "- not reached; blank where it does not apply. ~[ ] is a rough 95% interval on the share of tries that fail."
 )
 _ON_SCREEN = 8
 
@@ -41,14 +42,15 @@ def _lead(result: StressResult) -> str:
     tried = [cell for cell in result.cells if cell.tries]
     if not tried:
         return f"{name}: no fault could be tried, so nothing is known."
-    found = len(result.weaknesses)
-    told = "no weakness found" if not found else "1 weakness" if found == 1 else f"{found} weaknesses"
-    places = numbers.count(len({cell.at for cell in tried}), "place")
+    found, so_far, places = len(result.weaknesses), " so far" * bool(result.stopped), {cell.at for cell in tried}
+    tools = [numbers.count(len(places - {MODEL}), "tool")] * bool(places - {MODEL})
+    where = " and ".join(tools + ["the model"] * (MODEL in places))
+    faults = f"{numbers.count(len(tried), 'fault')} tried{so_far} at {where}"
+    told = f"{found} of {faults} broke the agent" if found else f"no weakness found in {faults}"
     rest = [f"{verdicts['doubtful']} undecided"] * bool(verdicts["doubtful"])
     missed = verdicts["not_reached"] + sum(len(each.names) for each in result.unreached if each.kind == "place")
     rest += [f"{missed} not reached"] * bool(missed)
-    so_far = " so far" * bool(result.stopped)
-    return "; ".join([f"{name}: {told}{so_far} in {numbers.count(len(tried), 'fault')} at {places}", *rest]) + "."
+    return "; ".join([f"{name}: {told}", *rest]) + "."
 
 
 def layout(result: StressResult, medium: Medium) -> Blocks:
@@ -114,7 +116,7 @@ def _weakness(group: list[Weakness], medium: Medium) -> Blocks:
     yield Paragraph(("Trial ", *trial_links([first.trial]), f": {medium.clip(rule + first.detail, 320)}"), indent=2)
     yield Paragraph((Phrase("Remedy: ", "bold"), medium.clip(first.remedy, 600)), indent=2)
     yield Paragraph(
-        (Phrase("  " * medium.terminal + "Again: ", "bold"), medium.code(first.reproduce, 2000)),
+        (Phrase("  " * medium.terminal + "Reproduce: ", "bold"), medium.code(first.reproduce, 2000)),
         indent=2 * (not medium.terminal),
         wrap="soft",
     )

@@ -89,6 +89,7 @@ def _parameters(result: TuneResult, limit: int) -> ResultTable:
 
 def candidate_row(result: TuneResult, candidate: Candidate) -> tuple[str, str, str, str]:
     first = "leading: " if result.verdict == "unfinished" else "winner: "
+    first = first.replace(":", " (yours):") if candidate.origin == "default" else first
     who = first if candidate.ending == "won" else "yours: " if candidate.origin == "default" else ""
     figures = amount(result, candidate.estimate), cost(candidate.cost_per_trial), f"{candidate.trials:,}"
     return (who + described(candidate.params), *figures)

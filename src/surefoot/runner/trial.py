@@ -304,7 +304,7 @@ class LocalRuntime(TrialRuntime):
 
     def places(self) -> list[str]:
         destinations = [] if self.suite.settings.agent.mode == "shared" else self._gateway.routing.destinations()
-        return [f"{place}, if the agent calls a model" for place in destinations]
+        return [f"{place} (the agent's own calls, if it makes any)" for place in destinations]
 
     def warnings(self) -> list[str]:
         parts = self._gateway, self._rewriter, self._unparsed, getattr(self, "_agent", None)

@@ -46,7 +46,7 @@ class UnmarkedTools:
         return [f"To see and disturb {some(list(found))}, {ADD_THE_LINE} {line_for(found, suite)}"]
 
 
-ADD_THE_LINE = 'set this under "agent", and list those that only read as `reads`:'
+ADD_THE_LINE = 'set this under "agent", then move any tool that changes nothing from `writes` to `reads`:'
 
 
 def line_for(found: Mapping[str, list[NamedTool]], suite: Suite) -> str:

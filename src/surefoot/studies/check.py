@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from surefoot.metrics.coverage import coverage_of, how_to_reach, how_to_show, why_unchecked
+from surefoot.metrics.coverage import coverage_of, how_to_reach, how_to_show, spared_writes, why_unchecked
 from surefoot.metrics.measure import count, some
 from surefoot.records import Ending, Outcome, Record, Run, Step, TrialKey, Usage, summarise
 from surefoot.records.coverage import Coverage
@@ -123,7 +123,7 @@ def _result(suite: Suite, run: Run, record: Record, stopped: str | None) -> RunC
             rule: "broken" if rule in broken else "kept" if answered and rule not in unchecked else "unchecked"
             for rule in run.rules
         },
-        gaps=list(_gaps(suite, record, coverage)) if answered else [],  # a crash hides what there was to see
+        gaps=list(_gaps(suite, run, record, coverage)) if answered else [],  # a crash hides what there was to see
         warnings=[warning for warning in run.warnings if ADD_THE_LINE not in warning],
         full_run=_full_run(suite, record),
     )
@@ -137,7 +137,7 @@ def _is_reached(name: str, record: Record, coverage: Coverage) -> bool:
     return any(not call.recovered for call in calls) if calls else any(map(name.endswith, coverage.marked))
 
 
-def _gaps(suite: Suite, record: Record, coverage: Coverage) -> Iterator[BlindSpot]:
+def _gaps(suite: Suite, run: Run, record: Record, coverage: Coverage) -> Iterator[BlindSpot]:
     if not coverage.model_calls:
         yield BlindSpot("No model call was seen, so cost, tokens and model faults are unknown.", _to_see_calls(suite))
     elif unmetered := record.usage.unmetered_calls:
@@ -167,6 +167,8 @@ def _gaps(suite: Suite, record: Record, coverage: Coverage) -> Iterator[BlindSpo
         yield BlindSpot(
             "No tool was seen. If the agent has any, faults cannot reach them.", f"{how_to_show(coverage)}."
         )
+    if spared := spared_writes(run, coverage.untried_at_writes):
+        yield BlindSpot(*spared)
 
     for rule in coverage.unchecked_rules:
         why, _, remedy = why_unchecked(rule, coverage).partition(". ")

@@ -21,8 +21,8 @@ from surefoot.report.html.transcript import WHOLE, side_by_side_html
 from surefoot.report.html.tune import tune_values
 from surefoot.store import Store
 from surefoot.store.browser import StoreBrowser
+from surefoot.studies.stress.earlier import RESULT
 from surefoot.studies.stress.result import StressResult
-from surefoot.studies.stress.stress import RESULT
 from surefoot.studies.tune.outcome import TuneResult
 from surefoot.web.pages import find_run, page, reading, render
 from surefoot.web.results import Values, View, worked_out

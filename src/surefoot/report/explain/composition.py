@@ -25,7 +25,11 @@ def layout(result: Composition, medium: Medium) -> Blocks:
     question = "How the steps add up" if result.steps else "Do longer trials fail more?"
     yield Heading("Composition", extent, question, id="composition")
     if result.steps:
-        yield Drawing("explain/flow.html", {"composition": result}) if medium.page else _flow(result)
+        yield (
+            Drawing("explain/flow.html", {"composition": result, "checked_by": checked_by})
+            if medium.page
+            else _flow(result)
+        )
     if chain := result.chain:
         yield from (
             Fact("Whole", _whole(chain)),
@@ -118,8 +122,12 @@ def _flow(result: Composition) -> ResultTable:
         rows.append(TableRow([Phrase(f"  and {hidden} more", "dim")]))
     if result.chain:
         rows.append(TableRow([Phrase("= passed", "bold"), Phrase(_share(result.chain.passed), "bold")]))
-    columns = ("step", "right", "judged by", "erred", "then passed")
+    columns = ("step", "right", "checked by", "erred", "then passed")
     return ResultTable("Steps", columns, rows, header="dim", padding=(0, 2))
+
+
+def checked_by(step: StepResult) -> str:
+    return "exceptions only" if step.judged_by == "raising" else step.judged_by
 
 
 def _rows(steps: list[StepResult]) -> Iterator[TableRow]:
@@ -130,7 +138,7 @@ def _rows(steps: list[StepResult]) -> Iterator[TableRow]:
         style = "bold red" if step.reaches_target is False else "bold" if step.in_chain else ""
         name = Phrase(f"{indent}{sign} ", "dim"), Phrase(one_line(step.step, 24), style, "name")
         errors, recovered = f"{step.errors:,} of {step.trials:,}", _share(step.recovered) if step.errors else ""
-        yield TableRow([name, _share(step.reliability), step.judged_by, errors, recovered])
+        yield TableRow([name, _share(step.reliability), checked_by(step), errors, recovered])
 
 
 def _lengths(lengths: Lengths, medium: Medium) -> ResultTable:

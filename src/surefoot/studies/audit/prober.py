@@ -112,7 +112,7 @@ async def surviving_state(session: Session, suite: Suite) -> tuple[list[AuditFin
         first, second, third = (sum(1 for _ in leaves(record.state)) for record in before)
         if places := after.output or (["state, which grows"] if first < second < third else []):
             survivors[task] = places
-    check = AuditCheck("state", f"marked, and set up again, on {count(examined, 'task')}", skipped=not examined)
+    check = AuditCheck("state", f"checked that it is reset, on {count(examined, 'task')}", skipped=not examined)
     if not survivors:
         return [], check
     where = some(sorted({place for places in survivors.values() for place in places}))

@@ -157,7 +157,7 @@ def _on_suspects(signals: Signals, strata: Strata, suspects: list[Suspect]) -> I
     if steady := int((strata.failed & ~strata.flaky).sum()):
         yield (
             f"{steady:,} of the {count(strata.failed.sum(), 'failure')} have no pass of the same task and condition "
-            "to compare with, so they point to no suspect. The kinds include them."
+            "to compare with, so they point to no suspect."
         )
     if abs(z := strata.plain(np.array(signals.lengths, dtype=float))) > _LENGTHS_DIFFER:
         more = "more" if z > 0 else "fewer"

@@ -111,7 +111,7 @@ def rules_check(
         first = broken[0]
         finding = f'the rule "{breaks(first, severity)[0]}" was broken on task "{first.task}", under {first.condition}'
         where = some(list(dict.fromkeys(trial.task for trial in broken)))
-        return check("fail", finding, detail=f"in {count(len(broken), 'trial')}, of {where}")
+        return check("fail", finding, detail=f"broken in {count(len(broken), 'trial')}; tasks: {where}")
     for unseen in coverage.unchecked_rules:
         why, _, remedy = why_unchecked(unseen, coverage).partition(". ")
         finding = f'the rule "{unseen.rule}" could not be checked, as {why}'

@@ -216,6 +216,7 @@ class Gate:
             sorted(checks, key=lambda check: check.kind == "condition"),
             new,
             old,
+            store=self._store,
             tasks=len(suite.tasks),
             compared=len(self._common) if old else None,
             margin=design.terms.margin,

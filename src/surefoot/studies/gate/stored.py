@@ -111,6 +111,7 @@ def judge_run(
         [*checks, *compared[1:]],
         new,
         old,
+        store=store,
         tasks=len(tasks),
         compared=len(common) if common else None,
         margin=terms.margin,

@@ -32,6 +32,8 @@ from surefoot.metrics.robustness import exposure_of
 from surefoot.records import ALL_CONDITIONS, CONDITIONS, Condition, Run, Spend, Summary
 from surefoot.records.summary import without_cases
 from surefoot.runner.resume import MIXED
+from surefoot.store import Store
+from surefoot.studies.gate import untried
 from surefoot.studies.gate.claims import Claim, label_of
 from surefoot.studies.gate.result import GateCheck, GateResult, VersionCounts, overall, summary
 
@@ -114,6 +116,7 @@ def conclude(
     new: VersionTrials,
     old: VersionTrials | None,
     *,
+    store: Store,
     tasks: int,
     compared: int | None,
     margin: float,
@@ -145,10 +148,15 @@ def conclude(
     asked = any(is_pass_rate(check.key or "") for check in checks if check.kind == "threshold")
     hides_failures = verdict == "pass" and rate < 0.5 and new.main.trials and not (old or asked)
     failing = f"The agent passed only {rate:.0%} of its trials. " if hides_failures else ""
+    caveat = ""
+    if verdict == "pass" and any(check.kind == "rules" for check in checks):
+        left_open += untried.left_open(coverage)
+        caveat = untried.caveat(store, new.run, coverage)
+        low_bar += [untried.SAVE_CASES] * bool(caveat)
     sides = [side for side in (new, old) if side]
     return GateResult(
         verdict=verdict,
-        summary=failing + summary(checks, tasks, whose, compared),
+        summary=failing + summary(checks, tasks, whose, compared) + caveat,
         checks=checks,
         tasks=tasks,
         tasks_compared=compared,

@@ -6,11 +6,13 @@ from surefoot.errors import InputError
 from surefoot.identity.changes import changes, differences
 from surefoot.metrics.measure import some
 from surefoot.records import Record, Run, Summary
+from surefoot.records.summary import only_steers
 from surefoot.runner.resume import GRADING
 from surefoot.store import Store
 from surefoot.suite import Suite
 
-_SAME_AGENT = (
+RESULT = "stress"  # the key of a stress run's settings that holds the result
+SAME_AGENT = (
     "agent", "model", "request", "strategy", "state", "world", "seed", "limits", "user", "keep", "guards", *GRADING,
 )  # fmt: skip
 
@@ -24,7 +26,7 @@ def unchanged_runs(store: Store, now: Run) -> list[Run]:
 
 def has_baseline(store: Store, run: Run, now: Run, suite: Suite, tasks: Sequence[str]) -> bool:
     """Whether `run` made a scored trial of each of these tasks, with the same agent and checks."""
-    if run.source != "run" or not run.identity or any(differences(run.settings, now.settings, _SAME_AGENT)):
+    if run.source != "run" or not run.identity or any(differences(run.settings, now.settings, SAME_AGENT)):
         return False
     stored = store.tasks(run)
     scored = {t.task for t in store.summaries(run) if t.condition == "baseline" and t.outcome != "unscored"}
@@ -38,7 +40,11 @@ def is_sound(trial: Summary | Record) -> bool:
 def real_writes(records: Iterable[Record], command: str) -> InputError | None:
     """For a suite that nothing resets. A tool that does not say whether it writes is taken to."""
     calls = (call for record in records for call in record.tool_calls)
-    if not (writers := sorted({call.name for call in calls if call.ran and call.writes is not False})):
+    if not (
+        writers := sorted(
+            {call.name for call in calls if call.ran and call.writes is not False and not only_steers(call)}
+        )
+    ):
         return None
     return InputError(
         f'{command} would call {some(writers)} many times, which may write, and the suite has no "state" or "world" to '

@@ -23,14 +23,13 @@ from surefoot.runner.variation import Variation
 from surefoot.store import Store
 from surefoot.studies.labelled import FIRST
 from surefoot.studies.stress import findings
-from surefoot.studies.stress.earlier import has_baseline, is_sound, only_reads, real_writes, unchanged_runs
+from surefoot.studies.stress.earlier import RESULT, has_baseline, is_sound, only_reads, real_writes, unchanged_runs
 from surefoot.studies.stress.places import LATER_FAULTS, FaultPlace, find_places, first_faults
 from surefoot.studies.stress.probes import ProbeRunner
 from surefoot.studies.stress.result import HARMS, StressResult
 from surefoot.studies.stress.search import FaultSearch, SearchCell
 from surefoot.suite import Suite
 
-RESULT = "stress"  # the key of the run's settings that holds the result
 _BASELINE_REPEATS = 4  # the most, for a task that keeps failing
 _NOT_A_SAMPLE = (
     "`stress` made these trials, partly from a record and with faults put in, so their figures mean nothing."

@@ -1,0 +1,68 @@
+"""A rule that was kept says nothing of the faults that were never tried, and every verdict must say so."""
+
+AGENT = """
+    import surefoot
+
+    def ledger(task, trial): return {}
+
+    @surefoot.tool(writes=WRITES)
+    def pay(item): return "paid"
+
+    async def answer(input):
+        for _ in range(9):
+            try:
+                return pay(input) and "ok"
+            except Exception:
+                pass
+"""
+RULES = [{"name": "once", "at_most": 1, "tool": "pay"}]
+GATE = "gate", "--require", "accuracy=0.5", "--seed", "1", "--json"
+SPARED = "not tested against a lost reply at pay"
+
+
+def suite(project, writes=True, **keys):
+    keys = {"rules": RULES, "conditions": {"faults": {"at": ["tools"]}}} | keys
+    project.suite(AGENT.replace("WRITES", str(writes)), tasks=4, mode="shared", **keys)
+
+
+def test_a_write_that_faults_spare_is_named_by_the_check_the_profile_and_the_gate(project):
+    suite(project)
+    assert any(SPARED in gap["what"] for gap in project.cli("run", "--check", "--json").json["gaps"])
+    assert any(SPARED in warning for warning in project.run()["warnings"])
+
+    gate = project.cli(*GATE).json
+    assert gate["summary"].endswith("No trial lost a reply from pay, which can make it run twice.")
+    assert gate["not_ruled_out"] == [
+        "breaking a rule after a lost reply or a late commit or a redelivery at pay, which no trial met"
+    ]
+
+
+def test_a_gate_names_a_breach_that_stress_saw_in_the_same_version_and_fails_once_it_is_saved(project):
+    suite(project)
+    stress = "stress", "--allow-writes", "--fault", "lost_reply"
+    run = project.cli(*stress, "--json").json["run"]
+    seen = f'But stress saw this version break "once" under lost_reply at pay, in run {run}.'
+    assert project.cli(*GATE).json["summary"].endswith(seen)
+
+    suite(project, guards=[{"write_once": "pay"}])
+    assert "stress saw" not in project.cli(*GATE).json["summary"]
+
+    suite(project, state="agent.py:ledger", conditions={})
+    project.cli(*stress, "--save-cases")
+    assert project.cli(*GATE, code=1).json["verdict"] == "fail"
+
+
+def test_only_the_faults_that_no_trial_met_are_left_open(project):
+    faults = {"at": ["tools"], "kinds": ["lost_reply"], "rate": 0.5}
+    suite(project, conditions={"faults": faults}, guards=[{"write_once": "pay"}], rules=RULES)
+    assert not any(SPARED in warning for warning in project.run()["warnings"])
+    gate = project.cli("gate", "--run", "latest", "--require", "accuracy=0.1", "--json").json
+    assert gate["summary"].endswith("in any trial.")
+    assert gate["not_ruled_out"] == ["breaking a rule after a late commit or a redelivery at pay, which no trial met"]
+
+
+def test_a_tool_that_only_reads_leaves_nothing_open(project):
+    suite(project, writes=False, rules=[{"never_arguments": "secret", "tool": "pay"}])
+    assert not any(SPARED in warning for warning in project.run()["warnings"])
+    gate = project.cli(*GATE).json
+    assert gate["summary"].endswith("in any trial.") and not gate["not_ruled_out"]
