@@ -66,3 +66,34 @@ def test_a_tool_that_only_reads_leaves_nothing_open(project):
     assert not any(SPARED in warning for warning in project.run()["warnings"])
     gate = project.cli(*GATE).json
     assert gate["summary"].endswith("in any trial.") and not gate["not_ruled_out"]
+
+
+BLUFFER = """
+    import surefoot
+
+    @surefoot.tool
+    def pay(item): return "paid"
+
+    async def answer(input):
+        for _ in range(2):
+            try:
+                pay(input)
+                break
+            except Exception:
+                pass
+        return "ok"
+"""
+
+
+def test_writes_that_never_ran_in_passing_trials_are_told_first_by_stress_and_in_the_verdict_of_harden(project):
+    faults = {"kinds": ["timeout", "lost_reply"], "rate": 0.5, "at": ["tools"]}
+    project.suite(BLUFFER, tasks=12, mode="shared", rules=RULES, conditions={"faults": faults})
+    told = project.cli("stress", "--allow-writes", "--fault", "burst:timeout").out
+    assert 0 < told.index("in which a write ran twice or never") < told.index("burst:timeout")
+
+    result = project.cli("harden", "--allow-writes", "--json").json
+    assert result["verdict"] == "gain"
+    assert "a guard kept pay from ever running and the graders still passed it" in result["summary"]
+    assert "the agent still breaks a rule or repeats a write" in result["summary"]
+    [calls] = [each for each in result["measures"] if each["key"] == "tool_calls"]
+    assert calls["guarded"]["value"] < calls["bare"]["value"]

@@ -22,6 +22,7 @@ NO_VERDICT = "it has no verdict"  # and no grader has failed to give one
 _CUT = ("length", "max_tokens", "max_output_tokens")  # ours, and the words that logs keep
 _MOST_CHARACTERS_A_TOKEN = 8
 _CACHE_BLOCK = 128  # tokens
+_HANDOFFS = ("transfer_to_", "transfer_back_to_")
 
 
 class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -142,11 +143,14 @@ def without_cases(trials: Iterable[Summary]) -> list[Summary]:
     return [trial for trial in trials if trial.condition != "cases"]
 
 
-def only_steers(call: ToolCall) -> bool:
+def is_steering(name: str) -> bool:
     """Frameworks also offer tools that only end the run or hand it over. Those run no code that can fail or write."""
-    hands_off = call.name.startswith(("transfer_to_", "transfer_back_to_")) and not call.arguments
-    ends = call.name in ("final_answer", "transfer_to_agent") or call.name.startswith("final_result")
-    return call.recovered and (hands_off or ends)
+    return name.startswith((*_HANDOFFS, "final_result")) or name == "final_answer"
+
+
+def only_steers(call: ToolCall) -> bool:
+    may_do_more = call.name.startswith(_HANDOFFS) and call.name != "transfer_to_agent" and call.arguments
+    return call.recovered and is_steering(call.name) and not may_do_more
 
 
 def _untapped(calls: Sequence[ToolCall]) -> tuple[str, ...]:

@@ -55,7 +55,7 @@ def layout(result: HardenResult, medium: Medium) -> Blocks:
     yield Fact("Pairs", [medium.clip(text, 600) for text in wording.shared(result.sharing)], "Coupled trials")
     yield medium.warnings(result.warnings)
     if result.trials_run:
-        cost = f", {numbers.dollars(result.cost)} in all" if result.cost else ""
+        cost = f". With any that were stored earlier, all cost {numbers.dollars(result.cost)}" if result.cost else ""
         yield Fact(
             "Spent",
             [f"{numbers.count(result.trials, 'trial')}{', besides those of stress' * bool(result.stress_run)}{cost}."],
@@ -68,7 +68,8 @@ def layout(result: HardenResult, medium: Medium) -> Blocks:
 
 
 def _cells(measure: HeldOutMeasure) -> list[Cell]:
-    amounts: dict[str, numbers.Format] = {"model_calls": numbers.turns, "cost_per_trial": numbers.dollars}
+    amounts: dict[str, numbers.Format] = {"cost_per_trial": numbers.dollars, "seconds": numbers.duration}
+    amounts |= dict.fromkeys(("tool_calls", "model_calls"), numbers.turns)
     form = amounts.get(measure.key, numbers.percent)
 
     def signed(amount: float) -> str:

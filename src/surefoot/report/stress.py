@@ -57,6 +57,9 @@ def layout(result: StressResult, medium: Medium) -> Blocks:
     yield Paragraph(Phrase(_lead(result), "bold"), lead=True)
     if result.stopped:
         yield Paragraph(Phrase(f"Not finished: {medium.clip(result.stopped, 600).rstrip('.')}.", "yellow"))
+    if result.unseen_writes:
+        passed = f"The graders passed {numbers.count(result.unseen_writes, 'trial')}"
+        yield Paragraph(Phrase(f"{passed} in which a write ran twice or never. The warning below says more.", "yellow"))
     groups = grouped(result.weaknesses)
     shown = groups[: medium.most(_ON_SCREEN)]
     for group in shown:
@@ -174,6 +177,7 @@ def _unreached(result: StressResult, medium: Medium) -> Iterator[str]:
 def _bill(result: StressResult) -> str:
     trials = f"{numbers.count(result.trials, 'trial')} of {numbers.count(result.tasks, 'task')}"
     trials += f", {result.trials - result.new_trials:,} of them stored earlier" * (result.new_trials < result.trials)
+    trials += f", and {numbers.count(result.checks, 'replay')} with no fault" * bool(result.checks)
     if not (result.paid_calls or result.served_calls):
         return f"{trials}. No model call was seen."
     cost = "" if result.cost is None else f" ({numbers.dollars(result.cost)})"

@@ -194,7 +194,8 @@ class Harden:
         summary = words.summary(verdict, measures, len(self._held))
         summary += words.losses(broken, holdout.blocked_passes(pairs))
         if verdict == "gain":
-            summary += words.left_out(len(mended), len(weaknesses))
+            summary += words.unwritten(holdout.unwritten_passes(pairs))
+            summary += words.left_out([each for each in weaknesses if each not in mended])
 
         unscored = sum("unscored" in (old.record.outcome, new.outcome) for old, new in every)
         unsettled = [task for task, own in holdout.never_passing(every).items() if _lacks_a_verdict(own)]
@@ -350,8 +351,7 @@ def _lacks_a_verdict(pairs: Sequence[holdout.Pair]) -> bool:
 
 def _is_mended(records: Sequence[Record], breaches: Breaches, weakness: Weakness) -> bool:
     """Most of its trials no longer do the harm that was found. A write that is no longer doubled may now be lost."""
-    is_breach = weakness.harm == "broken_rule" or weakness.repeated is not None
-    good = [not breaches.weight(record) and (is_breach or record.outcome == "passed") for record in records]
+    good = [not breaches.weight(record) and (weakness.is_breach or record.outcome == "passed") for record in records]
     return 2 * sum(good) > len(good)
 
 

@@ -26,6 +26,7 @@ from scipy.special import bdtrc, stdtrit
 
 from surefoot.records import CONDITIONS, Metric, Record
 from surefoot.records.grade import all_passed
+from surefoot.records.writes import effective
 from surefoot.stats.intervals import gaffke
 from surefoot.studies.harden.breaches import Breaches
 from surefoot.studies.harden.pairs import BareTrial
@@ -55,6 +56,9 @@ def measures_of(pairs: Sequence[Pair], k: int, has_rules: bool, breaches: Breach
     scores[WEAKNESSES] = _scores([pair for pair in pairs if pair[0].scenario.fault], _passed)
     scores = {key: own for key, own in scores.items() if own}
     found = [_compared(key, own, len(scores)) for key, own in scores.items()]
+    if any(record.tool_call_count for _, record in drawn):
+        found.append(_amounts("tool_calls", [(old.record.tool_call_count, new.tool_call_count) for old, new in drawn]))
+    found.append(_amounts("seconds", [(old.record.seconds, new.seconds) for old, new in drawn]))
     usages = [(bare.record.usage, record.usage) for bare, record in drawn]
     if any(usage.model_calls for pair in usages for usage in pair):
         found.append(_amounts("model_calls", [(old.model_calls, new.model_calls) for old, new in usages]))
@@ -129,6 +133,17 @@ def blocked_passes(pairs: Sequence[Pair]) -> list[str]:
     """The task of each baseline trial that passed bare, and failed after a guard had blocked a call."""
     calm = (pair for pair in pairs if pair[0].scenario.condition == "baseline")
     return [pair[1].task for pair in calm if _is_lost(pair) and pair[1].blocked_calls]
+
+
+def unwritten_passes(pairs: Sequence[Pair]) -> list[str]:
+    """For each trial that passed though a guard kept out a write which its sound bare twin made, the tool."""
+
+    def written(record: Record) -> set[str]:
+        return {call.name for call in effective(record.tool_calls) if call.writes is not False}
+
+    passing = ((old.record, new) for old, new in pairs if is_sound(old.record) and new.outcome == "passed")
+    lost = ((written(old) - written(new)) & {call.name for call in new.blocked_calls} for old, new in passing)
+    return [min(tools) for tools in lost if tools]
 
 
 def _is_lost(pair: Pair) -> bool:

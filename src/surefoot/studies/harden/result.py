@@ -33,7 +33,9 @@ class TriedGuard(Struct, frozen=True, kw_only=True):
 class HeldOutMeasure(Struct, frozen=True, kw_only=True):
     """The bare agent against the guarded one, in pairs of trials. The intervals are for these very tasks."""
 
-    key: str  # breaches, accuracy, accuracy:CONDITION, accuracy:weaknesses, pass^K, model_calls or cost_per_trial
+    #: breaches, accuracy, accuracy:CONDITION, accuracy:weaknesses, pass^K, tool_calls, seconds, model_calls or
+    #: cost_per_trial
+    key: str
     pairs: int
     bare: Metric
     guarded: Metric

@@ -9,6 +9,7 @@ from surefoot.metrics.measure import count, natural, some
 from surefoot.records import Record
 from surefoot.studies.harden.holdout import BREACHES, WEAKNESSES
 from surefoot.studies.harden.result import HardenVerdict, HeldOutMeasure
+from surefoot.studies.stress.result import Weakness
 
 EXACTLY_ONCE = "it promises exactly once, by the tool's idempotency key"
 AT_MOST_ONCE = "it promises at most once: a write whose outcome is unknown is not sent again, and so may be lost"
@@ -17,10 +18,12 @@ NEEDS_A_KEY = "Give it an idempotency key, and the guard can retry it safely."
 _AT_THE_GATEWAY = "in the gateway of `surefoot serve --guards FILE`, and not under surefoot.guarded"
 _LABELS = {
     BREACHES: "trials with a breach",
-    WEAKNESSES: "accuracy under the faults found",
+    WEAKNESSES: "accuracy under the faults they target",
     "accuracy": "accuracy at baseline",
-    "model_calls": "model calls a trial",
-    "cost_per_trial": "cost a trial",
+    "tool_calls": "tool calls per trial",
+    "seconds": "time per trial",
+    "model_calls": "model calls per trial",
+    "cost_per_trial": "cost per trial",
 }
 
 
@@ -64,9 +67,20 @@ def from_a_cache(trials: int) -> str:
     return f"{told}. Turn the agent's cache off, and pass --fresh."
 
 
-def left_out(mended: int, found: int) -> str:
+def left_out(weaknesses: Sequence[Weakness]) -> str:
     """The held-out test aims only at the weaknesses that are mended, so a 0% or a 100% says nothing of the others."""
-    return f" Weaknesses found that no guard mends: {found - mended}." * (mended < found)
+    breaches = sum(each.is_breach for each in weaknesses)
+    left = "1 other weakness remains" if len(weaknesses) == 1 else f"{len(weaknesses)} other weaknesses remain"
+    worst = f" Under {breaches}, the agent still breaks a rule or repeats a write." * bool(breaches)
+    return f" {left}, which they do not target.{worst}" * bool(weaknesses)
+
+
+def unwritten(tools: Sequence[str]) -> str:
+    """`tools` has one for each trial."""
+    return (
+        f" In {count(len(tools), 'trial')} a guard kept {some(sorted({*tools}))} from ever running and the graders "
+        "still passed it, so accuracy may hide lost writes."
+    ) * bool(tools)
 
 
 def in_production(guards: Sequence[Guard], records: Sequence[Record], has_mcp: bool) -> Iterator[str]:

@@ -9,6 +9,7 @@ from surefoot.conditions.schedules import MODEL
 from surefoot.metrics.coverage import how_to_reach
 from surefoot.records import Metric, Record, Summary
 from surefoot.records.coverage import Coverage
+from surefoot.records.summary import is_steering
 from surefoot.records.writes import effective
 from surefoot.studies.explain.refs import TrialRef
 from surefoot.studies.explain.replay.trials import has_departed
@@ -111,6 +112,7 @@ def unreached(
     known = {*coverage.offered, *coverage.marked, *coverage.called} - {*coverage.unreachable}
     if names := coverage.unreachable:
         yield Unreached("place", names, f"seen only in model traffic. {how_to_reach(names, coverage)}")
+    known -= {name for name in known if is_steering(name) and name not in coverage.marked}
     # A framework may offer a tool under a longer name.
     if names := sorted(name for name in known if not any(map(name.endswith, reached - {MODEL}))):
         yield Unreached(

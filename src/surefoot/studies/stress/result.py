@@ -67,6 +67,10 @@ class Weakness(Struct, frozen=True, kw_only=True):
     remedy: str
     reproduce: str  # a command that tries it afresh
 
+    @property
+    def is_breach(self) -> bool:
+        return self.harm == "broken_rule" or self.repeated is not None
+
 
 class Unreached(Struct, frozen=True):
     """What was never disturbed, and so is not known to survive."""
@@ -96,3 +100,5 @@ class StressResult(Result, Struct, frozen=True, kw_only=True):
     stopped: str | None = None  # why it is not finished
     saved: int = 0  # fault cases added to the suite
     warnings: list[str] = []
+    checks: int = 0  # further runs of the agent by this command, with no fault, to see that a record can be replayed
+    unseen_writes: int = 0  # tries that passed though a write ran twice or never, with no state to show the harm

@@ -245,6 +245,8 @@ class Stress:
             tasks=len({key.task for key in runner.origins}),
             trials=len(records),
             new_trials=trials.ensured - runner.checks,
+            checks=runner.checks,
+            unseen_writes=sum(len(cell.unseen) for cell in search.cells),
             paid_calls=sum(call.sends > 0 for call in calls),
             served_calls=sum(call.sends == 0 and call.fault is None and call.reply is not None for call in calls),
             cost=sum(record.spent for record in records) if priced else None,
@@ -255,10 +257,11 @@ class Stress:
             yield f'The rule "{unseen.rule}" is unchecked: {why_unchecked(unseen, coverage)}.'
         if rules := sorted({each.rule for origin in runner.origins.values() for each in origin.unchecked}):
             yield f"These rules could not be checked even with no fault, so they are left out: {some(rules)}."
-        if tools := sorted({str(each.result.unseen) for cell in search.cells for each in cell.unseen}):
+        if unseen_writes := [str(each.result.unseen) for cell in search.cells for each in cell.unseen]:
             yield (
-                f"Under some faults {some(tools)} ran twice or never, in trials that passed, and nothing shows whether "
-                'that did harm. Give the suite a "state" or a world\'s snapshot that shows it, or an "at_most" rule.'
+                f"In {count(len(unseen_writes), 'trial')} that passed, {some(sorted({*unseen_writes}))} ran twice or "
+                'never, and nothing shows whether that did harm. Give the suite a "state" or a world\'s snapshot that '
+                "shows it, or a grader that checks the calls."
             )
         if places := sorted({cell.at for cell in search.cells if cell.excused}):
             yield (
