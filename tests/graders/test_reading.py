@@ -230,6 +230,7 @@ def test_verdicts_of_an_earlier_reading_change_only_on_regrade(project):
         ["run", "--resume", "old"],
     ):
         assert "read 3 answers differently" in " ".join(project.refused(*command).split())
+    project.cli("gate", "--run", "old", "--require", "accuracy=0.5", code=1)  # by itself, it is not flattered
     assert [each["passed"] for each in project.trials("old")] == [False] * 3
     project.cli("regrade", "old")
     assert [each["passed"] for each in project.trials("old")] == [True] * 3
@@ -250,6 +251,8 @@ def test_an_earlier_judges_verdict_on_an_output_with_reasoning_is_not_built_on(p
         missed = replace(run, settings=run.settings | {"reading": 2, "rules": [{"never_output": "no"}]})
         with pytest.raises(InputError, match="read 1 answer differently"):
             require_todays_reading(store, missed)
+        store.save_run(missed)
+    assert "read 1 answer differently" in " ".join(project.refused("gate", "--run", "old").split())
 
 
 @pytest.mark.parametrize(

@@ -22,22 +22,25 @@ def reading_of(run: Run) -> int | None:
     return None if run.settings.get("graders") is None else int(run.settings.get("reading", 1))
 
 
-def require_todays_reading(store: Store, run: Run) -> None:
-    """Refuse a run that is about to be mixed with or held against new trials, if any of its verdicts would differ."""
-    if reading_of(run) not in (None, READING) and (outdated := _outdated_verdicts(store, run)):
+def require_todays_reading(store: Store, run: Run, *, if_flattered: bool = False) -> None:
+    """Refuse a run that is about to be mixed with or held against new trials, if any of its verdicts would differ.
+
+    One that is judged by itself is refused only `if_flattered`: where a pass would now fail, or a rule be broken.
+    """
+    if reading_of(run) not in (None, READING) and (outdated := _outdated_verdicts(store, run, if_flattered)):
         raise InputError(
             f"run {run.id} was graded by an earlier release, which read {count(outdated, 'answer')} differently. "
             f"First run `surefoot regrade {run.id}`."
         )
 
 
-def _outdated_verdicts(store: Store, run: Run) -> int:
+def _outdated_verdicts(store: Store, run: Run, if_flattered: bool) -> int:
     def loads_nothing(reference: Any) -> Any:
         raise AssertionError("these graders have no code of the user's")
 
     names = [(spec if isinstance(spec, str) else next(iter(spec)), spec) for spec in run.settings["graders"]]
     graders, tasks = [parse_grader(spec, loads_nothing) for name, spec in names if name in _READERS], store.tasks(run)
-    has_others = reading_of(run) == 1 and any(name in _COSTLY_READERS for name, _ in names)
+    has_others = not if_flattered and reading_of(run) == 1 and any(name in _COSTLY_READERS for name, _ in names)
     specs = (spec for spec in run.settings.get("rules") or () if isinstance(spec, dict) and "never_output" in spec)
     rules = [parse_rule(spec, loads_nothing) for spec in specs]
 
@@ -51,7 +54,8 @@ def _outdated_verdicts(store: Store, run: Run) -> int:
             return True
         stored = {(each.grader, each.step, each.passed) for each in record.grades}
         graded_by = {each.grader for each in record.grades}
-        return any(g.grader in graded_by and (g.grader, g.step, g.passed) not in stored for g in again.grades)
+        changed = (g for g in again.grades if g.grader in graded_by and (g.grader, g.step, g.passed) not in stored)
+        return any(not (if_flattered and g.passed) for g in changed)
 
     with ThreadPoolExecutor(1) as pool:  # the caller may have an event loop of its own running
         return sum(pool.submit(is_outdated, record).result() for record in store.records(run))

@@ -63,6 +63,7 @@ def judge_run(
     sample = list(as_new_tasks(without_cases(trials)))
     sample = sample if whole else _with_gaps(tasks, sample)
     common, warnings, comparisons = None, list[str](), []
+    require_todays_reading(store, run, if_flattered=True)
     if against is not None:
         common, warnings = shared_tasks(store.tasks(against), tasks, against, run, strict=True)
         require_same_grading(against, run, regrade_first(against, run))
