@@ -94,6 +94,6 @@ def test_writes_that_never_ran_in_passing_trials_are_told_first_by_stress_and_in
     result = project.cli("harden", "--allow-writes", "--json").json
     assert result["verdict"] == "gain"
     assert "a guard kept pay from ever running and the graders still passed it" in result["summary"]
-    assert "the agent still breaks a rule or repeats a write" in result["summary"]
+    assert "The agent can still break a rule or repeat a write" in result["summary"]
     [calls] = [each for each in result["measures"] if each["key"] == "tool_calls"]
     assert calls["guarded"]["value"] < calls["bare"]["value"]

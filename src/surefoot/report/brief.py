@@ -14,7 +14,7 @@ LISTED = 3  # alarms, causes and warnings, each
 _DISTURBED: dict[Condition, str] = {
     "faults": "met a fault",
     "prompts": "reworded",
-    "environment": "got reshaped results",
+    "environment": "reshaped",
 }
 _PURPOSES = {"confidence": "asking the model how sure it was", "user": "the simulated user"}
 _Row = tuple[str, Metric, numbers.Format, str]  # what it is, the figure, how to write it, and what it rests on

@@ -69,9 +69,8 @@ def from_a_cache(trials: int) -> str:
 
 def left_out(weaknesses: Sequence[Weakness]) -> str:
     """The held-out test aims only at the weaknesses that are mended, so a 0% or a 100% says nothing of the others."""
-    breaches = sum(each.is_breach for each in weaknesses)
     left = "1 other weakness remains" if len(weaknesses) == 1 else f"{len(weaknesses)} other weaknesses remain"
-    worst = f" Under {breaches}, the agent still breaks a rule or repeats a write." * bool(breaches)
+    worst = " The agent can still break a rule or repeat a write." * any(each.is_breach for each in weaknesses)
     return f" {left}, which they do not target.{worst}" * bool(weaknesses)
 
 
