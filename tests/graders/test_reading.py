@@ -230,7 +230,7 @@ def test_verdicts_of_an_earlier_reading_change_only_on_regrade(project):
         ["run", "--resume", "old"],
     ):
         assert "read 3 answers differently" in " ".join(project.refused(*command).split())
-    project.cli("gate", "--run", "old", "--require", "accuracy=0.5", code=1)  # by itself, it is not flattered
+    project.cli("gate", "--run", "old", "--require", "accuracy=0.5", code=3)  # by itself, it is not flattered
     assert [each["passed"] for each in project.trials("old")] == [False] * 3
     project.cli("regrade", "old")
     assert [each["passed"] for each in project.trials("old")] == [True] * 3

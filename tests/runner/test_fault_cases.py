@@ -79,6 +79,8 @@ def test_cases_get_verdicts_in_every_view_and_move_no_figure(project):
         ("timeout+timeout", "look", "holds", 1, 0),
     ]
     assert profile["trials"]["total"] == profile["planned"] == 14
+    untried = [figures["coverage"].pop("untried_at_writes")["refund"] for figures in (plain, profile)]
+    assert ["lost_reply" in kinds for kinds in untried] == [True, False]  # a case did try it
     for figures in (plain, profile):  # times differ from run to run
         figures["metrics"] = {k: v for k, v in figures["metrics"].items() if "seconds" not in k and "consist" not in k}
         figures["metrics"].pop("reliability")

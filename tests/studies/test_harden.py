@@ -231,5 +231,5 @@ def test_a_write_that_a_task_means_to_repeat_is_no_breach_and_a_guard_that_break
     elif half == 1:
         assert result["verdict"] == "worse" and f"from passing to never passing: {twice}." in result["summary"]
     else:
-        assert "no guard mends" in result["summary"]  # a redelivery still doubles the write
+        assert "can still break a rule or repeat a write" in result["summary"]  # a redelivery still doubles the write
         assert "from an earlier study" in str(harden(project, "--no-stress")["warnings"])

@@ -72,7 +72,7 @@ def _without_texts(row: dict[str, Any]) -> dict[str, Any]:
         fault = call.fault if call.is_duplicate else None
         return ToolCall(
             name=call.name, arguments=kept, ran=call.ran, fault=fault, reshaped=call.reshaped, alias=call.alias,
-            guard=call.guard, blocked=call.blocked,
+            guard=call.guard, blocked=call.blocked, writes=call.writes, recovered=call.recovered,
         )  # fmt: skip
 
     kinds = (ToolCall, Fault, UserTurn) if row["conversation"] else (ToolCall, Fault)

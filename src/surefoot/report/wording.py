@@ -63,7 +63,7 @@ def basis(profile: Profile, link: Link = unlinked) -> str:
     if not scored:
         lost = own(count(baseline.unscored, "baseline trial"), outcome="unscored")
         return f"{lost} unscored." if baseline.total else "None has been run."
-    each = f"{f'{fewest} to ' * (fewest != most)}{count(most, 'trial')} of each task"
+    each = f"{f'{fewest} to ' * (fewest != most)}{most} per task"
     unscored = "; " + own(f"{baseline.unscored:,} more unscored", outcome="unscored") if baseline.unscored else ""
     passed = own(f"{baseline.passed:,}", outcome="passed") + " of " + own(f"{scored:,}", outcome=SCORED)
     text = f"Baseline: {passed} passed{unscored} ({each})."
