@@ -31,7 +31,7 @@ def test_a_write_that_faults_spare_is_named_by_the_check_the_profile_and_the_gat
     assert any(SPARED in warning for warning in project.run()["warnings"])
 
     gate = project.cli(*GATE).json
-    assert gate["summary"].endswith("No trial lost a reply from pay, which can make it run twice.")
+    assert gate["summary"].endswith("But a lost reply at pay, which can make it run twice, was never tried.")
     assert gate["not_ruled_out"] == [
         "breaking a rule after a lost reply or a late commit or a redelivery at pay, which no trial met"
     ]
