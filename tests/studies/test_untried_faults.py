@@ -31,7 +31,7 @@ def test_a_write_that_faults_spare_is_named_by_the_check_the_profile_and_the_gat
     assert any(SPARED in warning for warning in project.run()["warnings"])
 
     gate = project.cli(*GATE).json
-    assert gate["summary"].endswith("But a lost reply at pay, which can make it run twice, was never tried.")
+    assert gate["summary"].endswith("But this gate never tried a lost reply at pay, which can make it run twice.")
     assert gate["not_ruled_out"] == [
         "breaking a rule after a lost reply or a late commit or a redelivery at pay, which no trial met"
     ]
@@ -87,7 +87,7 @@ BLUFFER = """
 
 def test_writes_that_never_ran_in_passing_trials_are_told_first_by_stress_and_in_the_verdict_of_harden(project):
     faults = {"kinds": ["timeout", "lost_reply"], "rate": 0.5, "at": ["tools"]}
-    project.suite(BLUFFER, tasks=12, mode="shared", rules=RULES, conditions={"faults": faults})
+    project.suite(BLUFFER, tasks=12, mode="shared", rules=RULES, conditions={"faults": faults, "environment": {}})
     told = project.cli("stress", "--allow-writes", "--fault", "burst:timeout").out
     assert 0 < told.index("in which a write ran twice or never") < told.index("burst:timeout")
 
@@ -97,3 +97,4 @@ def test_writes_that_never_ran_in_passing_trials_are_told_first_by_stress_and_in
     assert "The agent can still break a rule or repeat a write" in result["summary"]
     [calls] = [each for each in result["measures"] if each["key"] == "tool_calls"]
     assert calls["guarded"]["value"] < calls["bare"]["value"]
+    assert [each["key"] for each in result["measures"] if each["undisturbed"]] == ["accuracy:environment"]

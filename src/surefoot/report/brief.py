@@ -93,7 +93,9 @@ def _rows(profile: Profile) -> Iterator[_Row]:
 def _disturbed(name: Condition, result: ConditionResult) -> str:
     """The figure counts the undisturbed trials too, so where there are any, this says how the others went."""
     text = f"{result.disturbed:,} of {result.trials.total:,} {_DISTURBED.get(name, 'disturbed')}"
-    return text + f"; {result.disturbed_failed:,} failed" * (0 < result.disturbed < result.trials.total)
+    return text + f"; {result.disturbed_failed:,} of {result.disturbed:,} failed" * (
+        0 < result.disturbed < result.trials.total
+    )
 
 
 def _range(metric: Metric, form: numbers.Format) -> str:

@@ -77,7 +77,7 @@ def _cells(measure: HeldOutMeasure) -> list[Cell]:
 
     difference = numbers.estimate(measure.difference, signed if measure.key in amounts else numbers.points)
     return [
-        label(measure.key),
+        label(measure),
         f"{measure.pairs:,}",
         numbers.value(measure.bare, form),
         numbers.value(measure.guarded, form),

@@ -30,4 +30,4 @@ def caveat(store: Store, run: Run, coverage: Coverage) -> str:
             rule, fault, at = (found[0][key] for key in ("rule", "fault", "at"))
             return f' But stress saw this version break "{rule}" under {fault} at {at}, in run {other.id}.'
     spared = [tool for tool, kinds in coverage.untried_at_writes.items() if len(kinds) == len(REPEATING)]
-    return f" But a lost reply at {some(spared)}, which can make it run twice, was never tried." * bool(spared)
+    return f" But this gate never tried a lost reply at {some(spared)}, which can make it run twice." * bool(spared)

@@ -24,7 +24,7 @@ from typing import Literal
 from msgspec.structs import replace
 from scipy.special import bdtrc, stdtrit
 
-from surefoot.records import CONDITIONS, Metric, Record
+from surefoot.records import CONDITIONS, Metric, Record, Task, summarise
 from surefoot.records.grade import all_passed
 from surefoot.records.writes import effective
 from surefoot.stats.intervals import gaffke
@@ -55,7 +55,9 @@ def measures_of(pairs: Sequence[Pair], k: int, has_rules: bool, breaches: Breach
             scores[f"pass^{k}"] = [*_every_time(own)]
     scores[WEAKNESSES] = _scores([pair for pair in pairs if pair[0].scenario.fault], _passed)
     scores = {key: own for key, own in scores.items() if own}
-    found = [_compared(key, own, len(scores)) for key, own in scores.items()]
+    touched = {f"accuracy:{new.condition}" for old, new in drawn if _is_disturbed(old.record) or _is_disturbed(new)}
+    untouched = {f"accuracy:{name}" for name in CONDITIONS} - touched
+    found = [replace(_compared(key, own, len(scores)), undisturbed=key in untouched) for key, own in scores.items()]
     if any(record.tool_call_count for _, record in drawn):
         found.append(_amounts("tool_calls", [(old.record.tool_call_count, new.tool_call_count) for old, new in drawn]))
     found.append(_amounts("seconds", [(old.record.seconds, new.seconds) for old, new in drawn]))
@@ -152,6 +154,10 @@ def _is_lost(pair: Pair) -> bool:
     if not is_sound(old) or new.outcome == "unscored":
         return False
     return not is_sound(new) or bool((result := result_of(new, old)) and result.harm)
+
+
+def _is_disturbed(record: Record) -> bool:
+    return summarise(record, Task(record.task)).disturbed
 
 
 def _passed(record: Record) -> bool | None:

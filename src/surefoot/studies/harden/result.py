@@ -41,6 +41,7 @@ class HeldOutMeasure(Struct, frozen=True, kw_only=True):
     guarded: Metric
     difference: Metric  # guarded minus bare
     shown: Literal["better", "worse"] | None = None  # by more than chance, allowing for the number of measures
+    undisturbed: bool = False  # for a condition that touched no trial, so that the figures are as at baseline
 
 
 class ToMend(Struct, frozen=True):

@@ -27,14 +27,14 @@ _LABELS = {
 }
 
 
-def label(key: str) -> str:
-    return _LABELS.get(key, key.replace(":", " under "))
+def label(measure: HeldOutMeasure) -> str:
+    return _LABELS.get(measure.key, measure.key.replace(":", " under ")) + " (none disturbed)" * measure.undisturbed
 
 
 def summary(verdict: HardenVerdict, measures: Sequence[HeldOutMeasure], tasks: int) -> str:
     def moves(shown: str) -> str:
         own = [each for each in measures if each.shown == shown]
-        parts = [f"{label(m.key)} from {m.bare.value:.0%} to {m.guarded.value:.0%}" for m in own]
+        parts = [f"{label(m)} from {m.bare.value:.0%} to {m.guarded.value:.0%}" for m in own]
         return ", and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
     where, better, worse = f"On {tasks} held-out tasks", moves("better"), moves("worse")
