@@ -1,5 +1,6 @@
 """The labels here are typed by a script, on scripted runs."""
 
+import shutil
 import time
 
 from msgspec.structs import replace
@@ -46,6 +47,15 @@ def test_a_newer_run_of_the_same_name_does_not_take_the_labellers_place(project,
     stored(project, 5)
     press(page, "f", 2)
     expect(page.locator("#progress")).to_contain_text("2 labelled, 10 left")
+
+
+def test_a_store_that_is_made_again_under_the_server_can_be_labelled(project, served):
+    stored(project, 12)
+    server = served()
+    assert "12 left" in server.request("/runs/shop/label?criterion=").text
+    shutil.rmtree(project.folder / ".surefoot")
+    stored(project, 5)
+    assert "5 left" in server.request("/runs/shop/label?criterion=").text
 
 
 def test_five_trials_are_labelled_blind_by_keyboard_and_found_after_a_reload(project, served, page):

@@ -15,6 +15,7 @@ from surefoot.records.labels import Criterion, Label
 from surefoot.store import Store
 from surefoot.store.browser import RunVersion, StoreBrowser
 from surefoot.store.labels import Labels
+from surefoot.store.store import FILE
 from surefoot.studies.align.alignment import Alignment
 from surefoot.studies.align.criteria.queue import CriteriaQueue
 from surefoot.studies.align.criteria.selection import applies
@@ -89,11 +90,22 @@ class LabelService:
 
     def __init__(self, folder: Path, model: str | None) -> None:
         self._folder, self._model = folder, model
+        self._inode: int | None = None
         self._thread = ThreadPoolExecutor(1, "surefoot-labels")
         self.sessions: dict[tuple[str, str, bool], LabelSession] = {}
 
     async def do(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._in_current_store, work)
+
+    def _in_current_store(self, work: Callable[[], T]) -> T:
+        """A store that is deleted and made again is another file, which the open connection would never see."""
+        file = self._folder / FILE
+        if (inode := file.stat().st_ino if file.exists() else None) != self._inode:
+            if "_store" in vars(self):
+                self._store.__exit__(None, None, None)
+                del self._store
+            self._inode, self.sessions = inode, {}
+        return work()
 
     def progress(self, topic: LabelTopic, labeller: str, *, afresh: bool = False) -> LabelProgress:
         if afresh:
