@@ -1,5 +1,9 @@
 """A rule that was kept says nothing of the faults that were never tried, and every verdict must say so."""
 
+from surefoot.metrics.coverage import coverage_of
+from surefoot.records import Run, Summary
+from surefoot.studies.gate.untried import left_open
+
 AGENT = """
     import surefoot
 
@@ -98,3 +102,19 @@ def test_writes_that_never_ran_in_passing_trials_are_told_first_by_stress_and_in
     [calls] = [each for each in result["measures"] if each["key"] == "tool_calls"]
     assert calls["guarded"]["value"] < calls["bare"]["value"]
     assert [each["key"] for each in result["measures"] if each["undisturbed"]] == ["accuracy:environment"]
+
+
+def test_a_fault_at_one_tool_vouches_for_no_other_and_unknown_tools_may_write():
+    def untried(**fields):
+        trial = Summary("t", "passed", faults=(("lost_reply", "refund"),), **fields)
+        return coverage_of(Run(id="r", name="r", created=0), [trial])
+
+    both = ("refund", "partial_refund")
+    for coverage in (untried(tools=both, writers=both), untried(tools=both)):  # the second as 0.1.0 stored it
+        assert {tool: "lost_reply" in kinds for tool, kinds in coverage.untried_at_writes.items()} == {
+            "refund": False,
+            "partial_refund": True,
+        }
+    assert not untried(tools=both, writers=()).untried_at_writes
+    [left] = left_open(untried(tools=("send",), untapped=("send",), writers=()))
+    assert "a lost reply or a late commit or a redelivery at send" in left

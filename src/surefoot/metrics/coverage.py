@@ -55,12 +55,11 @@ def coverage_of(run: Run, trials: Sequence[Summary], spends: Sequence[Spend] = (
 
 
 def _untried_at_writes(trials: Sequence[Summary]) -> dict[str, list[str]]:
-    writers = sorted({name for names in {trial.writers for trial in trials} for name in names})
-    met = {fault for faults in {trial.faults for trial in trials} for fault in faults} if writers else set()
-    untried = {
-        name: [kind for kind in REPEATING if not any(k == kind and at and name.endswith(at) for k, at in met)]
-        for name in writers
-    }
+    """Where an older trial does not say which tools write, any may."""
+    stated = {(t.writers, (), ()) if t.writers is not None else (None, t.tools, t.untapped) for t in trials}
+    writers = {name for own, tools, untapped in stated for name in own or {*tools} - {*untapped}}
+    met = {fault for faults in {trial.faults for trial in trials} for fault in faults}
+    untried = {name: [kind for kind in REPEATING if (kind, name) not in met] for name in sorted(writers)}
     return {name: kinds for name, kinds in untried.items() if kinds}
 
 

@@ -63,7 +63,7 @@ class Summary(Struct, frozen=True, gc=False, omit_defaults=True):
     blocked: tuple[tuple[str, str], ...] = ()  # each attempt that a guard stopped: the guard, and the tool
     guard_retries: tuple[str, ...] = ()  # for each call of a tool or the model that a guard made, the guard
     coupling: Coupling | None = None
-    writers: tuple[str, ...] = ()  # tools that ran at a tap, and may write
+    writers: tuple[str, ...] | None = None  # tools that ran at a tap and may write. None if stored before this was
 
     @property
     def key(self) -> TrialKey:
@@ -132,7 +132,9 @@ def summarise(record: Record, task: Task) -> Summary:
         transient=record.can_be_finished,
         case=record.case,
         coupling=record.coupling,
-        writers=tuple(sorted({c.name for c in calls if c.writes is not False and c.ran and not c.recovered})),
+        writers=tuple(
+            sorted({tap_name(c, record) for c in calls if c.writes is not False and c.ran and not c.recovered})
+        ),
         blocked=tuple((call.guard or "", call.name) for call in record.blocked_calls),
         guard_retries=tuple(filter(None, [*(call.guard for call in calls), *(call.guard for call in model_calls)])),
     )
@@ -141,6 +143,11 @@ def summarise(record: Record, task: Task) -> Summary:
 def without_cases(trials: Iterable[Summary]) -> list[Summary]:
     """The trials that statistics may rest on."""
     return [trial for trial in trials if trial.condition != "cases"]
+
+
+def tap_name(call: ToolCall, record: Record) -> str:
+    """The name that faults know it by. A framework may offer a tool under a longer one."""
+    return call.alias if call.alias is not None and call.alias in (record.marked or ()) else call.name
 
 
 def is_steering(name: str) -> bool:

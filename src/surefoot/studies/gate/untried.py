@@ -14,9 +14,14 @@ from surefoot.studies.stress.earlier import RESULT, SAME_AGENT
 SAVE_CASES = "To hold the gate to the faults that break a rule, run `surefoot stress --save-cases`."
 
 
+def _untried(coverage: Coverage) -> dict[str, list[str]]:
+    """A tool that no fault can reach may write too."""
+    return coverage.untried_at_writes | {tool: [*REPEATING] for tool in coverage.unreachable}
+
+
 def left_open(coverage: Coverage) -> Iterator[str]:
     tools = defaultdict(list)
-    for tool, kinds in coverage.untried_at_writes.items():
+    for tool, kinds in _untried(coverage).items():
         tools[" or ".join(REPEATING[kind] for kind in kinds)].append(tool)
     return (f"breaking a rule after {faults} at {some(own)}, which no trial met" for faults, own in tools.items())
 
@@ -29,5 +34,5 @@ def caveat(store: Store, run: Run, coverage: Coverage) -> str:
         if found and not any(changes(other, run)) and not any(differences(other.settings, run.settings, same)):
             rule, fault, at = (found[0][key] for key in ("rule", "fault", "at"))
             return f' But stress saw this version break "{rule}" under {fault} at {at}, in run {other.id}.'
-    spared = [tool for tool, kinds in coverage.untried_at_writes.items() if len(kinds) == len(REPEATING)]
+    spared = [tool for tool, kinds in _untried(coverage).items() if len(kinds) == len(REPEATING)]
     return f" But this gate never tried a lost reply at {some(spared)}, which can make it run twice." * bool(spared)

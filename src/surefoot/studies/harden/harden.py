@@ -34,6 +34,7 @@ from surefoot.metrics.measure import count
 from surefoot.metrics.sharing import sharing_of
 from surefoot.records import Record, Run, summarise
 from surefoot.records.result import Result
+from surefoot.records.summary import tap_name
 from surefoot.runner.progress import Observer, Plan
 from surefoot.runner.run_suite import new_run
 from surefoot.runner.session import Session
@@ -47,7 +48,6 @@ from surefoot.studies.harden.result import HardenResult, ToMend, TriedGuard
 from surefoot.studies.harden.suite_file import WRITER, write_hardened
 from surefoot.studies.stored import StoredRun
 from surefoot.studies.stress.earlier import has_baseline, is_sound, only_reads, real_writes, unchanged_runs
-from surefoot.studies.stress.places import tap_name
 from surefoot.studies.stress.probes import LABEL as STRESS_LABEL
 from surefoot.studies.stress.result import StressResult, Weakness
 from surefoot.studies.stress.stress import Stress, StressOptions

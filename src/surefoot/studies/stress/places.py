@@ -24,6 +24,7 @@ from surefoot.conditions.faults import KINDS, RESHAPINGS, WRITE_KINDS, FaultKind
 from surefoot.conditions.schedules import BURST, MODEL, kinds_in
 from surefoot.conditions.seeds import chance
 from surefoot.records import ModelCall, Record, Summary, ToolCall, TrialKey, as_text, plain
+from surefoot.records.summary import tap_name
 from surefoot.taps.playback import is_reply
 
 _ORIGINS_A_PLACE = 6
@@ -103,10 +104,6 @@ def _calls(record: Record) -> Iterator[tuple[str, CallSite, ToolCall | None]]:
             name = tap_name(event, record)
             yield name, CallSite(record.key, numbers[name], replies), event
             numbers[name] += 1
-
-
-def tap_name(call: ToolCall, record: Record) -> str:
-    return call.alias if call.alias is not None and call.alias in (record.marked or ()) else call.name
 
 
 def _spread(calls: Mapping[CallSite, ToolCall | None], first: set[CallSite]) -> dict[CallSite, ToolCall | None]:

@@ -21,11 +21,12 @@ from typing import NamedTuple
 from surefoot.conditions.faults import RESHAPINGS
 from surefoot.conditions.schedules import MODEL, schedule_of, was_met
 from surefoot.records import Record
+from surefoot.records.summary import tap_name
 from surefoot.stats import matched
 from surefoot.studies.explain.replay.trials import has_departed
 from surefoot.studies.labelled import cannot_go_on
 from surefoot.studies.stress.harm import TryResult, result_of
-from surefoot.studies.stress.places import CallSite, tap_name
+from surefoot.studies.stress.places import CallSite
 from surefoot.studies.stress.probes import Probe, ProbeRunner
 from surefoot.studies.stress.result import CellVerdict, Harm
 from surefoot.taps.playback import is_reply
