@@ -6,12 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import psutil
 import pytest
 
 from surefoot.errors import InputError, Unfinished
-from surefoot.records import Message, ModelCall, Record, Run, Task
+from surefoot.records import Message, ModelCall, Record, Run, Summary, Task
 from surefoot.store import Store
+from surefoot.store.serialise import sharing
 
 RUN, TASK = Run(id="r1", name="first", created=0.0), Task("t")
 
@@ -24,6 +26,15 @@ def test_a_record_comes_back_whole(tmp_path):
         store.save_trial(RUN, record, TASK)
     with Store(tmp_path) as store:
         assert list(store.records(store.find("first"))) == [record]
+
+
+def test_summaries_share_every_tuple_so_that_a_million_fit_in_memory():
+    filled = {field.name: ("a", "b") for field in msgspec.structs.fields(Summary) if "tuple" in str(field.type)}
+    one, other = sharing(
+        Summary("t", "passed", **{name: (*value, "c") for name, value in filled.items()}) for _ in "12"
+    )
+    assert "writers" in filled
+    assert [name for name in filled if getattr(one, name) is not getattr(other, name)] == []
 
 
 def test_a_store_from_a_newer_release_is_refused_untouched(tmp_path):

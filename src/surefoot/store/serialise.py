@@ -11,7 +11,7 @@ from surefoot.records.secrets import Secrets
 
 _REPEATED = (
     "task", "usage", "tools", "offered", "marked", "untapped", "faults", "violations", "error", "overhead", "steps",
-    "held", "unchecked",
+    "held", "unchecked", "writers", "blocked", "guard_retries", "call_match",
 )  # fmt: skip
 _REMEMBERED = 250_000
 _LONG = 512
