@@ -60,6 +60,13 @@ def duration(seconds: float) -> str:
     return f"{_two_figures(seconds, 0)} s"
 
 
+def wait(seconds: float) -> str:
+    """An estimate of time to come, in the unit that a person would use."""
+    if seconds < 120:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.0f} h"
+
+
 def turns(number: float) -> str:
     return f"{number:,.2f}".removesuffix("0")
 

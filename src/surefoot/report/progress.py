@@ -14,7 +14,7 @@ from rich.text import Text
 from surefoot.records import Record, Run
 from surefoot.records.result import Result
 from surefoot.report.blocks import Blocks, Medium, Paragraph
-from surefoot.report.numbers import count, dollars, duration
+from surefoot.report.numbers import count, dollars, wait
 from surefoot.report.text import safe_text
 from surefoot.runner.progress import Observer, Plan
 
@@ -122,7 +122,7 @@ class ProgressBar(Observer):
             parts += [dollars(spent)] * bool(spent)
         else:
             parts += [f"{dollars(spent)} of {self._roughly} {dollars(min(spent * whole, self._budget))}"] * bool(spent)
-            parts.append(f"{self._roughly} {duration(max(1, round((now - self._began) * (whole - 1))))} left")
+            parts.append(f"{self._roughly} {wait((now - self._began) * (whole - 1))} left")
         if self._bar:
             self._bar[0].update(self._bar[1], completed=done, description=", ".join(parts))
         else:
