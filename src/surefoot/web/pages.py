@@ -20,7 +20,7 @@ from surefoot.web.people import VISITOR
 T = TypeVar("T")
 PAGE = 50  # runs, tasks or trials
 _LARGEST = 10**9
-SHARED_VALUES = "surefoot.values"  # the key of what a middleware gives to a request's template
+SHARED_VALUES = web.RequestKey[dict[str, Any]]("values")  # what a middleware gives to a request's template
 
 
 def page(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
