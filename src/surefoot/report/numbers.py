@@ -61,7 +61,7 @@ def duration(seconds: float) -> str:
 
 
 def wait(seconds: float) -> str:
-    """An estimate of time to come, in the unit that a person would use."""
+    """A rough length of time, in the unit that a person would use."""
     if seconds < 120:
         return f"{max(1, round(seconds))} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.0f} h"

@@ -20,6 +20,7 @@ from surefoot.runner.progress import Observer, Plan
 
 _SECONDS_BETWEEN_LINES = 15  # where there is no terminal to redraw
 _SECONDS_BETWEEN_UPDATES = 0.1
+_LONGEST_USEFUL_BOUND = 7200  # seconds. A search may end long before its cap, so "at most 400 h" says nothing.
 
 
 def plan_lines(plan: Any) -> list[str]:
@@ -122,7 +123,12 @@ class ProgressBar(Observer):
             parts += [dollars(spent)] * bool(spent)
         else:
             parts += [f"{dollars(spent)} of {self._roughly} {dollars(min(spent * whole, self._budget))}"] * bool(spent)
-            parts.append(f"{self._roughly} {wait((now - self._began) * (whole - 1))} left")
+            elapsed = now - self._began
+            left = elapsed * (whole - 1)
+            if self._roughly == "at most" and left > _LONGEST_USEFUL_BOUND:
+                parts.append(f"{wait(elapsed)} so far")
+            else:
+                parts.append(f"{self._roughly} {wait(left)} left")
         if self._bar:
             self._bar[0].update(self._bar[1], completed=done, description=", ".join(parts))
         else:
