@@ -56,6 +56,9 @@ CASES = [
     ("json", {"a": None}, [{"a": None}], [{}, {"a": None, "b": 1}]),
     ({"json": {"extra_keys": True}}, {"a": {"b": 1}}, [{"a": {"b": 1, "c": 2}}], [{"a": {}}]),
     ("regex", r"^\d+$", ["12\n", 12], ["a12", None]),
+    ("regex", r"^\d*$", ["12"], ["a12"]),
+    ("regex", ".*", ["anything"], [None]),
+    ({"regex": {"pattern": "refund|", "whole": True}}, None, ["refund"], ["no"]),
     ({"regex": {"pattern": "n.ll", "whole": True, "ignore_case": True}}, None, ["NULL"], ["a null", None]),
 ]
 
@@ -80,6 +83,7 @@ def test_right_answers_pass_and_wrong_or_unreadable_ones_fail_with_a_reason(spec
         ("contains", [], "every answer contains"),
         ("regex", "(", "not a regular expression"),
         ("regex", None, "no pattern"),
+        *[("regex", loose, "every answer would pass") for loose in ("refund|", r"|\bpaid", r"^\d*", "(yes)?", "a|$")],
         ("json", "{oops", "not JSON"),
         ("tool_calls", 1, "expected_calls"),
         ("judge", None, "rubric"),

@@ -24,6 +24,7 @@ from surefoot.graders.specs import GRADERS, RULES, class_at
         (parse_grader, {"regex": "("}, ("regex",), "not a regular expression"),
         (parse_grader, {"regex": {"pattern": "("}}, ("regex", "pattern"), "not a regular expression"),
         (parse_grader, {"python": "gone.py:f"}, ("python",), "cannot import"),
+        (parse_grader, {"regex": "refund|"}, ("regex",), "every answer would pass"),
         (parse_grader, {"python": 3}, ("python",), "file.py:function"),
         (parse_grader, {"python": lambda output: True}, ("python",), "(task, record)"),
         (parse_grader, "python", (), "missing"),
