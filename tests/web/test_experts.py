@@ -91,6 +91,7 @@ def test_two_people_label_at_once_and_settle_where_they_differ_across_a_restart(
     expect(ada.locator("main")).to_contain_text("ada and grace agree on 4 of 8")
     expect(ada.locator("main")).not_to_contain_text("No labels")  # the only grader's labels are the outcome's
     ada.get_by_role("link", name="Settle 4 disagreements").click()
+    ada.wait_for_load_state()
     grace.goto(ada.url)
     expect(ada.locator("#votes li")).to_have_text(["ada fail", "grace pass"])
     assert "Go away" in ada.locator("article").inner_text() and "SECRET" not in ada.content()
@@ -217,6 +218,7 @@ def test_criteria_and_their_labels_are_followed_through_rewording_and_into_a_lat
     expect(ada.locator("main")).to_contain_text("These come from an earlier run")
     card = ada.locator(".card", has=ada.get_by_role("heading", name="criteria/polite"))
     card.get_by_role("link", name="Label a random sample").click()
+    ada.wait_for_load_state()
     held = sum(is_held_out(f"t{n}") for n in range(9))
     for count in range(1, held + 1):
         press(ada, fair(ada), count)

@@ -42,6 +42,7 @@ def test_a_page_follows_a_run_that_is_killed_and_resumed_and_keeps_the_readers_p
 
         page.set_viewport_size({"width": 900, "height": 400})
         page.get_by_role("link", name="Trials", exact=True).click()
+        page.wait_for_load_state()
         box = page.get_by_role("searchbox").first
         box.fill("half a wo")
         page.evaluate("scrollTo(0, 900)")

@@ -218,6 +218,7 @@ def test_a_failed_trace_becomes_a_task_that_a_suite_runs(project, served, page):
 
     page.goto(f"{server.url}/monitor")
     page.get_by_role("link", name=SERVICE).click()
+    page.wait_for_load_state()
     assert "33%" in page.inner_text("#pass_rate")
     row = page.locator(".troubles li", has_text=ASKED.format(1))
     row.get_by_role("textbox").fill("ok")

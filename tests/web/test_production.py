@@ -99,7 +99,7 @@ def test_a_conversation_is_read_in_order_and_its_failure_becomes_a_task_with_its
     expect(page.locator("h1")).to_have_text("2 conversations")
     expect(page.locator("li", has_text="4 traces")).to_contain_text("1 went wrong")
     page.get_by_role("link", name=turns[0]).click()
-    assert page.locator(".said").all_inner_texts() == [text for turn in turns for text in (turn, f"Re: {turn}")]
+    expect(page.locator(".said")).to_have_text([text for turn in turns for text in (turn, f"Re: {turn}")])
     page.locator("article", has_text="it was not cancelled").get_by_role("link", name="Transcript").click()
     page.get_by_role("button", name="Make a task").click()
     expect(page.get_by_role("status")).to_contain_text("Made 1 task")
@@ -199,6 +199,7 @@ def test_failures_are_grouped_as_explain_does_and_a_group_becomes_tasks_that_run
     page.goto(f"{server.url}/monitor?service=shop")
     page.get_by_role("link", name="Failures by group").click()
     expect(page.locator("h1")).to_contain_text("11 traces went wrong")
+    page.wait_for_load_state()
     explained = project.cli("explain", "shop", "--json").json
     counts = {
         by: [int(n) for n in page.locator(f"#{by} li > b").all_inner_texts()]

@@ -50,7 +50,8 @@ def test_a_run_appears_as_it_goes_and_leads_to_a_failing_transcript_whose_markup
     expect(page.locator(".grid tbody th")).to_have_text([f"{ODD_ID} never passed {MARKUP}"])
     assert inert(page)
     page.get_by_role("link", name="baseline, repeat 0: failed").click()
-    page.reload()
+    page.wait_for_url("**/trial?*")
+    page.goto(page.url)  # not `reload`, which Chromium can refuse just after a navigation
     expect(page.locator("article h2")).to_have_text(f"{ODD_ID} ✕ failed")
     for caption in ("Input", "Output"):
         expect(page.locator(f".text:has(> .caption:text-is('{caption}')) pre").first).to_have_text(MARKUP)
@@ -94,9 +95,12 @@ def test_ticked_runs_are_ranked_and_compared_and_the_grid_is_filtered_and_paged(
     page.goto(f"{server.url}/runs/after/trials")
     expect(page.locator(".filters a")).to_have_text(["All 120", "Failed 62", "Flaky 1", "Rule-breaking 1"])
     page.get_by_role("link", name="Failed 62").click()
+    expect(page.locator(".paging")).to_contain_text("1 to 50 of 62")
+    page.wait_for_load_state()
     seen = page.locator(".grid tbody th").all_inner_texts()
     page.get_by_role("link", name="Next").click()
     expect(page.locator(".paging")).to_contain_text("51 to 62 of 62")
+    page.wait_for_load_state()
     seen += page.locator(".grid tbody th").all_inner_texts()
     assert [text.split()[0] for text in seen] == ["t0", *(f"t{n}" for n in range(60, 120)), "t1"]
     page.get_by_label("Find a task by id").fill("T11")
