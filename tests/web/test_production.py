@@ -99,7 +99,8 @@ def test_a_conversation_is_read_in_order_and_its_failure_becomes_a_task_with_its
     expect(page.locator("h1")).to_have_text("2 conversations")
     expect(page.locator("li", has_text="4 traces")).to_contain_text("1 went wrong")
     page.get_by_role("link", name=turns[0]).click()
-    expect(page.locator(".said")).to_have_text([text for turn in turns for text in (turn, f"Re: {turn}")])
+    page.wait_for_load_state()
+    assert page.locator(".said").all_inner_texts() == [text for turn in turns for text in (turn, f"Re: {turn}")]
     page.locator("article", has_text="it was not cancelled").get_by_role("link", name="Transcript").click()
     page.get_by_role("button", name="Make a task").click()
     expect(page.get_by_role("status")).to_contain_text("Made 1 task")

@@ -2,7 +2,8 @@
 
 The syntax is that of the `regex` package. A match that takes over 2 seconds gives no verdict. Here and in rules, a
 pattern is refused if its repeats multiply to more than 200,000 items. The grader also refuses a pattern that needs no
-text to match, such as `refund|` or `\\d*`, since every answer would pass.
+text to match, such as `refund|` or `\\d*`, since every answer would pass. It does not refuse `.*`, and does not check
+patterns with a lookaround.
 """
 
 import re
